@@ -1,0 +1,176 @@
+// Package channel is the contract between Chela and a messaging service.
+//
+// An adapter holds only what is particular to its service. It does not retry a
+// send, reconnect, pair an owner or decide who is heard: the assistant does
+// those once, for every channel.
+package channel
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// An Address names a chat, such as "telegram:-100123". Only the channel's
+// adapter parses what follows the colon.
+type Address string
+
+// Channel returns the name of the channel that the chat is on.
+func (a Address) Channel() string {
+	name, _, _ := strings.Cut(string(a), ":")
+	return name
+}
+
+// A Person names someone by a stable id, such as "telegram:42".
+type Person string
+
+// A Channel is one account on one messaging service. Its methods may be called
+// from several goroutines at once.
+type Channel interface {
+	// Receive connects and hands what arrives to in, until ctx ends or the
+	// connection fails. It starts from cursor, which is the last one stored,
+	// or empty. It confirms nothing to the service before in has taken it.
+	// The caller reconnects after a pause, which an [*Error] may lengthen.
+	Receive(ctx context.Context, cursor string, in Inbox) error
+
+	// Render turns Markdown into chunks that each fit one message and ping
+	// nobody. It does no I/O.
+	Render(markdown string) []Chunk
+
+	// Send makes one attempt to deliver out and returns the service's id for
+	// the message. It works whether or not Receive is running. An error that
+	// is not an [*Error] is taken to be passing.
+	Send(ctx context.Context, out Outgoing) (id string, err error)
+}
+
+// An Inbox takes what a channel receives.
+type Inbox interface {
+	// Store makes the whole batch durable, or none of it. A message that is
+	// already stored is dropped, so an adapter may repeat itself.
+	Store(ctx context.Context, batch Batch) error
+
+	// Heard records that the service answered just now. A channel is healthy
+	// only while this is called at least once a minute.
+	Heard()
+}
+
+// A Batch is what arrived together.
+type Batch struct {
+	Moves    []Move // applied first
+	Joins    []Join
+	Messages []Message
+	Cursor   string // where to resume after this batch; empty keeps the last one
+}
+
+// A Move says that a chat has a new address.
+type Move struct{ From, To Address }
+
+// A Join says that someone added the assistant to a chat.
+type Join struct {
+	Chat     Address
+	ChatName string
+	By       Person
+}
+
+// A Message is something that a person wrote. The assistant's own messages,
+// and those of other bots, are never reported.
+type Message struct {
+	ID         string // unique within the chat
+	Chat       Address
+	ChatName   string
+	Thread     string // the thread or topic; empty for the chat itself
+	Private    bool   // the chat has one person in it
+	Sender     Person
+	SenderName string
+	Time       time.Time
+	Text       string
+	Quote      *Quote // the message that this one replies to
+
+	Addressed bool // mentions the assistant natively, or replies to it
+	Forwarded bool // the words are not the sender's own
+	Edited    bool // replaces the text of the message with this ID
+}
+
+// A Quote is the message that another one replies to.
+type Quote struct {
+	SenderName string
+	Text       string
+}
+
+// A Chunk is the text of one outgoing message. The outbox stores both forms.
+type Chunk struct {
+	Markup string // in the service's own dialect
+	Plain  string // for when the service refuses the markup
+}
+
+// Outgoing is one message to send: a chunk or a file.
+type Outgoing struct {
+	Chat   Address
+	Thread string
+	Key    string // the same on every attempt, for services that can drop a repeat
+	Chunk  Chunk
+	File   *File
+}
+
+// A File is a file to send.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// An Error is a failure about which the service said more than "it failed".
+type Error struct {
+	Err        error
+	Permanent  bool          // trying again cannot help
+	RetryAfter time.Duration // the service asks for this pause
+	MovedTo    Address       // the chat has this address now
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// A Typist can show that an answer is being written.
+type Typist interface {
+	// Typing shows the sign for at least four seconds. Failure is harmless.
+	Typing(ctx context.Context, chat Address, thread string) error
+}
+
+// An Advisor can tell when the service's settings keep the assistant from
+// hearing a chat.
+type Advisor interface {
+	// Advise returns the steps that the owner must take, or "" for none.
+	Advise(ctx context.Context, chat Address) (string, error)
+}
+
+// A Verifier can check its credentials without receiving anything.
+type Verifier interface {
+	// Verify returns the name under which people find the account.
+	Verify(ctx context.Context) (account string, err error)
+}
+
+// A Kind is a channel that is compiled in, whether or not it is set up.
+type Kind struct {
+	Name    string
+	Steps   string   // what to click to get the secrets
+	Secrets []Secret // the channel is on when it has them all
+	// Parse checks an address that a person typed. If the address alone shows
+	// that the chat is private, it returns the person in it.
+	Parse func(chat Address) (Person, error)
+	// New does no I/O.
+	New func(Options) (Channel, error)
+}
+
+// A Secret is a credential that a channel needs.
+type Secret struct {
+	Name   string // in auth.json
+	Env    string // the variable that may hold it instead
+	Prompt string // what to call it when asking
+}
+
+// Options is what an adapter is made from.
+type Options struct {
+	Secrets map[string]string // by [Secret.Name]
+	APIURL  string            // empty: the service's own
+	HTTP    *http.Client      // honours the owner's proxy; has no timeout
+}

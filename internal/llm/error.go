@@ -1,0 +1,25 @@
+package llm
+
+import "time"
+
+// An Error is a model call that failed.
+type Error struct {
+	Kind       ErrorKind
+	Message    string        // one line for a person: the cause and the next step; never holds a key
+	RetryAfter time.Duration // the wait that the service asked for, if any
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// An ErrorKind says what a caller can do about an error.
+type ErrorKind int
+
+// The kinds of error.
+const (
+	Rejected    ErrorKind = iota // sending it again will not help: a bad key, model or request
+	Unavailable                  // an outage, a rate limit or a broken stream: wait, or use a fallback
+	Exhausted                    // the account is out of credit: only a fallback helps
+	Overflow                     // the request is too large: compact the session
+	BadThinking                  // replayed thinking was refused: start an epoch without it
+	BadImage                     // an image was refused: start an epoch without images
+)

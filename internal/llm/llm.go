@@ -1,0 +1,92 @@
+// Package llm is the vocabulary for talking to language models: messages,
+// requests and the one-method [Client] that each wire protocol implements.
+//
+// It knows nothing of sessions or tools beyond their shape in a request. The
+// protocols live in the packages below it.
+package llm
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// A Client speaks to one model.
+type Client interface {
+	// Stream sends req, calls onDelta from the calling goroutine as the reply
+	// is written, and returns the whole reply with its usage and cost. Every
+	// call in the reply has an id of its own.
+	//
+	// A reply that did not end properly is an error, never a message. Errors
+	// of the service are an [*Error]; with one, the returned message holds
+	// nothing but the usage billed so far, if that is known.
+	Stream(ctx context.Context, req Request, onDelta func(Delta)) (Message, error)
+}
+
+// A Request is everything that a model sees in one call.
+type Request struct {
+	System    string
+	Tools     []Tool
+	Messages  []Message
+	Thinking  Level // empty: the model's own default
+	MaxTokens int   // zero: the model's MaxTokens
+}
+
+// A Tool describes a function that the model may call.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Parameters  json.RawMessage `json:"parameters"` // JSON Schema
+}
+
+// A Delta is a piece of a reply that is still being written.
+type Delta struct {
+	Kind DeltaKind
+	Text string
+}
+
+// A DeltaKind says what a delta's text is.
+type DeltaKind int
+
+// The kinds of delta.
+const (
+	TextDelta     DeltaKind = iota // more of the answer
+	ThinkingDelta                  // more of the model's thinking
+	RetryDelta                     // what came before is void; the text says why
+)
+
+// A Level is how hard a model should think: off, minimal, low, medium, high,
+// xhigh or max.
+type Level string
+
+// An API is a wire protocol.
+type API string
+
+// The protocols that Chela speaks.
+const (
+	AnthropicMessages API = "anthropic-messages"
+	OpenAICompletions API = "openai-completions"
+	OpenAIResponses   API = "openai-responses"
+)
+
+// A Model is what Chela knows about one model of one provider.
+type Model struct {
+	Provider      string
+	ID            string
+	API           API
+	ContextWindow int // tokens, prompt and reply together
+	MaxTokens     int // the longest reply that Chela asks for
+	Vision        bool
+	Local         bool   // served from the owner's machine or network, so free
+	Price         *Price // nil when unknown
+}
+
+// String returns the model's name as settings spell it: provider/id.
+func (m Model) String() string { return m.Provider + "/" + m.ID }
+
+// A Price is in US dollars per million tokens.
+type Price struct {
+	Input      float64 `json:"input"`
+	Output     float64 `json:"output"`
+	CacheRead  float64 `json:"cache_read"`
+	CacheWrite float64 `json:"cache_write"`
+}
