@@ -4,9 +4,12 @@ import "time"
 
 // An Error is a model call that failed.
 type Error struct {
-	Kind       ErrorKind
-	Message    string        // one line for a person: the cause and the next step; never holds a key
-	RetryAfter time.Duration // the wait that the service asked for, if any
+	Kind        ErrorKind
+	Message     string        // one line for a person: the cause and the next step; never holds a key
+	RetryAfter  time.Duration // the wait that the service asked for, if any
+	Unreachable bool          // no connection could be made
+	NoSuchModel bool          // the provider does not have the model
+	Final       bool          // the service said not to send the request again
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -58,6 +58,20 @@ const (
 // xhigh or max.
 type Level string
 
+// The levels, from least to most thinking.
+const (
+	Off     Level = "off"
+	Minimal Level = "minimal"
+	Low     Level = "low"
+	Medium  Level = "medium"
+	High    Level = "high"
+	XHigh   Level = "xhigh"
+	Max     Level = "max"
+)
+
+// Levels returns every level, from least to most thinking.
+func Levels() []Level { return []Level{Off, Minimal, Low, Medium, High, XHigh, Max} }
+
 // An API is a wire protocol.
 type API string
 
@@ -89,4 +103,25 @@ type Price struct {
 	Output     float64 `json:"output"`
 	CacheRead  float64 `json:"cache_read"`
 	CacheWrite float64 `json:"cache_write"`
+
+	// A call whose prompt has more than LongPrompt tokens costs LongFactor
+	// times as much. Zero means one price for all.
+	LongPrompt int     `json:"-"`
+	LongFactor float64 `json:"-"`
+}
+
+// Of returns what the tokens in u cost.
+func (p Price) Of(u Usage) Cost {
+	perToken := 1e-6
+	if p.LongPrompt > 0 && u.Input+u.CacheRead+u.CacheWrite > p.LongPrompt {
+		perToken *= p.LongFactor
+	}
+	c := Cost{
+		Input:      float64(u.Input) * p.Input * perToken,
+		Output:     float64(u.Output) * p.Output * perToken,
+		CacheRead:  float64(u.CacheRead) * p.CacheRead * perToken,
+		CacheWrite: float64(u.CacheWrite) * p.CacheWrite * perToken,
+	}
+	c.Total = c.Input + c.Output + c.CacheRead + c.CacheWrite
+	return c
 }

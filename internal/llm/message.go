@@ -2,6 +2,7 @@ package llm
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -76,6 +77,11 @@ func (c Content) Calls() []Block {
 	return calls
 }
 
+// HasImage reports whether any block is an image.
+func (c Content) HasImage() bool {
+	return slices.ContainsFunc(c, func(b Block) bool { return b.Type == ImageBlock })
+}
+
 // A BlockType says which of a block's fields are in use.
 type BlockType string
 
@@ -108,6 +114,8 @@ type Block struct {
 	// Malformed marks a call whose arguments were cut off or were no JSON
 	// object. Such a call is answered with an error and never run.
 	Malformed bool `json:"malformed,omitempty"`
+
+	unknown json.RawMessage // the whole of a block whose type is none of the above
 }
 
 // Usage is what one model call consumed. Input leaves out cached tokens.

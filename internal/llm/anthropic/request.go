@@ -1,0 +1,129 @@
+// Package anthropic speaks Anthropic's Messages protocol.
+package anthropic
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"chela/internal/llm"
+	"chela/internal/llm/wire"
+)
+
+// version is the one that compatible servers and gateways know too.
+const version = "2023-06-01"
+
+// Messages is the anthropic-messages protocol.
+type Messages struct {
+	Model    string
+	Thinking Thinking
+}
+
+var _ wire.Protocol = Messages{}
+
+// Path implements [wire.Protocol].
+func (Messages) Path() string { return "/v1/messages" }
+
+// SetHeaders implements [wire.Protocol].
+func (Messages) SetHeaders(h http.Header, key string) {
+	h.Set("Anthropic-Version", version)
+	if key != "" {
+		h.Set("X-Api-Key", key)
+	}
+}
+
+type request struct {
+	Model        string          `json:"model"`
+	Stream       bool            `json:"stream"`
+	MaxTokens    int             `json:"max_tokens"`
+	Thinking     *thinkingConfig `json:"thinking,omitempty"`
+	OutputConfig *outputConfig   `json:"output_config,omitempty"`
+	Tools        []tool          `json:"tools,omitempty"`
+	System       []block         `json:"system,omitempty"`
+	Messages     []message       `json:"messages"`
+}
+
+type tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	InputSchema json.RawMessage `json:"input_schema"`
+}
+
+type message struct {
+	Role    string  `json:"role"`
+	Content []block `json:"content"`
+}
+
+type block struct {
+	Type      string           `json:"type"`
+	Text      string           `json:"text,omitempty"`
+	Source    *imageSource     `json:"source,omitempty"`
+	Thinking  *string          `json:"thinking,omitempty"` // required even when empty
+	Signature string           `json:"signature,omitempty"`
+	Data      string           `json:"data,omitempty"`
+	ID        string           `json:"id,omitempty"`
+	Name      string           `json:"name,omitempty"`
+	Input     json.RawMessage  `json:"input,omitempty"`
+	ToolUseID string           `json:"tool_use_id,omitempty"`
+	Content   []block          `json:"content,omitempty"`
+	IsError   bool             `json:"is_error,omitempty"`
+	Cache     wire.CacheMarker `json:"cache_control,omitempty"`
+}
+
+type imageSource struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      string `json:"data"`
+}
+
+// Encode implements [wire.Protocol].
+func (p Messages) Encode(req llm.Request) any {
+	out := request{Model: p.Model, Stream: true, MaxTokens: req.MaxTokens, Messages: encodeMessages(req.Messages)}
+	out.Thinking, out.OutputConfig = p.Thinking.configure(req)
+	for _, t := range req.Tools {
+		out.Tools = append(out.Tools, tool{t.Name, t.Description, wire.Schema(t)})
+	}
+	if req.System != "" {
+		// This marker covers the tools too, and serves a group's other sessions.
+		out.System = []block{{Type: "text", Text: req.System, Cache: true}}
+	}
+	return out
+}
+
+func encodeMessages(messages []llm.Message) []message {
+	out := make([]message, 0, len(messages))
+	previous, last := wire.CachePoints(messages)
+	for i, m := range messages {
+		role, blocks := string(m.Role), encodeBlocks(m.Content)
+		if m.Role == llm.ToolResult {
+			role = "user"
+			blocks = []block{{Type: "tool_result", ToolUseID: m.ToolCallID, Content: blocks, IsError: m.IsError}}
+		}
+		blocks[len(blocks)-1].Cache = i == previous || i == last
+		if m.Role == llm.ToolResult && messages[i-1].Role == llm.ToolResult {
+			results := &out[len(out)-1]
+			results.Content = append(results.Content, blocks...)
+		} else {
+			out = append(out, message{role, blocks})
+		}
+	}
+	return out
+}
+
+func encodeBlocks(content llm.Content) []block {
+	blocks := make([]block, len(content))
+	for i := range content {
+		switch b := &content[i]; {
+		case b.Type == llm.ImageBlock:
+			blocks[i] = block{Type: "image", Source: &imageSource{"base64", b.MIMEType, b.Data}}
+		case b.Type == llm.ThinkingBlock && b.Redacted:
+			blocks[i] = block{Type: "redacted_thinking", Data: b.ThinkingSignature}
+		case b.Type == llm.ThinkingBlock:
+			blocks[i] = block{Type: "thinking", Thinking: &b.Thinking, Signature: b.ThinkingSignature}
+		case b.Type == llm.CallBlock:
+			blocks[i] = block{Type: "tool_use", ID: b.ID, Name: b.Name, Input: b.Arguments}
+		default:
+			blocks[i] = block{Type: "text", Text: b.Text}
+		}
+	}
+	return blocks
+}

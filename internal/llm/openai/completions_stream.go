@@ -1,0 +1,171 @@
+package openai
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"chela/internal/llm"
+	"chela/internal/llm/wire"
+)
+
+type chunk struct {
+	Choices []struct {
+		Delta        chatDelta       `json:"delta"`
+		Message      *chatDelta      `json:"message"` // from a server that does not stream
+		FinishReason string          `json:"finish_reason"`
+		Error        json.RawMessage `json:"error"`
+	} `json:"choices"`
+	Usage  *usage          `json:"usage"`
+	Error  json.RawMessage `json:"error"`
+	Object string          `json:"object"`
+}
+
+type chatDelta struct {
+	Content          string            `json:"content"`
+	Refusal          string            `json:"refusal"`
+	Reasoning        string            `json:"reasoning"`
+	ReasoningContent string            `json:"reasoning_content"`
+	ReasoningDetails []json.RawMessage `json:"reasoning_details"`
+	ToolCalls        []callDelta       `json:"tool_calls"`
+}
+
+type callDelta struct {
+	Index    int    `json:"index"` // Gemini leaves it out
+	ID       string `json:"id"`
+	Function struct {
+		Name      string       `json:"name"`
+		Arguments argumentText `json:"arguments"`
+	} `json:"function"`
+	ExtraContent json.RawMessage `json:"extra_content"`
+}
+
+// argumentText is JSON in a string, or as some servers send it, the JSON itself.
+type argumentText string
+
+func (a *argumentText) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' || !present(data) {
+		return json.Unmarshal(data, (*string)(a))
+	}
+	*a = argumentText(data)
+	return nil
+}
+
+type chatDecoder struct {
+	reply          *wire.Reply
+	thinking, text *wire.Part
+	thinkingField  string
+	details        reasoningDetails
+	calls          map[int]*wire.Part // the latest at each index
+	begun          bool
+}
+
+// NewDecoder implements [wire.Protocol].
+func (Completions) NewDecoder(reply *wire.Reply) wire.Decoder {
+	return &chatDecoder{
+		reply: reply, thinking: reply.Open(llm.ThinkingBlock), text: reply.Open(llm.TextBlock),
+		calls: map[int]*wire.Part{},
+	}
+}
+
+func (d *chatDecoder) Decode(data []byte) (last bool, err error) {
+	if string(data) == "[DONE]" {
+		if d.begun { // not every server gives a reason for finishing
+			d.end(wire.Complete)
+		}
+		return true, nil
+	}
+	var c chunk
+	if err := json.Unmarshal(data, &c); err != nil {
+		return false, err
+	}
+	if c.Usage != nil {
+		d.reply.Usage = c.Usage.convert()
+	}
+	if present(c.Error) || c.Object == "error" {
+		return false, wire.ParseFault(data)
+	}
+	if len(c.Choices) == 0 {
+		return false, nil
+	}
+	choice := &c.Choices[0]
+	if present(choice.Error) {
+		return false, wire.ParseFault(choice.Error)
+	}
+	d.begun = true
+	d.add(cmp.Or(choice.Message, &choice.Delta))
+	return false, d.onFinish(choice.FinishReason)
+}
+
+func (d *chatDecoder) add(delta *chatDelta) {
+	// A server that fills both fields puts the same text in each.
+	if delta.ReasoningContent != "" {
+		d.thinkingField = reasoningContentField
+	} else if delta.Reasoning != "" {
+		d.thinkingField = reasoningField
+	}
+	d.thinking.Write(cmp.Or(delta.ReasoningContent, delta.Reasoning))
+	for _, detail := range delta.ReasoningDetails {
+		d.reply.Hold(d.details.add(detail))
+	}
+	d.text.Write(delta.Content + delta.Refusal)
+	if delta.Refusal != "" {
+		d.reply.End(wire.Declined)
+	}
+	for _, call := range delta.ToolCalls {
+		d.addToCall(call)
+	}
+}
+
+// addToCall merges a piece of a call. Servers repeat ids, names and whole calls,
+// and give several calls one index, so only a name together with a new id or
+// with a second set of arguments starts another call.
+func (d *chatDecoder) addToCall(delta callDelta) {
+	name, arguments := delta.Function.Name, string(delta.Function.Arguments)
+	call := d.calls[delta.Index]
+	switch {
+	case call == nil, name != "" && delta.ID != "" && call.ID != "" && delta.ID != call.ID,
+		name != "" && call.Name != "" && name != call.Name:
+		call = d.reply.Open(llm.CallBlock)
+	case name != "" && strings.HasPrefix(arguments, "{") && isWhole(call.Body()):
+		if arguments == call.Body() {
+			return
+		}
+		call = d.reply.Open(llm.CallBlock)
+	}
+	d.calls[delta.Index] = call
+	if call.ID == "" || call.Name == "" {
+		d.reply.Hold(len(delta.ID) + len(name))
+		call.ID, call.Name = cmp.Or(call.ID, delta.ID), cmp.Or(call.Name, name)
+	}
+	call.Write(arguments)
+	if present(delta.ExtraContent) && !call.Signed() {
+		call.Sign(string(delta.ExtraContent))
+	}
+}
+
+func isWhole(arguments string) bool {
+	return strings.HasSuffix(arguments, "}") && json.Valid([]byte(arguments))
+}
+
+func (d *chatDecoder) onFinish(reason string) error {
+	switch reason {
+	case "":
+	case "length", "max_tokens", "model_length", "model_context_window_exceeded":
+		d.end(wire.CutShort)
+	case "content_filter":
+		d.reply.Withdraw("stopped by a content filter")
+	case "error", "network_error", "abort", "insufficient_system_resource":
+		return wire.ParseFault([]byte("the reply ended with " + reason))
+	default:
+		d.end(wire.Complete)
+	}
+	return nil
+}
+
+func (d *chatDecoder) end(stop wire.Stop) {
+	d.reply.End(stop)
+	if !d.thinking.Signed() {
+		d.thinking.Sign(cmp.Or(d.details.String(), d.thinkingField))
+	}
+}

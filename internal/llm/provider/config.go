@@ -1,0 +1,83 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"chela/internal/llm"
+)
+
+const minWindow = 1024
+
+// A Config is one entry under "providers" in the settings. It defines a
+// provider, or changes those parts of a built-in one that it names.
+type Config struct {
+	API     llm.API       `json:"api"` // empty: the built-in provider's, else openai-completions
+	BaseURL string        `json:"base_url"`
+	Models  []ModelConfig `json:"models"`
+}
+
+// A ModelConfig says what the catalogue or the server does not, or overrules them.
+type ModelConfig struct {
+	ID            string     `json:"id"`
+	ContextWindow int        `json:"context_window,omitempty"`
+	MaxTokens     int        `json:"max_tokens,omitempty"`
+	Vision        *bool      `json:"vision,omitempty"`
+	Price         *llm.Price `json:"price,omitempty"`
+}
+
+// Validate checks the entry that has the given name. The error starts with the
+// path of the setting at fault.
+func (c Config) Validate(name string) error {
+	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r == '/' || unicode.IsSpace(r) }) {
+		return fmt.Errorf("providers: the name %q must be one word without a slash", name)
+	}
+	switch c.API {
+	case "", llm.AnthropicMessages, llm.OpenAICompletions, llm.OpenAIResponses:
+	default:
+		return fmt.Errorf("providers.%s.api: %q is not a protocol; use %s, %s or %s",
+			name, c.API, llm.OpenAICompletions, llm.OpenAIResponses, llm.AnthropicMessages)
+	}
+	if _, builtin := findBuiltin(name); !builtin || c.BaseURL != "" {
+		if _, err := parseBaseURL(c.BaseURL); err != nil {
+			return fmt.Errorf("providers.%s.base_url: %w", name, err)
+		}
+	}
+	seen := map[string]bool{}
+	for i, m := range c.Models {
+		if err := m.validate(); err != nil {
+			return fmt.Errorf("providers.%s.models[%d].%w", name, i, err)
+		}
+		if seen[m.ID] {
+			return fmt.Errorf("providers.%s.models[%d].id: %q is listed twice; remove one", name, i, m.ID)
+		}
+		seen[m.ID] = true
+	}
+	return nil
+}
+
+func (m ModelConfig) validate() error {
+	switch p := m.Price; {
+	case strings.TrimSpace(m.ID) == "":
+		return errors.New("id: missing; give the name by which the server knows the model")
+	case m.ContextWindow != 0 && m.ContextWindow < minWindow:
+		return fmt.Errorf("context_window: must be at least %d tokens", minWindow)
+	case m.MaxTokens < 0, m.ContextWindow != 0 && m.MaxTokens >= m.ContextWindow:
+		return errors.New("max_tokens: must be positive and less than context_window")
+	case p != nil && min(p.Input, p.Output, p.CacheRead, p.CacheWrite) < 0:
+		return errors.New("price: must not be negative; give US dollars per million tokens")
+	}
+	return nil
+}
+
+// parseBaseURL does not quote a bad address, which may hold a secret.
+func parseBaseURL(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(address, "?#") {
+		return nil, errors.New("must be an http or https address without a query, such as http://127.0.0.1:8080/v1")
+	}
+	return u, nil
+}

@@ -1,0 +1,133 @@
+// Package provider turns the name of a model, such as anthropic/claude-sonnet-5-6,
+// into a client. It knows the built-in providers and a few models, and takes
+// the rest from the owner's settings or from the server. Start at [Registry.Open].
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"chela/internal/llm"
+)
+
+// ErrNoModel means that no provider has a key and the owner defined no model.
+var ErrNoModel = errors.New("no model is set up; run `chela auth set anthropic` or set ANTHROPIC_API_KEY, " +
+	"or choose a local one with `chela config set agents.defaults.model ollama/MODEL`")
+
+// A Registry holds what is needed to reach any model. Every field may be nil.
+type Registry struct {
+	Custom map[string]Config
+	Getenv func(string) string
+	Secret func(provider string) string // a stored key; the environment outranks it
+	HTTP   *http.Client
+}
+
+// Open returns the model that ref names, as provider/id, and a client for it
+// that retries. An empty ref means [Registry.Default].
+//
+// For a local model whose context window is not in the settings, Open asks the
+// server, and fails with an [*llm.Error] if that is down.
+func (r *Registry) Open(ctx context.Context, ref string) (llm.Model, llm.Client, error) {
+	if ref = cmp.Or(ref, r.Default()); ref == "" {
+		return llm.Model{}, nil, ErrNoModel
+	}
+	name, id, _ := strings.Cut(ref, "/")
+	if name == "" || strings.TrimSpace(id) == "" {
+		return llm.Model{}, nil, fmt.Errorf("the model %q is not of the form provider/id; "+
+			"try `chela config set agents.defaults.model anthropic/%s`", ref, Builtins()[0].DefaultModel)
+	}
+	s, err := r.server(name)
+	if err != nil {
+		return llm.Model{}, nil, err
+	}
+	return s.open(ctx, id)
+}
+
+// Default names the default model of the first built-in provider that has a
+// key, or else the first model of the owner's providers, taken by name. It is
+// empty if there is neither.
+func (r *Registry) Default() string {
+	for _, b := range Builtins() {
+		if b.DefaultModel != "" && r.key(b) != "" {
+			return b.Name + "/" + b.DefaultModel
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Custom)) {
+		if models := r.Custom[name].Models; len(models) > 0 {
+			return name + "/" + models[0].ID
+		}
+	}
+	return ""
+}
+
+// server settles a provider's address, protocol and key.
+func (r *Registry) server(name string) (*server, error) {
+	b, builtin := findBuiltin(name)
+	config, custom := r.Custom[name]
+	if !builtin && !custom {
+		return nil, fmt.Errorf("there is no provider %q; use one of %s, or define providers.%s in the settings",
+			name, strings.Join(r.names(), ", "), name)
+	}
+	if err := config.Validate(name); err != nil {
+		return nil, err
+	}
+	b.Name = name
+	s := &server{name: name, models: config.Models}
+	s.HTTP, s.Key, s.KeyHint = r.HTTP, r.key(b), r.keyHint(b)
+
+	address := cmp.Or(config.BaseURL, b.baseURL)
+	if fromEnv := r.getenv(b.urlVariable); fromEnv != "" {
+		address, s.URLVariable = fromEnv, b.urlVariable
+	}
+	if err := s.locate(address, b, config.API); err != nil {
+		return nil, err
+	}
+	switch {
+	case s.Key == "" && b.KeyVariable != "" && s.vendor:
+		return nil, fmt.Errorf("%s has no key; %s", name, s.KeyHint)
+	case strings.ContainsFunc(s.Key, func(r rune) bool { return r < ' ' || r > '~' }):
+		return nil, fmt.Errorf("the key for %s has characters that no key has; %s", name, s.KeyHint)
+	}
+	return s, nil
+}
+
+func (r *Registry) names() []string {
+	names := slices.Collect(maps.Keys(r.Custom))
+	for _, b := range Builtins() {
+		names = append(names, b.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (r *Registry) key(b Builtin) string {
+	key := r.getenv(b.KeyVariable)
+	if key == "" && r.Secret != nil {
+		key = strings.TrimSpace(r.Secret(b.Name))
+	}
+	return key
+}
+
+func (r *Registry) keyHint(b Builtin) string {
+	command := "run `chela auth set " + b.Name + "`"
+	switch {
+	case b.KeyVariable == "":
+		return command
+	case r.getenv(b.KeyVariable) != "":
+		return "correct " + b.KeyVariable + ", or unset it and " + command
+	}
+	return command + " or set " + b.KeyVariable
+}
+
+func (r *Registry) getenv(name string) string {
+	if r.Getenv == nil || name == "" {
+		return ""
+	}
+	return strings.TrimSpace(r.Getenv(name))
+}

@@ -1,0 +1,143 @@
+// Package wire is what the model protocols have in common: sending a request,
+// watching its stream, putting the reply together and making sense of errors.
+//
+// A protocol supplies only a [Protocol]: how to spell a request, and how to read
+// one event. Start at [Client.Stream].
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tmaxmax/go-sse"
+
+	"chela/internal/llm"
+)
+
+const (
+	maxEvent  = 16 << 20  // one event may repeat the whole reply, escaped
+	maxStream = 256 << 20 // each token comes in an envelope of its own
+)
+
+// A Protocol is one way to talk to a model.
+type Protocol interface {
+	// Path is what follows the base URL.
+	Path() string
+	// SetHeaders adds the key, which may be empty, and whatever else is needed.
+	SetHeaders(h http.Header, key string)
+	// Encode returns the value whose JSON is the request's body. The messages
+	// have been through [llm.History] and MaxTokens is set.
+	Encode(req llm.Request) any
+	// NewDecoder returns a decoder that writes one stream to reply.
+	NewDecoder(reply *Reply) Decoder
+}
+
+// A Decoder reads the events of one stream.
+type Decoder interface {
+	// Decode takes an event's data and reports whether it was the last.
+	// An error that the server sent is returned as a [*Fault].
+	Decode(data []byte) (last bool, err error)
+}
+
+// A Client is an [llm.Client] that makes one attempt at each request.
+type Client struct {
+	Endpoint
+	Protocol Protocol
+}
+
+// Stream implements [llm.Client].
+func (c *Client) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
+	req.Messages = llm.History(c.Model, req.Messages)
+	req.MaxTokens = cmp.Or(req.MaxTokens, c.Model.MaxTokens)
+	if strings.TrimSpace(req.System) == "" {
+		req.System = ""
+	}
+
+	reply := NewReply(onDelta)
+	err := c.exchange(ctx, req, reply)
+	if fault, ok := errors.AsType[*Fault](err); ok && req.Thinking != "" && fault.refusesLevel() {
+		// Which levels a model takes is not published. Its default always works.
+		req.Thinking, reply = "", NewReply(onDelta)
+		err = c.exchange(ctx, req, reply)
+	}
+	if err != nil {
+		sentImages := slices.ContainsFunc(req.Messages, func(m llm.Message) bool { return m.Content.HasImage() })
+		return llm.Message{Usage: reply.billed(c.Model)}, c.explain(ctx, err, sentImages)
+	}
+	return reply.Message(c.Model, req), nil
+}
+
+// exchange sends req and reads the answer into reply.
+func (c *Client) exchange(ctx context.Context, req llm.Request, reply *Reply) error {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(c.Protocol.Encode(req)); err != nil {
+		return &llm.Error{Kind: llm.Rejected, Message: fmt.Sprintf("a tool's parameters are not valid JSON: %v", err)}
+	}
+	header := http.Header{"Accept": {"text/event-stream"}}
+	c.Protocol.SetHeaders(header, c.Key)
+	resp, err := c.send(ctx, http.MethodPost, c.BaseURL+c.Protocol.Path(), header, body.Bytes())
+	if err != nil {
+		return err
+	}
+	defer resp.Close()
+
+	decoder := c.Protocol.NewDecoder(reply)
+	switch {
+	case strings.HasPrefix(resp.contentType, "text/html"):
+		return errNotAnAPI
+	case strings.HasPrefix(resp.contentType, "application/json"):
+		return decodeWhole(resp, decoder, reply)
+	}
+	if err := DecodeStream(resp, decoder, reply); err != nil {
+		return err
+	}
+	resp.drain()
+	return nil
+}
+
+// DecodeStream feeds the events in r to decoder. It fails unless they leave a
+// whole reply.
+func DecodeStream(r io.Reader, decoder Decoder, reply *Reply) error {
+	for event, err := range sse.Read(io.LimitReader(r, maxStream), &sse.ReadConfig{MaxEventSize: maxEvent}) {
+		if err != nil {
+			return err
+		}
+		if event.Data == "" {
+			continue
+		}
+		last, err := decoder.Decode([]byte(event.Data))
+		if err != nil {
+			return err
+		}
+		if last || reply.tooLarge() {
+			break
+		}
+	}
+	return reply.check()
+}
+
+// decodeWhole reads the answer of a server that did not stream: an error, or
+// the reply in one piece.
+func decodeWhole(r io.Reader, decoder Decoder, reply *Reply) error {
+	data, err := io.ReadAll(io.LimitReader(r, maxEvent))
+	if err != nil {
+		return err
+	}
+	if _, err := decoder.Decode(data); err != nil {
+		return err
+	}
+	if reply.stop == unfinished {
+		return errNotAnAPI
+	}
+	return reply.check()
+}

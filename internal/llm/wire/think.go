@@ -1,0 +1,106 @@
+package wire
+
+import (
+	"bytes"
+	"strings"
+
+	"chela/internal/llm"
+)
+
+// A thinkSplitter separates an answer from the thinking that some models write
+// into it between tags such as <think> and </think>. Tags in code are text.
+type thinkSplitter struct {
+	emit func(llm.Delta)
+
+	text, thinking []byte
+	held           string // what may turn out to be the start of a tag
+	inCode         bool
+	sawTag         bool
+
+	open     string // the tag that the current thinking began with
+	openedAt int    // where in thinking that was
+	midLine  bool   // whether text came before it on its line
+}
+
+func (t *thinkSplitter) write(s string) {
+	s, t.held = t.held+s, ""
+	for s != "" {
+		i := strings.IndexByte(s, '<')
+		if i < 0 {
+			t.add(s)
+			return
+		}
+		t.add(s[:i])
+		s = s[i:]
+		tag, partial := thinkTag(s)
+		switch {
+		case t.inCode, tag == "" && !partial:
+			t.add("<")
+			s = s[1:]
+		case partial:
+			t.held = s
+			return
+		default:
+			t.onTag(tag)
+			s = s[len(tag):]
+		}
+	}
+}
+
+// thinkTag returns the tag that s starts with, or whether more text may make one.
+func thinkTag(s string) (tag string, partial bool) {
+	for _, tag := range [...]string{"<think>", "</think>", "<thinking>", "</thinking>", "<thought>", "</thought>"} {
+		if n := min(len(s), len(tag)); strings.EqualFold(s[:n], tag[:n]) {
+			if n < len(tag) {
+				return "", true
+			}
+			return s[:n], false
+		}
+	}
+	return "", false
+}
+
+func (t *thinkSplitter) onTag(tag string) {
+	switch closing := tag[1] == '/'; {
+	case !closing && t.open == "":
+		t.open, t.openedAt = tag, len(t.thinking)
+		t.midLine = len(t.text) > 0 && t.text[len(t.text)-1] != '\n'
+	case closing && t.open != "":
+		if strings.EqualFold(tag[2:], t.open[1:]) {
+			t.open = ""
+		}
+	case closing && !t.sawTag && len(t.text) > 0:
+		// The server's prompt template opened the tag, so all so far was thinking.
+		t.thinking, t.text = t.text, nil
+		t.emit(llm.Delta{Kind: llm.RetryDelta, Text: "that was the model's thinking"})
+	}
+	t.sawTag = true
+}
+
+func (t *thinkSplitter) add(s string) {
+	if t.sawTag && t.open == "" && len(t.text) == 0 {
+		s = strings.TrimLeft(s, " \r\n")
+	}
+	switch {
+	case s == "":
+	case t.open != "":
+		t.thinking = append(t.thinking, s...)
+		t.emit(llm.Delta{Kind: llm.ThinkingDelta, Text: s})
+	default:
+		t.text = append(t.text, s...)
+		t.inCode = t.inCode != (strings.Count(s, "`")%2 == 1)
+		t.emit(llm.Delta{Kind: llm.TextDelta, Text: s})
+	}
+}
+
+// finish returns the two halves. A tag in the middle of a line that a complete
+// reply never closes was only mentioned, so what follows it is text.
+func (t *thinkSplitter) finish(cutShort bool) (text, thinking string) {
+	t.add(t.held)
+	if t.open != "" && t.midLine && !cutShort {
+		rest := t.open + string(t.thinking[t.openedAt:])
+		t.open, t.thinking = "", t.thinking[:t.openedAt]
+		t.add(rest)
+	}
+	return string(t.text), string(bytes.TrimSpace(t.thinking))
+}
