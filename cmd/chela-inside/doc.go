@@ -1,0 +1,4 @@
+// Chela-inside is the server that runs within a sandbox, built alone. A macOS
+// build of Chela carries it to start in Linux containers. On Linux, Chela's own
+// binary is the server.
+package main

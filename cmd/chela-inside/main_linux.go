@@ -1,0 +1,5 @@
+package main
+
+import "chela/internal/sandbox/inside"
+
+func main() { inside.Main() }

@@ -1,0 +1,196 @@
+package inside
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+
+	"chela/internal/sandbox/wire"
+)
+
+var errNotRegular = errors.New("not a regular file")
+
+func expandHome(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return wire.Home + path[1:]
+	}
+	return path
+}
+
+// openRegular opens a regular file, and does not wait on anything else.
+func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
+	file, err := os.OpenFile(expandHome(path), flag|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && info.IsDir() {
+		err = fmt.Errorf("%s: %w", path, unix.EISDIR)
+	} else if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s: %w", path, errNotRegular)
+	}
+	if err != nil {
+		file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+func readFile(path string, limit int) ([]byte, error) {
+	file, info, err := openRegular(path, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var content []byte
+	if info.Size() <= int64(limit) { // it may grow, or have no size until it is read
+		content, err = io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	}
+	if info.Size() > int64(limit) || len(content) > limit {
+		return nil, fmt.Errorf("%s: %w: the limit is %d bytes", path, wire.ErrTooLarge, limit)
+	}
+	return content, err
+}
+
+// readLines returns whole lines within the request's limits, or the start of
+// the first one if that alone is too long.
+func readLines(ctx context.Context, request wire.Request) (wire.Page, []byte, error) {
+	file, _, err := openRegular(request.Path, os.O_RDONLY)
+	if err != nil {
+		return wire.Page{}, nil, err
+	}
+	defer file.Close()
+	defer context.AfterFunc(ctx, func() { file.Close() })()
+	return page(bufio.NewReaderSize(file, 64<<10), request)
+}
+
+func page(r *bufio.Reader, request wire.Request) (p wire.Page, text []byte, err error) {
+	if p.Skipped, err = skipLines(r, request.FirstLine-1); err != nil {
+		return p, nil, err
+	}
+	// Enough to tell whether more follows, and to end on a whole character.
+	window, err := io.ReadAll(io.LimitReader(r, int64(request.MaxBytes+utf8.UTFMax)))
+	if err != nil {
+		return p, nil, err
+	}
+	for line := range bytes.Lines(window) {
+		line = validText(line)
+		if p.More = p.Count == request.MaxLines || len(text)+len(line) > request.MaxBytes; p.More {
+			if p.Count == 0 {
+				p.Count, p.Cut, text = 1, true, firstBytes(line, request.MaxBytes)
+			}
+			return p, text, nil
+		}
+		text = append(text, line...)
+		p.Count++
+	}
+	// Invalid bytes can shrink to fit although the window ended within a line.
+	if _, err := r.Peek(1); err == nil {
+		p.More, p.Cut = true, !bytes.HasSuffix(window, []byte{'\n'})
+	}
+	return p, text, nil
+}
+
+// skipLines passes over n lines, or all that there are, and returns how many.
+func skipLines(r *bufio.Reader, n int) (skipped int, err error) {
+	for inLine := false; skipped < n; {
+		part, err := r.ReadSlice('\n')
+		inLine = inLine || len(part) > 0
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case err != nil && !errors.Is(err, io.EOF):
+			return skipped, err
+		case !inLine:
+			return skipped, nil
+		default:
+			skipped, inLine = skipped+1, false
+		}
+	}
+	return skipped, nil
+}
+
+// firstBytes cuts valid text that is longer than n bytes between characters.
+func firstBytes(text []byte, n int) []byte {
+	for !utf8.RuneStart(text[n]) {
+		n--
+	}
+	return text[:n]
+}
+
+// writeFile replaces a file in one step, so a failure leaves the old content.
+func writeFile(path string, content []byte, disks *disks) error {
+	path, err := followLinks(expandHome(path))
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o644)
+	// Opening it asks the kernel whether a command could write it.
+	if old, info, err := openRegular(path, os.O_WRONLY); err == nil {
+		old.Close()
+		mode = info.Mode().Perm()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	dir, name := filepath.Split(path)
+	if name == "" {
+		return fmt.Errorf("%s: %w", path, unix.EISDIR)
+	}
+	dir += "."
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	if disks.roomAt(dir) < int64(len(content)) {
+		return fmt.Errorf("write %s: %w", path, wire.ErrDiskFull)
+	}
+	if err := replace(dir, path, content, mode); err != nil {
+		// The cause, without the name of the temporary file.
+		return fmt.Errorf("write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+	}
+	return nil
+}
+
+func replace(dir, path string, content []byte, mode fs.FileMode) error {
+	temp, err := os.CreateTemp(dir, ".write-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	defer temp.Close()
+	if _, err := temp.Write(content); err != nil {
+		return err
+	}
+	if err := temp.Chmod(mode); err != nil {
+		return err
+	}
+	if err := temp.Sync(); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
+}
+
+// followLinks returns the path that a write to path lands on, which need not exist.
+func followLinks(path string) (string, error) {
+	for range 40 {
+		target, err := os.Readlink(path)
+		if err != nil {
+			return path, nil //nolint:nilerr // not a link; opening it reports anything else
+		}
+		if !filepath.IsAbs(target) {
+			dir, _ := filepath.Split(path) // Join would resolve ".." without regard to links
+			target = dir + target
+		}
+		path = target
+	}
+	return "", fmt.Errorf("%s: %w", path, unix.ELOOP)
+}

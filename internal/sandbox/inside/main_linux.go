@@ -1,0 +1,71 @@
+package inside
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/hashicorp/yamux"
+	"golang.org/x/sys/unix"
+
+	"chela/internal/sandbox/wire"
+)
+
+func init() {
+	if len(os.Args) > 0 && filepath.Base(os.Args[0]) == wire.ServerName {
+		Main()
+	}
+}
+
+// Main serves the host on standard input and output, and exits when the host
+// hangs up. The kernel then ends every other process in the sandbox.
+func Main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		unix.Exit(1)
+	}
+	unix.Exit(0)
+}
+
+func run() error {
+	if os.Getpid() != 1 {
+		return errors.New("this program is the first process of a sandbox; chela starts it")
+	}
+	// The capability bounding set and cgroup v1 membership belong to a thread.
+	// This one takes them on, and is the only one that starts commands.
+	runtime.LockOSThread()
+
+	host, err := hostPipes()
+	if err != nil {
+		return err
+	}
+	var setup wire.Setup
+	if _, err := wire.Receive(host, &setup, 0); err != nil {
+		return fmt.Errorf("read the set-up: %w", err)
+	}
+	s, err := newServer(&setup)
+	if err != nil {
+		return wire.Send(host, wire.Failure(err), nil)
+	}
+	if err := wire.Send(host, wire.Reply{}, nil); err != nil {
+		return err
+	}
+	session, err := yamux.Server(host, wire.Multiplexing())
+	if err != nil {
+		return err
+	}
+	go s.serve(session)
+	s.shells.supply(session.CloseChan())
+	return nil
+}
+
+// hostPipes returns standard input and output in non-blocking mode, so that
+// waiting for the host holds no thread.
+func hostPipes() (wire.Pipes, error) {
+	if err := errors.Join(unix.SetNonblock(0, true), unix.SetNonblock(1, true)); err != nil {
+		return wire.Pipes{}, fmt.Errorf("use the standard streams: %w", err)
+	}
+	return wire.Pipes{ReadCloser: os.NewFile(0, "host"), WriteCloser: os.NewFile(1, "host")}, nil
+}

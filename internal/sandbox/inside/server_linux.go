@@ -1,0 +1,143 @@
+package inside
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+
+	"github.com/hashicorp/yamux"
+
+	"chela/internal/sandbox/wire"
+)
+
+// server carries out the host's requests. Its goroutines end with the process.
+type server struct {
+	shells *shells
+	disks  *disks
+	spills spills
+	proxy  *net.TCPListener       // nil when there is no way out
+	covers map[string]os.FileInfo // what each hidden path showed at the start
+}
+
+// newServer makes this process a sandbox. Nothing runs unless every step works.
+func newServer(setup *wire.Setup) (*server, error) {
+	if err := detach(setup.Root); err != nil {
+		return nil, err
+	}
+	if err := isolate(setup.Root); err != nil {
+		return nil, err
+	}
+	if err := furnish(setup.Trust); err != nil {
+		return nil, err
+	}
+	if err := confine(setup.Writable); err != nil {
+		return nil, err
+	}
+	if err := os.Chdir(setup.Dir); err != nil {
+		return nil, err
+	}
+
+	s := &server{covers: make(map[string]os.FileInfo)}
+	for _, path := range setup.Hidden {
+		if info, err := os.Lstat(path); err == nil {
+			s.covers[path] = info
+		}
+	}
+	var err error
+	if setup.Proxy {
+		if s.proxy, err = listenForProxy(); err != nil {
+			return nil, err
+		}
+	}
+	if s.shells, err = newShells(setup); err != nil {
+		return nil, err
+	}
+	s.disks = newDisks(setup.Writable, setup.DiskReserve, s.shells.busy)
+	return s, nil
+}
+
+// isolate builds the built-in sandbox. In a container it checks what a
+// runtime could have left open without a word.
+func isolate(root *wire.Root) error {
+	if root != nil {
+		return enterRoot(root)
+	}
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return err
+	}
+	for _, i := range interfaces {
+		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
+			return fmt.Errorf("the container was given the network interface %s", i.Name)
+		}
+	}
+	return nil
+}
+
+func (s *server) serve(session *yamux.Session) {
+	go s.disks.watch()
+	if s.proxy != nil {
+		go relay(s.proxy, session)
+	}
+	for {
+		stream, err := session.AcceptStream()
+		if err != nil {
+			return
+		}
+		go s.answer(stream)
+	}
+}
+
+func (s *server) answer(stream net.Conn) {
+	defer s.shells.restock() // after the reply, which must not wait for it
+	defer stream.Close()
+
+	var request wire.Request
+	body, err := wire.Receive(stream, &request, wire.MaxBody)
+	if err != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		_, _ = io.Copy(io.Discard, stream) // returns when the host closes its side
+	}()
+
+	reply, body, err := s.perform(ctx, request, body)
+	if err != nil {
+		reply, body = wire.Failure(err), nil
+	}
+	_ = wire.Send(stream, reply, body) // fails only when the host no longer listens
+}
+
+func (s *server) perform(ctx context.Context, request wire.Request, in []byte) (reply wire.Reply, out []byte, err error) {
+	if s.uncovered() {
+		return reply, nil, wire.ErrStale
+	}
+	switch request.Op {
+	case wire.OpRun:
+		reply.Exit, out, err = s.run(ctx, request, in)
+	case wire.OpReadFile:
+		out, err = readFile(request.Path, request.MaxBytes)
+	case wire.OpReadLines:
+		reply.Page, out, err = readLines(ctx, request)
+	case wire.OpWriteFile:
+		err = writeFile(request.Path, in, s.disks)
+	default:
+		err = fmt.Errorf("unknown operation %q", request.Op)
+	}
+	return reply, out, err
+}
+
+// uncovered reports whether a hidden entry shows. The kernel drops the mount
+// that covers an entry when the host replaces it, as editors do on saving.
+func (s *server) uncovered() bool {
+	for path, cover := range s.covers {
+		if info, err := os.Lstat(path); err == nil && !os.SameFile(info, cover) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,227 @@
+package inside
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"chela/internal/sandbox/wire"
+)
+
+// bootstrap makes bash wait for its work. Descriptor 3 brings assignments that
+// set the environment and put the script where "bash -c" would have it. It is
+// one line so that the script's line numbers start at 1.
+const bootstrap = `read -r -N 2147483647 -u 3 BASH_EXECUTION_STRING; exec 3<&-; ` +
+	`eval "$BASH_EXECUTION_STRING"; eval -- "$BASH_EXECUTION_STRING"`
+
+// shell is one bash, leading a session of its own, that runs one script.
+type shell struct {
+	pid    int
+	input  *os.File // its descriptor 3
+	output *os.File // its standard output and error
+	exited chan struct{}
+	status unix.WaitStatus // set before exited is closed
+}
+
+// shells starts and reaps the sandbox's processes. Starting bash takes longer
+// than most scripts do, so one is kept ready.
+type shells struct {
+	setup  *wire.Setup
+	bash   string
+	null   *os.File
+	orders chan func() // run on the main thread
+	spare  atomic.Pointer[shell]
+
+	mu      sync.Mutex // held from a fork until the child is listed
+	running map[int]*shell
+}
+
+// newShells must be called on the main thread.
+func newShells(setup *wire.Setup) (*shells, error) {
+	places := []string{"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"}
+	found := slices.IndexFunc(places, func(path string) bool { return unix.Access(path, unix.X_OK) == nil })
+	if found < 0 {
+		return nil, errors.New("bash is not installed")
+	}
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, err
+	}
+	s := &shells{setup: setup, bash: places[found], null: null, orders: make(chan func()), running: make(map[int]*shell)}
+	first, err := s.start()
+	if err != nil {
+		return nil, err
+	}
+	s.spare.Store(first)
+	go s.reap()
+	return s, nil
+}
+
+// supply lends the calling thread to starting shells until done is closed.
+func (s *shells) supply(done <-chan struct{}) {
+	for {
+		select {
+		case order := <-s.orders:
+			order()
+		case <-done:
+			return
+		}
+	}
+}
+
+// take returns a shell that waits for its script.
+func (s *shells) take() (sh *shell, err error) {
+	if sh = s.takeSpare(); sh != nil {
+		return sh, nil
+	}
+	done := make(chan struct{})
+	s.orders <- func() {
+		defer close(done)
+		if sh = s.takeSpare(); sh == nil {
+			sh, err = s.start()
+		}
+	}
+	<-done
+	return sh, err
+}
+
+func (s *shells) takeSpare() *shell {
+	sh := s.spare.Swap(nil)
+	if sh == nil {
+		return nil
+	}
+	select {
+	case <-sh.exited: // a command killed it
+		sh.input.Close()
+		sh.output.Close()
+		return nil
+	default:
+		return sh
+	}
+}
+
+// restock starts a spare if there is none. If that fails, so will take, which
+// has someone to tell.
+func (s *shells) restock() {
+	s.orders <- func() {
+		if s.spare.Load() != nil {
+			return
+		}
+		if sh, err := s.start(); err == nil {
+			s.spare.Store(sh)
+		}
+	}
+}
+
+func (s *shells) start() (*shell, error) {
+	childInput, input, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer childInput.Close()
+	output, childOutput, err := os.Pipe()
+	if err != nil {
+		input.Close()
+		return nil, err
+	}
+	defer childOutput.Close()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	pid, err := syscall.ForkExec(s.bash, []string{"bash", "-c", bootstrap}, &syscall.ProcAttr{
+		Env:   s.setup.Env,
+		Files: []uintptr{s.null.Fd(), childOutput.Fd(), childOutput.Fd(), childInput.Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		input.Close()
+		output.Close()
+		return nil, fmt.Errorf("start bash: %w", err)
+	}
+	sh := &shell{pid: pid, input: input, output: output, exited: make(chan struct{})}
+	s.running[pid] = sh
+	return sh, nil
+}
+
+// reap collects every child that ends, the orphans of commands included.
+func (s *shells) reap() {
+	ended := make(chan os.Signal, 1)
+	signal.Notify(ended, unix.SIGCHLD)
+	for {
+		var status unix.WaitStatus
+		pid, _ := unix.Wait4(-1, &status, unix.WNOHANG, nil)
+		if pid <= 0 {
+			<-ended
+			continue
+		}
+		s.mu.Lock()
+		if sh := s.running[pid]; sh != nil {
+			delete(s.running, pid)
+			sh.status = status
+			close(sh.exited)
+		}
+		s.mu.Unlock()
+	}
+}
+
+// busy reports whether anything runs besides the server and the spare.
+func (s *shells) busy() bool {
+	spare := s.spare.Load()
+	return slices.ContainsFunc(listProcesses(), func(p process) bool {
+		return spare == nil || p.pid != spare.pid
+	})
+}
+
+// limit sets a waiting shell's resource limits, which its children inherit.
+func (s *shells) limit(sh *shell, fileSize int64) error {
+	for resource, value := range map[int]int64{
+		unix.RLIMIT_NPROC: int64(s.setup.Processes),
+		unix.RLIMIT_DATA:  s.setup.Memory,
+		unix.RLIMIT_FSIZE: fileSize,
+	} {
+		if value == 0 {
+			continue
+		}
+		// EPERM means that the limit is already lower.
+		err := unix.Prlimit(sh.pid, resource, &unix.Rlimit{Cur: uint64(value), Max: uint64(value)}, nil)
+		if err != nil && !errors.Is(err, unix.EPERM) {
+			return err
+		}
+	}
+	return unix.Prlimit(sh.pid, unix.RLIMIT_CORE, &unix.Rlimit{}, nil)
+}
+
+// feed hands the shell its script. A shell that dies before it has read it all
+// says so by its exit status.
+func (sh *shell) feed(script []byte, env []string) {
+	defer sh.input.Close()
+	var code strings.Builder
+	for _, variable := range env {
+		fmt.Fprintf(&code, "export %s\n", quote([]byte(variable)))
+	}
+	fmt.Fprintf(&code, "SECONDS=0 BASH_EXECUTION_STRING=%s", quote(script))
+	_, _ = sh.input.WriteString(code.String())
+}
+
+// quote returns text as one bash word in printable ASCII, which reads the same
+// in every locale.
+func quote(text []byte) []byte {
+	const hex = "0123456789abcdef"
+	word := append(make([]byte, 0, len(text)+3), "$'"...)
+	for _, c := range text {
+		if c < ' ' || c > '~' || c == '\'' || c == '\\' {
+			word = append(word, '\\', 'x', hex[c>>4], hex[c&15])
+		} else {
+			word = append(word, c)
+		}
+	}
+	return append(word, '\'')
+}

@@ -1,0 +1,207 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"chela/internal/sandbox/wire"
+)
+
+const (
+	startTimeout = time.Minute // a container's virtual machine may have to boot
+	fileTimeout  = time.Minute
+	// grace is how long a server gets to obey a cancellation, or to exit.
+	grace = 5 * time.Second
+)
+
+var errDied = errors.New("the sandbox ended during the operation, perhaps for lack of memory; it restarts at the next one")
+
+// instance is one run of the inner server, and the connection to it.
+type instance struct {
+	launch  *launch
+	pipes   wire.Pipes
+	stderr  firstBytes
+	session *yamux.Session
+	sources map[string]os.FileInfo // the folders that were mounted
+	proxy   atomic.Pointer[func(context.Context, net.Conn)]
+}
+
+// startInstance returns once bash runs in the new sandbox.
+func startInstance(ctx context.Context, b backend, spec Spec, diskReserve int64) (*instance, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+
+	in := &instance{sources: make(map[string]os.FileInfo)}
+	in.proxy.Store(&spec.Proxy)
+	setup := wire.Setup{
+		Dir: cmp.Or(spec.Dir, "/"), Env: spec.environment(), Trust: spec.Trust,
+		Proxy: spec.Proxy != nil, DiskReserve: diskReserve,
+	}
+	var binds []wire.Bind
+	var err error
+	for _, m := range spec.Mounts {
+		if in.sources[m.Source], err = os.Lstat(m.Source); err != nil {
+			return nil, err
+		}
+		if m.Writable {
+			setup.Writable = append(setup.Writable, m.Target)
+		}
+		for _, name := range m.Hide {
+			setup.Hidden = append(setup.Hidden, m.Target+"/"+name)
+		}
+		binds = append(binds, m.bind())
+	}
+
+	if in.launch, err = b.prepare(ctx, binds); err != nil {
+		return nil, err
+	}
+	if err := in.spawn(); err != nil {
+		in.launch.release(false)
+		return nil, err
+	}
+	in.launch.complete(&setup)
+	if err := in.greet(ctx, setup); err != nil {
+		in.stop()
+		return nil, in.startError(ctx, err)
+	}
+	return in, nil
+}
+
+func (in *instance) spawn() (err error) {
+	cmd := in.launch.cmd
+	cmd.Stderr, cmd.WaitDelay = &in.stderr, time.Second
+	if in.pipes.WriteCloser, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	if in.pipes.ReadCloser, err = cmd.StdoutPipe(); err != nil {
+		return err
+	}
+	return cmd.Start()
+}
+
+func (in *instance) greet(ctx context.Context, setup wire.Setup) error {
+	defer context.AfterFunc(ctx, func() { in.pipes.Close() })()
+	if err := wire.Send(in.pipes, setup, nil); err != nil {
+		return err
+	}
+	var reply wire.Reply
+	_, err := wire.Receive(in.pipes, &reply, 0)
+	if err != nil {
+		return err
+	}
+	if reply.Error != nil {
+		return reply.Error
+	}
+	in.session, err = yamux.Client(in.pipes, wire.Multiplexing())
+	return err
+}
+
+// startError prefers the server's own words, then its runtime's, to a broken pipe.
+func (in *instance) startError(ctx context.Context, err error) error {
+	if _, reported := errors.AsType[*wire.Error](err); reported {
+		return err
+	}
+	if said := in.stderr.String(); said != "" {
+		return errors.New(said)
+	}
+	if ctx.Err() != nil {
+		return fmt.Errorf("it did not start within %v", startTimeout)
+	}
+	return fmt.Errorf("it ended at once with %v", in.launch.cmd.ProcessState)
+}
+
+// stop hangs up, which ends the server, and waits until it is gone.
+func (in *instance) stop() {
+	in.pipes.Close()
+	kill := time.AfterFunc(grace, func() { _ = in.launch.cmd.Process.Kill() })
+	_ = in.launch.cmd.Wait() // how it ended changes nothing
+	in.launch.release(!kill.Stop())
+}
+
+// usable reports whether the server lives and its mounts are still the folders
+// that their paths name.
+func (in *instance) usable() bool {
+	for path, mounted := range in.sources {
+		if current, err := os.Lstat(path); err != nil || !os.SameFile(current, mounted) {
+			return false
+		}
+	}
+	return !in.session.IsClosed()
+}
+
+// call performs one operation. A server that ignores the end of ctx, or the
+// operation's time limit, is ended.
+func (in *instance) call(ctx context.Context, request wire.Request, body []byte) (wire.Reply, []byte, error) {
+	limit := fileTimeout
+	if request.Op == wire.OpRun {
+		limit = max(request.Timeout, request.Timeout+grace) // the server keeps the time itself
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	returned := make(chan struct{})
+	defer close(returned)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-returned:
+		case <-time.After(grace):
+			in.session.Close()
+		}
+	})()
+
+	reply, out, err := in.exchange(ctx, request, body)
+	switch {
+	case ctx.Err() != nil && (err != nil || reply.Error != nil || request.Op == wire.OpRun):
+		return reply, out, ctx.Err()
+	case err != nil:
+		in.session.Close()
+		return wire.Reply{}, nil, errDied
+	case reply.Error != nil:
+		return wire.Reply{}, nil, reply.Error
+	}
+	return reply, out, nil
+}
+
+func (in *instance) exchange(ctx context.Context, request wire.Request, body []byte) (reply wire.Reply, out []byte, err error) {
+	stream, err := in.session.OpenStream()
+	if err != nil {
+		return reply, nil, err
+	}
+	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { stream.Close() })() // the reply can still be read
+	if err := wire.Send(stream, request, body); err != nil {
+		return reply, nil, err
+	}
+	out, err = wire.Receive(stream, &reply, request.MaxBytes)
+	return reply, out, err
+}
+
+// firstBytes keeps the start of what a process writes to standard error.
+type firstBytes struct {
+	mu   sync.Mutex
+	kept bytes.Buffer
+}
+
+func (f *firstBytes) Write(p []byte) (int, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.kept.Write(p[:min(len(p), 1024-f.kept.Len())])
+	return len(p), nil
+}
+
+// String returns the text on one line.
+func (f *firstBytes) String() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return strings.Join(strings.Fields(text(f.kept.Bytes())), " ")
+}

@@ -1,0 +1,112 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	_ "chela/internal/sandbox/inside" // makes this binary the inner server too
+	"chela/internal/sandbox/wire"
+)
+
+// native is the built-in backend: this binary again, in new namespaces.
+type native struct {
+	options Options
+	cgroups func() *cgroups
+}
+
+func newNative(options Options) backend {
+	return &native{options: options, cgroups: sync.OnceValue(func() *cgroups { return findCgroups(options.Log) })}
+}
+
+func (*native) name() string { return "native" }
+
+func (n *native) prepare(_ context.Context, binds []wire.Bind) (*launch, error) {
+	cmd := &exec.Cmd{
+		Path: "/proc/self/exe", // still this program after an upgrade has replaced the file
+		Args: []string{wire.ServerName},
+		Env:  serverEnv(),
+		Dir:  "/",
+		SysProcAttr: &syscall.SysProcAttr{
+			Setsid: true,
+			Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
+				unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP,
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: wire.UserID, HostID: os.Geteuid(), Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{ContainerID: wire.UserID, HostID: os.Getegid(), Size: 1}},
+			// Within the namespaces only, and only until the server has set up.
+			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
+		},
+	}
+	group, err := n.cgroups().create(cmd, n.options)
+	if err != nil {
+		return nil, err
+	}
+	complete := func(setup *wire.Setup) {
+		setup.Root = systemRoot(n.options.Home)
+		setup.Root.Binds = append(setup.Root.Binds, binds...)
+		setup.Root.TmpSize = n.options.TmpSize
+		setup.Root.Cgroups = len(cmd.ExtraFiles)
+		if !n.cgroups().has("pids") {
+			setup.Processes = n.options.Processes
+		}
+		if !n.cgroups().has("memory") {
+			setup.Memory = n.options.Memory
+		}
+	}
+	return &launch{cmd: cmd, complete: complete, release: func(bool) { group.remove() }}, nil
+}
+
+func (n *native) diagnose(_ context.Context, err error) Failure {
+	return diagnoseNative(err, func(name string) string {
+		value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(name, ".", "/"))
+		return strings.TrimSpace(string(value))
+	})
+}
+
+func diagnoseNative(err error, sysctl func(name string) string) Failure {
+	const orContainer = ", or install Podman and run `chela sandbox build`"
+	f := Failure{Backend: "native", Cause: err.Error()}
+	refused := errors.Is(err, os.ErrPermission)
+	switch {
+	case sysctl("user.max_user_namespaces") == "0" || errors.Is(err, unix.ENOSPC):
+		f.Cause = "the kernel allows no more user namespaces"
+		f.Fix = "run `sudo sysctl -w user.max_user_namespaces=15000`"
+	case refused && sysctl("kernel.unprivileged_userns_clone") == "0":
+		f.Cause = "the kernel refuses user namespaces to ordinary users"
+		f.Fix = "run `sudo sysctl -w kernel.unprivileged_userns_clone=1`"
+	case refused && sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1":
+		f.Cause = "AppArmor restricts user namespaces"
+		f.Fix = "run `chela sandbox` to install a profile for this binary alone"
+		f.AppArmor = true
+	case refused:
+		f.Cause = "namespaces or mounts are refused: " + f.Cause
+		f.Fix = "run Chela outside a container or service that forbids them" + orContainer
+	default:
+		f.Fix = "the built-in sandbox needs bash and Linux 5.14 or later with user namespaces; provide them" + orContainer
+	}
+	return f
+}
+
+func (n *native) unenforced(context.Context, *instance) []string {
+	const fix = "; run Chela as a systemd service with Delegate=yes"
+	var notes []string
+	if !n.cgroups().has("memory") {
+		notes = append(notes, "memory: without a cgroup the limit holds for each process, not for their sum"+fix)
+	}
+	if !n.cgroups().has("pids") && os.Geteuid() == 0 {
+		notes = append(notes, "processes: without a cgroup the kernel does not count root's"+fix)
+	}
+	return notes
+}
+
+func machineMemory() int64 {
+	var info unix.Sysinfo_t
+	_ = unix.Sysinfo(&info) // fails only for a bad pointer
+	return int64(info.Totalram) * int64(info.Unit)
+}

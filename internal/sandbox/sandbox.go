@@ -1,0 +1,175 @@
+// Package sandbox runs commands and file operations where they can reach only
+// the folders that they were given, and the network only through a proxy.
+//
+// A [Pool] owns the sandboxes. [Pool.Sandbox] returns a handle, and the
+// handle's first operation starts a process: on Linux in namespaces of its own,
+// or else in a container. Either way it is the server of package inside, which
+// this package talks to and does not trust. Nothing ever runs unsandboxed:
+// without a working backend, operations fail with [ErrUnavailable].
+//
+// [Rules] decides which of the owner's folders may be mounted.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"chela/internal/sandbox/wire"
+)
+
+// Limits of single operations.
+const (
+	MaxScriptSize = 4 << 20
+	MaxFileSize   = wire.MaxBody
+
+	defaultTimeout  = time.Minute
+	defaultMaxBytes = 50 << 10
+	defaultMaxLines = 2000
+)
+
+var (
+	// ErrUnavailable means that no backend could start. The error that wraps
+	// it names each one's cause and fix.
+	ErrUnavailable = errors.New("no sandbox is available")
+	// ErrTooLarge means that a file is over the limit.
+	ErrTooLarge = wire.ErrTooLarge
+	// ErrDiskFull means that a write would have used the disk's reserve.
+	ErrDiskFull = wire.ErrDiskFull
+)
+
+// Sandbox is a handle on one sandbox. Its process starts with the first
+// operation, and again with the next one after it has ended. Operations may
+// run at the same time.
+type Sandbox struct {
+	pool *Pool
+	key  string
+	spec Spec
+}
+
+// Command is a bash script to run, with /dev/null as its standard input.
+type Command struct {
+	Script   string
+	Env      []string      // NAME=value, added to the sandbox's environment
+	Timeout  time.Duration // 0 is a minute
+	MaxBytes int           // of Result.Output; 0 is 50 KiB
+	MaxLines int           // of Result.Output; 0 is 2,000
+}
+
+// Result is how a command ended.
+type Result struct {
+	Output     string // the end of standard output and error, merged, as valid UTF-8
+	TotalBytes int64
+	TotalLines int
+	Cut        bool   // Output is not all that was printed
+	Spill      string // when Cut, the path inside of the full output; empty if /tmp had no room
+	SpillCut   bool   // the output was too large even for Spill, which holds its start
+	ExitCode   int    // 128 plus the signal's number after a signal
+	Signal     string // such as "SIGKILL", when one ended the shell itself
+	TimedOut   bool
+	DiskFull   bool // it was stopped to keep the disk's reserve free
+}
+
+// Run runs a command and returns when its shell exits; what it left in the
+// background lives on. A timeout or cancellation kills the command's session
+// and descendants. After a cancellation, Run returns what there is of the
+// result together with the context's error.
+func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
+	if len(command.Script) > MaxScriptSize {
+		return Result{}, fmt.Errorf("the command is over %d MiB; write it to a file and run that", MaxScriptSize>>20)
+	}
+	if strings.ContainsRune(command.Script, 0) {
+		return Result{}, errors.New("the command contains a NUL byte; write it as $'\\0' or with printf")
+	}
+	if err := checkEnv(command.Env); err != nil {
+		return Result{}, err
+	}
+	reply, output, err := s.call(ctx, wire.Request{
+		Op:       wire.OpRun,
+		Env:      command.Env,
+		Timeout:  positiveOr(command.Timeout, defaultTimeout),
+		MaxBytes: min(positiveOr(command.MaxBytes, defaultMaxBytes), wire.MaxBody),
+		MaxLines: positiveOr(command.MaxLines, defaultMaxLines),
+	}, []byte(command.Script))
+	exit := reply.Exit
+	return Result{
+		Output:     text(output),
+		TotalBytes: exit.Bytes,
+		TotalLines: exit.Lines,
+		Cut:        exit.Cut,
+		Spill:      exit.Spill,
+		SpillCut:   exit.SpillCut,
+		ExitCode:   exit.Code,
+		Signal:     exit.Signal,
+		TimedOut:   exit.TimedOut,
+		DiskFull:   exit.DiskFull,
+	}, err
+}
+
+// ReadFile returns a regular file's content, or [ErrTooLarge] if that is over
+// limit or [MaxFileSize]. Here and below, a relative path starts at Spec.Dir
+// and "~" is /home/agent.
+func (s *Sandbox) ReadFile(ctx context.Context, path string, limit int64) ([]byte, error) {
+	request := wire.Request{Op: wire.OpReadFile, Path: path, MaxBytes: int(min(max(limit, 0), MaxFileSize))}
+	_, content, err := s.call(ctx, request, nil)
+	return content, err
+}
+
+// Lines is a part of a file.
+type Lines struct {
+	Text    string // valid UTF-8, with the file's own line endings
+	Count   int    // lines in Text
+	Skipped int    // lines before Text; all of the file's when first is past its end
+	More    bool   // the file goes on after Text
+	Cut     bool   // Text ends within a line that is too long to return whole
+}
+
+// ReadLines reads a regular file of any size from line first, counted from 1.
+// Limits of 0 are those of [Command].
+func (s *Sandbox) ReadLines(ctx context.Context, path string, first, maxLines, maxBytes int) (Lines, error) {
+	reply, content, err := s.call(ctx, wire.Request{
+		Op:        wire.OpReadLines,
+		Path:      path,
+		FirstLine: max(first, 1),
+		MaxLines:  positiveOr(maxLines, defaultMaxLines),
+		MaxBytes:  min(positiveOr(maxBytes, defaultMaxBytes), wire.MaxBody),
+	}, nil)
+	page := reply.Page
+	return Lines{Text: text(content), Count: page.Count, Skipped: page.Skipped, More: page.More, Cut: page.Cut}, err
+}
+
+// WriteFile creates a file and its parents, or replaces one and keeps its
+// mode. If it fails, the old content is intact.
+func (s *Sandbox) WriteFile(ctx context.Context, path string, data []byte) error {
+	if len(data) > MaxFileSize {
+		return fmt.Errorf("%s: %w: the limit is %d bytes", path, ErrTooLarge, MaxFileSize)
+	}
+	_, _, err := s.call(ctx, wire.Request{Op: wire.OpWriteFile, Path: path}, data)
+	return err
+}
+
+// call performs one operation. It is tried again only if the server refused to
+// begin it, never when its outcome is unknown.
+func (s *Sandbox) call(ctx context.Context, request wire.Request, body []byte) (reply wire.Reply, out []byte, err error) {
+	for range 3 {
+		var slot *slot
+		if slot, err = s.pool.acquire(ctx, s); err != nil {
+			return wire.Reply{}, nil, err
+		}
+		reply, out, err = slot.instance.call(ctx, request, body)
+		stale := errors.Is(err, wire.ErrStale)
+		s.pool.release(slot, stale)
+		if !stale {
+			break
+		}
+	}
+	return reply, out, err
+}
+
+// text does not take the server's word that its bytes are valid UTF-8.
+func text(b []byte) string { return strings.ToValidUTF8(string(b), "\uFFFD") }
+
+func positiveOr[T ~int | ~int64](value, fallback T) T { return cmp.Or(max(value, 0), fallback) }

@@ -1,0 +1,155 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"chela/internal/sandbox/wire"
+)
+
+// Mount shows a folder of the host inside a sandbox.
+type Mount struct {
+	// Source is an absolute path with no symbolic link in it, as [Rules] and
+	// filepath.EvalSymlinks return. A link is refused and never followed: a
+	// sandbox that can write to a parent folder may have put it there.
+	Source string
+	// Target is under /workspace or /home, and not within another mount.
+	Target   string
+	Writable bool
+	// Hide lists entries, relative to Source, that appear empty and cannot be
+	// changed or moved.
+	Hide []string
+}
+
+// Spec is everything that a sandbox is given.
+type Spec struct {
+	Mounts []Mount
+	Dir    string   // the working directory inside
+	Env    []string // NAME=value, added to a small fixed environment
+	Trust  []byte   // PEM of a CA for programs inside to trust besides the system's
+	// Proxy serves one connection made from inside to the proxy port, until
+	// ctx ends. The connection has a CloseWrite method, and is closed when
+	// Proxy returns. With nil there is no way out.
+	Proxy func(ctx context.Context, conn net.Conn)
+}
+
+// equal reports whether one sandbox can serve both specs. Functions cannot be
+// compared, so a sandbox uses the Proxy of its latest operation.
+func (s Spec) equal(other Spec) bool {
+	sameMount := func(a, b Mount) bool {
+		return a.Source == b.Source && a.Target == b.Target && a.Writable == b.Writable && slices.Equal(a.Hide, b.Hide)
+	}
+	return slices.EqualFunc(s.Mounts, other.Mounts, sameMount) && s.Dir == other.Dir &&
+		slices.Equal(s.Env, other.Env) && bytes.Equal(s.Trust, other.Trust) && (s.Proxy == nil) == (other.Proxy == nil)
+}
+
+func (s Spec) check() error {
+	for i, m := range s.Mounts {
+		if err := m.check(s.Mounts[:i]); err != nil {
+			return fmt.Errorf("cannot mount %s: %w", m.Source, err)
+		}
+	}
+	return checkEnv(s.Env)
+}
+
+func (m Mount) check(others []Mount) error {
+	if m.Target != filepath.Clean(m.Target) || !strings.HasPrefix(m.Target, "/workspace/") && !strings.HasPrefix(m.Target, "/home/") {
+		return fmt.Errorf("%q is not a place under /workspace or /home", m.Target)
+	}
+	for _, other := range others {
+		if within(m.Target, other.Target) || within(other.Target, m.Target) {
+			return fmt.Errorf("%s overlaps the mount at %s; give it another name", m.Target, other.Target)
+		}
+	}
+	for _, name := range m.Hide {
+		if !filepath.IsLocal(name) || name != filepath.Clean(name) || name == "." || !utf8.ValidString(name) {
+			return fmt.Errorf("%q cannot be hidden; rename it", name)
+		}
+	}
+	resolved, err := filepath.EvalSymlinks(m.Source)
+	if err != nil {
+		return err
+	}
+	if resolved != m.Source || !filepath.IsAbs(resolved) {
+		return fmt.Errorf("it leads to %s; mount a folder by its real, absolute path", resolved)
+	}
+	if info, err := os.Stat(m.Source); err != nil || !info.IsDir() {
+		return errors.New("it is not a folder")
+	}
+	return nil
+}
+
+// bind works out how to mount m. In a writable mount the folders above a
+// hidden entry are pinned, or renaming one would uncover it at the next start.
+func (m Mount) bind() wire.Bind {
+	b := wire.Bind{Source: m.Source, Target: m.Target, Writable: m.Writable}
+	for _, name := range slices.Sorted(slices.Values(m.Hide)) {
+		if slices.ContainsFunc(b.Hide, func(hidden string) bool { return within(name, hidden) }) {
+			continue
+		}
+		if _, err := os.Lstat(filepath.Join(m.Source, name)); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		b.Hide = append(b.Hide, name)
+		for dir := filepath.Dir(name); m.Writable && dir != "."; dir = filepath.Dir(dir) {
+			b.Pin = append(b.Pin, dir)
+		}
+	}
+	slices.Sort(b.Pin)
+	b.Pin = slices.Compact(b.Pin)
+	return b
+}
+
+// within reports whether the clean path is dir or lies under it.
+func within(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
+
+func checkEnv(env []string) error {
+	notInName := func(r rune) bool {
+		return r != '_' && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
+	}
+	for _, variable := range env {
+		name, value, found := strings.Cut(variable, "=")
+		if !found || name == "" || name[0] <= '9' || strings.ContainsFunc(name, notInName) || strings.ContainsRune(value, 0) {
+			return errors.New("an environment variable is not of the form NAME=value")
+		}
+	}
+	return nil
+}
+
+// environment returns all that a command finds in its own. Later entries win.
+func (s Spec) environment() []string {
+	const home = wire.Home
+	env := []string{
+		"HOME=" + home, "USER=agent", "LOGNAME=agent", "SHELL=/bin/bash", "LANG=C.UTF-8", "TERM=dumb",
+		"PATH=" + home + "/bin:" + home + "/.local/bin:" + home + "/.venv/bin:" +
+			"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:" + wire.Helpers,
+		// With /usr read-only there is nothing to break: pip installs under ~/.local.
+		"PIP_BREAK_SYSTEM_PACKAGES=1",
+		"NPM_CONFIG_PREFIX=" + home + "/.local", "NODE_PATH=" + home + "/.local/lib/node_modules",
+	}
+	set := func(value string, names ...string) {
+		for _, name := range names {
+			env = append(env, name+"="+value)
+		}
+	}
+	if s.Proxy != nil {
+		set("http://127.0.0.1:"+strconv.Itoa(wire.ProxyPort),
+			"http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+		set("localhost,127.0.0.1,::1", "no_proxy", "NO_PROXY") // servers that commands start
+		set("1", "NODE_USE_ENV_PROXY")
+	}
+	if len(s.Trust) > 0 {
+		set(wire.Bundle, "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS")
+	}
+	return append(env, s.Env...)
+}

@@ -1,0 +1,141 @@
+package wire
+
+import (
+	"errors"
+	"io/fs"
+	"time"
+)
+
+// Names and places that both ends agree on.
+const (
+	// ServerName is the argv[0] under which a binary becomes the server.
+	ServerName = "chela-inside"
+	// Home is the home directory inside.
+	Home = "/home/agent"
+	// Helpers is the folder of the server's own small programs.
+	Helpers = "/run/chela/bin"
+	// Bundle holds the system's CA roots followed by [Setup.Trust].
+	Bundle = "/run/chela/ca.pem"
+	// ProxyPort is the loopback port that leads to the host's proxy.
+	ProxyPort = 3128
+	// UserID is the user and group id inside the built-in sandbox.
+	UserID = 1000
+)
+
+// Setup tells a new server what kind of sandbox it is.
+type Setup struct {
+	Root     *Root    // nil in a container, whose runtime has built the file system
+	Writable []string // targets of the writable mounts
+	Hidden   []string // paths that must stay covered
+	Dir      string
+	Env      []string
+	Trust    []byte
+	Proxy    bool
+
+	// Resource limits for commands, where no cgroup does the job. Zero is none.
+	Processes int
+	Memory    int64
+
+	DiskReserve int64 // bytes to leave free under each writable mount
+}
+
+// Root describes the file system that the built-in sandbox makes for itself.
+type Root struct {
+	Binds    []Bind
+	Links    map[string]string // path inside -> what it points to
+	TmpSize  int64
+	HostRoot bool // the sandbox's user is the host's root, without capabilities
+	Cgroups  int  // how many cgroup v1 "tasks" files are open from descriptor 3 on
+}
+
+// Bind shows a host file or folder inside.
+type Bind struct {
+	Source   string // has no symbolic link in it
+	Target   string
+	Writable bool
+	Pin      []string // folders under Source that cannot be renamed, parents first
+	Hide     []string // entries under Source that appear empty
+}
+
+// Op names an operation.
+type Op string
+
+// The operations, and what their messages' bodies hold.
+const (
+	OpRun       Op = "run"        // request: the script; reply: the end of its output
+	OpReadFile  Op = "read-file"  // reply: the content
+	OpReadLines Op = "read-lines" // reply: the lines
+	OpWriteFile Op = "write-file" // request: the content
+)
+
+// Request asks for one operation.
+type Request struct {
+	Op        Op
+	Path      string        `json:",omitempty"`
+	Env       []string      `json:",omitempty"`
+	Timeout   time.Duration `json:",omitempty"`
+	FirstLine int           `json:",omitempty"`
+	MaxLines  int           `json:",omitempty"`
+	MaxBytes  int           `json:",omitempty"` // bounds the reply's body
+}
+
+// Reply answers a [Setup] or a [Request].
+type Reply struct {
+	Error *Error `json:",omitempty"`
+	Exit  Exit   `json:",omitzero"`
+	Page  Page   `json:",omitzero"`
+}
+
+// Exit says how a command ended and how much it printed.
+type Exit struct {
+	Code     int
+	Signal   string `json:",omitempty"`
+	TimedOut bool   `json:",omitempty"`
+	DiskFull bool   `json:",omitempty"`
+	Bytes    int64
+	Lines    int
+	Cut      bool   `json:",omitempty"`
+	Spill    string `json:",omitempty"`
+	SpillCut bool   `json:",omitempty"`
+}
+
+// Page describes the lines that were read from a file.
+type Page struct {
+	Skipped int
+	Count   int
+	More    bool
+	Cut     bool
+}
+
+// Errors that keep their identity across the wire.
+var (
+	ErrTooLarge = errors.New("file is too large")
+	ErrDiskFull = errors.New("the disk is nearly full; delete files to make room")
+	// ErrStale means that the host replaced a hidden entry, which uncovers it.
+	// The operation was not begun.
+	ErrStale = errors.New("a hidden entry was replaced")
+)
+
+var kinds = [...]error{ErrTooLarge, ErrDiskFull, ErrStale, fs.ErrNotExist, fs.ErrPermission}
+
+// Error is a failure inside the sandbox.
+type Error struct {
+	Message string
+	Kind    string `json:",omitempty"` // the text of the well-known error that it wraps
+}
+
+// Failure returns the reply that reports err.
+func Failure(err error) Reply {
+	failure := &Error{Message: err.Error()}
+	for _, kind := range kinds {
+		if errors.Is(err, kind) {
+			failure.Kind = kind.Error()
+		}
+	}
+	return Reply{Error: failure}
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Is reports whether the original error wrapped target.
+func (e *Error) Is(target error) bool { return e.Kind == target.Error() }
