@@ -1,0 +1,98 @@
+// Package auth keeps the owner's secrets in auth.json.
+package auth
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/tailscale/hujson"
+
+	"chela/internal/home"
+)
+
+// A Secret is one entry of the file.
+type Secret struct {
+	Type    string   `json:"type"` // "api_key"
+	Key     string   `json:"key"`
+	Binding *Binding `json:"binding,omitempty"`
+}
+
+// String keeps the key out of anything that is printed by accident.
+func (Secret) String() string { return "[secret]" }
+
+// A Binding lets sandboxes use a secret without seeing it.
+type Binding struct {
+	Variable string   `json:"env"`    // holds the placeholder inside
+	Hosts    []string `json:"hosts"`  // get the real value
+	Groups   []string `json:"groups"` // may use it
+}
+
+// Secrets is the whole file, by name.
+type Secrets map[string]Secret
+
+// A File is a home's auth.json.
+type File struct {
+	path string
+	*home.Watched[Secrets]
+}
+
+// Open returns the secrets of a home. It reads nothing yet.
+func Open(h home.Home) *File {
+	f := &File{path: h.Path("auth.json")}
+	f.Watched = home.Watch(f.path, f.parse)
+	return f
+}
+
+// Key returns the named secret, or "".
+func (f *File) Key(name string) string {
+	secrets, _ := f.Get() // the last good file serves while the owner mends a bad one
+	return secrets[name].Key
+}
+
+// Set stores a secret, keeping its binding.
+func (f *File) Set(name, key string) error {
+	key = strings.TrimSpace(key)
+	if key == "" || strings.ContainsFunc(key, unicode.IsControl) {
+		return fmt.Errorf("the secret for %s must be one line of text; nothing was saved", name)
+	}
+	return f.Change(func(secrets Secrets) error {
+		secrets[name] = Secret{Type: "api_key", Key: key, Binding: secrets[name].Binding}
+		return nil
+	})
+}
+
+// Change rewrites the file with what change leaves in the map.
+func (f *File) Change(change func(Secrets) error) error {
+	return home.Rewrite(f.path, func(old []byte) ([]byte, error) {
+		secrets, err := f.parse(old)
+		if err != nil {
+			return nil, err
+		}
+		if err := change(secrets); err != nil {
+			return nil, err
+		}
+		data, err := json.MarshalIndent(secrets, "", "  ")
+		return append(data, '\n'), err
+	})
+}
+
+func (f *File) parse(data []byte) (Secrets, error) {
+	secrets := Secrets{}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return secrets, nil
+	}
+	// The parsers' own errors quote the text, which here may be a key.
+	var entries Secrets
+	data, err := hujson.Standardize(data)
+	if err != nil || json.Unmarshal(data, &entries) != nil {
+		return nil, fmt.Errorf(`%s is not of the form {"NAME": {"type": "api_key", "key": "…"}}; mend it, or remove it and run chela auth set`, f.path)
+	}
+	for name, secret := range entries {
+		secret.Key = strings.TrimSpace(secret.Key)
+		secrets[strings.ToLower(name)] = secret
+	}
+	return secrets, nil
+}

@@ -1,0 +1,62 @@
+package home
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/gofrs/flock"
+)
+
+// A Post is the right to be the one `chela serve` of a home. Other processes
+// wake its holder through a named pipe, which unlike a socket works however
+// long the home's path is.
+type Post struct {
+	lock *flock.Flock
+	pipe *os.File
+}
+
+// TakePost claims the home for this process until it closes the post or dies.
+func (h Home) TakePost() (*Post, error) {
+	lock := flock.New(h.Path(".serve.lock"))
+	if ok, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !ok {
+		return nil, fmt.Errorf("chela serve is already running for %s; stop it first, or set CHELA_HOME to another folder", h)
+	}
+	if err := syscall.Mkfifo(h.wakePipe(), 0o600); err != nil && !errors.Is(err, fs.ErrExist) {
+		lock.Close()
+		return nil, fmt.Errorf("make %s: %w", h.wakePipe(), err)
+	}
+	// Holding both ends keeps a read from ending when a waker hangs up.
+	pipe, err := os.OpenFile(h.wakePipe(), os.O_RDWR, 0)
+	if err != nil {
+		lock.Close()
+		return nil, err
+	}
+	return &Post{lock, pipe}, nil
+}
+
+// Wait returns when someone has called [Home.Wake].
+func (p *Post) Wait() error {
+	_, err := p.pipe.Read(make([]byte, 512))
+	return err
+}
+
+// Close gives up the post.
+func (p *Post) Close() error { return errors.Join(p.pipe.Close(), p.lock.Close()) }
+
+// Wake tells `chela serve` to look for new work, and reports whether it runs.
+func (h Home) Wake() (serving bool) {
+	fd, err := syscall.Open(h.wakePipe(), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer syscall.Close(fd)
+	_, _ = syscall.Write(fd, []byte{0}) // a full pipe already holds a wake-up
+	return true
+}
+
+func (h Home) wakePipe() string { return h.Path(".serve.wake") }

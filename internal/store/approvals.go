@@ -1,0 +1,57 @@
+package store
+
+import "time"
+
+// An Approval is something that waits for an owner's word.
+type Approval struct {
+	Code      string
+	Folder    string // the group that asked
+	Lane      int64  // to wake; 0: none
+	Session   string // the id of the session that asked
+	Kind      ApprovalKind
+	Request   string
+	Granted   bool
+	ExpiresAt time.Time
+}
+
+// An ApprovalKind says what an approval's request is.
+type ApprovalKind string
+
+// The kinds of approval.
+const (
+	ForCommand ApprovalKind = "command" // the exact command
+	ForGroup   ApprovalKind = "group"   // a change to a group, as JSON
+)
+
+const approvalColumns = "code, folder, lane, session, kind, request, granted, expires_at"
+
+func (a *Approval) columns() []any {
+	return []any{&a.Code, &a.Folder, &a.Lane, &a.Session, &a.Kind, &a.Request, &a.Granted, millis{&a.ExpiresAt}}
+}
+
+func (tx *Tx) approvals(where string, arg any) []Approval {
+	return list(tx, (*Approval).columns, "SELECT "+approvalColumns+" FROM approvals WHERE expires_at > ? AND NOT granted AND "+where, at(time.Now()), arg)
+}
+
+// Approval finds an approval that is still waiting.
+func (tx *Tx) Approval(code string) (Approval, bool) { return first(tx.approvals("code = ?", code)) }
+
+// Approvals returns what a group is still waiting for.
+func (tx *Tx) Approvals(folder string) []Approval {
+	return tx.approvals("folder = ? ORDER BY rowid", folder)
+}
+
+// SaveApproval creates or replaces an approval.
+func (tx *Tx) SaveApproval(a Approval) {
+	tx.exec("REPLACE INTO approvals ("+approvalColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?)", a.columns()...)
+}
+
+// DeleteApproval withdraws an approval.
+func (tx *Tx) DeleteApproval(code string) { tx.exec("DELETE FROM approvals WHERE code = ?", code) }
+
+// UseApproval spends a session's leave to run a command, if it has one.
+func (tx *Tx) UseApproval(folder, session, command string) bool {
+	return tx.exec(`DELETE FROM approvals WHERE code = (SELECT code FROM approvals
+		WHERE granted AND expires_at > ? AND folder = ? AND session = ? AND kind = 'command' AND request = ? LIMIT 1)`,
+		at(time.Now()), folder, session, command) > 0
+}

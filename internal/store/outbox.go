@@ -1,0 +1,97 @@
+package store
+
+import (
+	"time"
+
+	"chela/internal/channel"
+)
+
+// A Part is one message in the outbox: a chunk of a text, or a file.
+type Part struct {
+	ID      int64
+	Subject string // the run or event that it comes from
+	Digest  string // of the chat and the whole text or file
+	Index   int
+	Folder  string // whose hourly cap it counts against; empty: nobody's
+	Chat    channel.Address
+	Thread  string
+	Chunk   channel.Chunk
+	File    channel.File // no name: not a file
+
+	CreatedAt time.Time
+	Attempts  int
+	NotBefore time.Time
+	Problem   string
+}
+
+const partFields = "subject, digest, part, folder, chat, thread, markup, plain, file_name, file_data, created_at"
+
+func (p *Part) fields() []any {
+	return []any{&p.Subject, &p.Digest, &p.Index, &p.Folder, &p.Chat, &p.Thread, &p.Chunk.Markup, &p.Chunk.Plain, &p.File.Name, &p.File.Data, millis{&p.CreatedAt}}
+}
+
+// Enqueue adds a part, and reports whether its subject had not said it before.
+func (tx *Tx) Enqueue(p Part) bool {
+	p.CreatedAt = time.Now()
+	return tx.exec("INSERT INTO outbox ("+partFields+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", p.fields()...) > 0
+}
+
+// NextPart returns the first part that a chat is waiting for.
+func (tx *Tx) NextPart(chat channel.Address) (Part, bool) {
+	return first(list(tx, func(p *Part) []any { return append(p.fields(), &p.ID, &p.Attempts, millis{&p.NotBefore}, &p.Problem) },
+		"SELECT "+partFields+", id, attempts, not_before, problem FROM outbox WHERE state = 'queued' AND chat = ? ORDER BY id LIMIT 1", chat))
+}
+
+// WaitingChats returns the chats for which parts are queued.
+func (tx *Tx) WaitingChats() []channel.Address {
+	return column[channel.Address](tx, "SELECT DISTINCT chat FROM outbox WHERE state = 'queued'")
+}
+
+// CountQueued returns how many parts a chat is waiting for.
+func (tx *Tx) CountQueued(chat channel.Address) int {
+	return scalar[int](tx, "SELECT count(*) FROM outbox WHERE state = 'queued' AND chat = ?", chat)
+}
+
+// MarkSent records a delivery, and counts it against the group's hour.
+func (tx *Tx) MarkSent(p Part, sentID string, hour time.Time) {
+	tx.exec("UPDATE outbox SET state = 'sent', sent_id = ?, problem = '', file_data = NULL WHERE id = ?", sentID, p.ID)
+	tx.exec("UPDATE groups SET send_count = iif(send_hour = ?1, send_count, 0) + 1, send_hour = ?1 WHERE folder = ?2", at(hour), p.Folder)
+}
+
+// SentIn returns how many parts a group has sent in an hour.
+func (tx *Tx) SentIn(folder string, hour time.Time) int {
+	return scalar[int](tx, "SELECT send_count FROM groups WHERE folder = ? AND send_hour = ?", folder, at(hour))
+}
+
+// Postpone saves a part's attempts, problem and next time.
+func (tx *Tx) Postpone(p Part) {
+	tx.exec("UPDATE outbox SET attempts = ?, not_before = ?, problem = ? WHERE id = ?", p.Attempts, at(p.NotBefore), p.Problem, p.ID)
+}
+
+// MarkFailed gives up on a part, and on the rest of its text.
+func (tx *Tx) MarkFailed(p Part, problem string) {
+	tx.exec("UPDATE outbox SET state = 'failed', problem = ?, file_data = NULL WHERE subject = ? AND digest = ? AND state = 'queued'", problem, p.Subject, p.Digest)
+}
+
+// A Delivery is how far the parts of one subject have got.
+type Delivery struct {
+	Sent, Queued, Failed int
+	Problem              string
+}
+
+// Delivery returns how far the parts of a subject have got.
+func (tx *Tx) Delivery(subject string) Delivery {
+	d, _ := first(list(tx, func(d *Delivery) []any { return []any{&d.Sent, &d.Queued, &d.Failed, &d.Problem} },
+		`SELECT sum(state = 'sent'), sum(state = 'queued'), sum(state = 'failed'), max(problem) FROM outbox WHERE subject = ? GROUP BY subject`, subject))
+	return d
+}
+
+// Prune forgets bookkeeping that is too old to explain anything. Messages stay.
+func (tx *Tx) Prune(now time.Time) {
+	month, year := at(now.AddDate(0, 0, -30)), at(now.AddDate(-1, -1, 0))
+	tx.exec(`DELETE FROM outbox WHERE state != 'queued' AND created_at < ?1
+		AND id < coalesce((SELECT id FROM outbox WHERE created_at >= ?1 ORDER BY id LIMIT 1), 1 << 62)`, month)
+	tx.exec("DELETE FROM events WHERE at < ?", month)
+	tx.exec("DELETE FROM approvals WHERE expires_at < ?", at(now))
+	tx.exec("DELETE FROM task_runs WHERE ended_at BETWEEN 1 AND ?", year)
+}

@@ -1,0 +1,67 @@
+package store
+
+import "time"
+
+// A Doc is something that search can find: a message, or a passage of a file.
+type Doc struct {
+	ID     int64 // a message's id, or a passage's negated
+	Group  int64
+	Source string    // the sender's name or the file's
+	At     time.Time // zero for a passage
+	Text   string
+}
+
+func (d *Doc) columns() []any { return []any{&d.ID, &d.Group, &d.Source, millis{&d.At}, &d.Text} }
+
+const messageDocs = `SELECT m.id, g.id, m.sender_name, m.sent_at, iif(m.kind IN ('person', 'assistant'), m.text, '')
+	FROM messages m CROSS JOIN lanes l ON l.id = m.lane CROSS JOIN groups g ON g.folder = l.folder `
+
+// UnindexedMessages returns the first messages that are not yet in the index.
+// Those that nobody would search for have no text.
+func (tx *Tx) UnindexedMessages(limit int) []Doc {
+	return list(tx, (*Doc).columns, messageDocs+"WHERE m.id > (SELECT through FROM search_progress) ORDER BY m.id LIMIT ?", limit)
+}
+
+// SetIndexed records the last message that is in the index.
+func (tx *Tx) SetIndexed(through int64) { tx.exec("UPDATE search_progress SET through = ?", through) }
+
+// Index makes a document findable by its terms, which are separated by spaces.
+func (tx *Tx) Index(doc int64, terms string) {
+	tx.exec("INSERT INTO search (rowid, terms) VALUES (?, ?)", doc, terms)
+}
+
+// Match returns the newest documents that an FTS5 query finds: up to limit
+// messages, and as many passages.
+func (tx *Tx) Match(query string, limit int) []int64 {
+	return append(
+		column[int64](tx, "SELECT rowid FROM search WHERE search MATCH ? AND rowid > 0 ORDER BY rowid DESC LIMIT ?", query, limit),
+		column[int64](tx, "SELECT rowid FROM search WHERE search MATCH ? AND rowid < 0 ORDER BY rowid LIMIT ?", query, limit)...)
+}
+
+// Doc returns a document, provided that it is the group's.
+func (tx *Tx) Doc(folder string, id int64) (Doc, bool) {
+	if id > 0 {
+		return first(list(tx, (*Doc).columns, messageDocs+"WHERE m.id = ? AND l.folder = ?", id, folder))
+	}
+	return first(list(tx, (*Doc).columns, "SELECT -id, 0, name, 0, text FROM passages WHERE id = ? AND folder = ?", -id, folder))
+}
+
+// IndexedFiles returns the stamps of a group's indexed files, by name.
+func (tx *Tx) IndexedFiles(folder string) map[string]string {
+	stamps := map[string]string{}
+	for _, f := range list(tx, func(f *[2]string) []any { return []any{&f[0], &f[1]} }, "SELECT DISTINCT name, stamp FROM passages WHERE folder = ?", folder) {
+		stamps[f[0]] = f[1]
+	}
+	return stamps
+}
+
+// AddPassage stores a piece of a file and returns its document id.
+func (tx *Tx) AddPassage(folder, name, stamp, text string) int64 {
+	return -tx.insert("INSERT INTO passages (folder, name, stamp, text) VALUES (?, ?, ?, ?)", folder, name, stamp, text)
+}
+
+// DeletePassages takes a file out of the index.
+func (tx *Tx) DeletePassages(folder, name string) {
+	tx.exec("DELETE FROM search WHERE rowid IN (SELECT -id FROM passages WHERE folder = ? AND name = ?)", folder, name)
+	tx.exec("DELETE FROM passages WHERE folder = ? AND name = ?", folder, name)
+}

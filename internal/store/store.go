@@ -1,0 +1,181 @@
+// Package store is Chela's SQLite database: groups, chats, messages, the
+// outbox, tasks, approvals, usage and the search index.
+//
+// Every query is a method of [Tx], so that a caller can join any of them into
+// one commit. The package holds no policy.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/gofrs/flock"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// A Store is an open database. It has one connection, since a second would
+// drop its page cache at each of the first one's commits.
+type Store struct {
+	db *sql.DB
+
+	mu         sync.Mutex
+	conn       *sql.Conn
+	statements map[string]*sql.Stmt
+	synced     bool // whether commits wait for the disk
+}
+
+// Open opens the database at path, making or upgrading it if need be.
+func Open(path string) (*Store, error) {
+	s, err := open(path)
+	if err != nil {
+		return nil, fmt.Errorf("open the database %s: %w", path, err)
+	}
+	return s, nil
+}
+
+func open(path string) (*Store, error) {
+	// SQLite does not wait for another process that is switching a new file to WAL.
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		f.Close() // made here to be private; SQLite reports any trouble
+	}
+	_, _ = sqlite.Fdatasync(true) // as durable as fsync and quicker, where the system has it
+
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=10000&_journal_mode=WAL&_foreign_keys=1&_synchronous=FULL&_pragma=fullfsync(1)"}
+	db, err := sql.Open("sqlite", dsn.String())
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{db: db, statements: map[string]*sql.Stmt{}, synced: true}
+	if s.conn, err = db.Conn(context.Background()); err != nil {
+		db.Close()
+		return nil, err
+	}
+	if err := s.migrate(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) migrate() error {
+	names, err := fs.Glob(migrations, "migrations/*.sql")
+	if err != nil {
+		return err
+	}
+	version, err := Get(s, func(tx *Tx) int { return scalar[int](tx, "PRAGMA user_version") })
+	if err != nil {
+		return err
+	}
+	if version > len(names) {
+		return errors.New("a newer Chela wrote it; upgrade Chela")
+	}
+	for ; version < len(names); version++ {
+		script, err := migrations.ReadFile(names[version])
+		if err != nil {
+			return err
+		}
+		err = s.Write(func(tx *Tx) { tx.exec(fmt.Sprintf("%s\nPRAGMA user_version = %d", script, version+1)) })
+		if err != nil {
+			return fmt.Errorf("%s: %w", names[version], err)
+		}
+	}
+	return nil
+}
+
+// Close closes the database.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, statement := range s.statements {
+		statement.Close()
+	}
+	return errors.Join(s.conn.Close(), s.db.Close())
+}
+
+// Read runs queries that change nothing.
+func (s *Store) Read(read func(*Tx)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	tx := &Tx{store: s}
+	read(tx)
+	return tx.err
+}
+
+// Get is [Store.Read] for one value.
+func Get[T any](s *Store, read func(*Tx) T) (value T, err error) {
+	err = s.Read(func(tx *Tx) { value = read(tx) })
+	return value, err
+}
+
+// Write runs change as one transaction, which is on the disk when it returns.
+func (s *Store) Write(change func(*Tx)) error { return s.write(true, change) }
+
+// WriteUnsynced is [Store.Write] for bookkeeping that must outlive the process
+// but that a power cut may take. It reaches the disk with the next Write.
+func (s *Store) WriteUnsynced(change func(*Tx)) error { return s.write(false, change) }
+
+func (s *Store) write(synced bool, change func(*Tx)) error {
+	tx := &Tx{store: s}
+	if s.transact(tx, synced, change); tx.err != nil {
+		return tx.err
+	}
+	for _, then := range tx.after {
+		then()
+	}
+	return nil
+}
+
+func (s *Store) transact(tx *Tx, synced bool, change func(*Tx)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if synced != s.synced {
+		// Preparing this pragma is what applies it, so it cannot be a cached statement.
+		pragma := "PRAGMA synchronous = NORMAL"
+		if synced {
+			pragma = "PRAGMA synchronous = FULL"
+		}
+		if _, tx.err = s.conn.ExecContext(context.Background(), pragma); tx.err != nil {
+			return
+		}
+		s.synced = synced
+	}
+	if tx.exec("BEGIN IMMEDIATE"); tx.err != nil {
+		return
+	}
+	committed := false
+	defer func() {
+		if !committed { // also when change panics
+			(&Tx{store: s}).exec("ROLLBACK") // fails only if SQLite has rolled back already
+		}
+	}()
+	change(tx)
+	tx.exec("COMMIT")
+	committed = tx.err == nil
+}
+
+// IsDiskFull reports whether err, from the database or a file, may pass once
+// there is room on the disk.
+func IsDiskFull(err error) bool {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		code := e.Code() & 0xff
+		return code == sqlite3.SQLITE_FULL || code == sqlite3.SQLITE_IOERR
+	}
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}

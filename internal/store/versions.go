@@ -1,0 +1,47 @@
+package store
+
+import "time"
+
+// A Version is a memory file or skill as it was at one time.
+type Version struct {
+	ID      int64     `json:"id"`
+	Folder  string    `json:"group"` // or global
+	Name    string    `json:"file"`
+	At      time.Time `json:"at"`
+	Stamp   string    `json:"-"` // the file's size and time then
+	Size    int       `json:"size"`
+	Deleted bool      `json:"deleted,omitempty"`
+	Undone  bool      `json:"undone,omitempty"`
+}
+
+func (tx *Tx) versions(where string, args ...any) []Version {
+	return list(tx, func(v *Version) []any {
+		return []any{&v.ID, &v.Folder, &v.Name, millis{&v.At}, &v.Stamp, &v.Size, &v.Deleted, &v.Undone}
+	}, "SELECT id, folder, name, at, stamp, coalesce(length(content), 0), deleted, undone FROM versions "+where, args...)
+}
+
+// Versions returns the history of a folder's file, or of all, the newest first.
+func (tx *Tx) Versions(folder, name string) []Version {
+	return tx.versions("WHERE folder = ?1 AND ?2 IN ('', name) ORDER BY id DESC", folder, name)
+}
+
+// CurrentVersions returns the version that each of a folder's files should have.
+func (tx *Tx) CurrentVersions(folder string) []Version {
+	return tx.versions("WHERE id IN (SELECT max(id) FROM versions WHERE folder = ? AND NOT undone GROUP BY name)", folder)
+}
+
+// VersionContent returns what a version held, and whether it exists.
+func (tx *Tx) VersionContent(id int64) ([]byte, bool) {
+	return first(column[[]byte](tx, "SELECT content FROM versions WHERE id = ?", id))
+}
+
+// AddVersion records a version, and forgets all but the newest keep of its file.
+func (tx *Tx) AddVersion(v Version, content []byte, keep int) {
+	tx.exec("INSERT INTO versions (folder, name, at, stamp, deleted, content) VALUES (?, ?, ?, ?, ?, ?)", v.Folder, v.Name, at(time.Now()), v.Stamp, v.Deleted, content)
+	tx.exec("DELETE FROM versions WHERE id IN (SELECT id FROM versions WHERE folder = ? AND name = ? ORDER BY id DESC LIMIT -1 OFFSET ?)", v.Folder, v.Name, keep)
+}
+
+// SaveVersion changes a version's stamp and whether it was undone.
+func (tx *Tx) SaveVersion(v Version) {
+	tx.exec("UPDATE versions SET stamp = ?, undone = ? WHERE id = ?", v.Stamp, v.Undone, v.ID)
+}
