@@ -1,0 +1,211 @@
+package markup
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/yuin/goldmark/v2/ast"
+	extast "github.com/yuin/goldmark/v2/extension/ast"
+)
+
+const (
+	lineBreak      = "\n"
+	paragraphBreak = "\n\n"
+	bullet         = "• "
+
+	maxTarget   = 1024 // bytes; a longer target is written out, where it can be split
+	maxLanguage = 32
+)
+
+// A writer lays out a syntax tree as styled text.
+type writer struct {
+	source []byte
+	body   strings.Builder
+	spans  []Span
+	styles Style  // those now open
+	indent string // what each new line starts with
+	inCell bool
+}
+
+func (w *writer) text() Text {
+	spans := slices.DeleteFunc(w.spans, func(s Span) bool { return s.Start == s.End })
+	return Text{Body: w.body.String(), Spans: spans}
+}
+
+func (w *writer) write(s string) { w.body.WriteString(s) }
+
+// styled puts span over whatever content writes.
+func (w *writer) styled(span Span, content func()) {
+	// Some services cannot show both code and a link, and the link matters more.
+	if w.styles&span.Style != 0 || span.Style == Code && w.styles&Link != 0 {
+		content()
+		return
+	}
+	i := len(w.spans)
+	span.Start = w.body.Len()
+	w.spans = append(w.spans, span)
+	w.styles |= span.Style
+	content()
+	w.styles &^= span.Style
+	w.spans[i].End = w.body.Len()
+}
+
+// indented writes marker and then content, whose later lines start with indent.
+func (w *writer) indented(marker, indent string, content func()) {
+	outer := w.indent
+	w.write(marker)
+	w.indent += indent
+	content()
+	w.indent = outer
+}
+
+// blocks writes the children of parent with gap between them.
+func (w *writer) blocks(parent ast.Node, gap string) {
+	for n := range parent.Children() {
+		if n != parent.FirstChild() {
+			w.write(gap)
+			if n.Kind() != ast.KindCodeBlock {
+				w.write(w.indent)
+			}
+		}
+		w.block(n)
+	}
+}
+
+func (w *writer) block(node ast.Node) {
+	switch n := node.(type) {
+	case *ast.Heading:
+		w.styledInlines(Bold, n)
+	case *ast.ThematicBreak:
+		w.write("———")
+	case *ast.CodeBlock:
+		w.codeBlock(n)
+	case *ast.Blockquote:
+		w.quote(n)
+	case *ast.List:
+		w.list(n)
+	case *extast.Table:
+		w.table(n)
+	default:
+		w.inlines(n)
+	}
+}
+
+func (w *writer) codeBlock(n *ast.CodeBlock) {
+	language := n.Info.Value(w.source)
+	if len(language) > maxLanguage || strings.ContainsFunc(language, notInLanguage) {
+		w.write(language + lineBreak) // a file name, perhaps
+		language = ""
+	}
+	w.styled(Span{Style: CodeBlock, Language: language}, func() {
+		w.write(strings.Trim(n.Value.Str(w.source), "\n"))
+	})
+}
+
+func notInLanguage(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("+#._-", r)
+}
+
+func (w *writer) quote(n *ast.Blockquote) {
+	content := func() { w.blocks(n, paragraphBreak) }
+	if w.styles&Quote != 0 {
+		w.indented("> ", "> ", content)
+		return
+	}
+	w.styled(Span{Style: Quote}, content)
+}
+
+func (w *writer) list(list *ast.List) {
+	gap := paragraphBreak
+	if list.IsTight {
+		gap = lineBreak
+	}
+	number := list.Start
+	for item := range list.Children() {
+		if item != list.FirstChild() {
+			w.write(gap + w.indent)
+		}
+		marker := bullet
+		if list.IsOrdered() {
+			marker = strconv.Itoa(number) + string(list.Marker) + " "
+			number++
+		}
+		w.indented(marker, "   ", func() { w.blocks(item, gap) })
+	}
+}
+
+func (w *writer) styledInlines(style Style, parent ast.Node) {
+	w.styled(Span{Style: style}, func() { w.inlines(parent) })
+}
+
+func (w *writer) inlines(parent ast.Node) {
+	for node := range parent.Children() {
+		switch n := node.(type) {
+		case *ast.Text:
+			w.write(n.Value.Value(w.source))
+			if n.SoftLineBreak() || n.HardLineBreak() {
+				w.write(lineBreak + w.indent)
+			}
+		case *ast.Strong:
+			w.styledInlines(Bold, n)
+		case *ast.Emphasis:
+			w.styledInlines(Italic, n)
+		case *extast.Strikethrough:
+			w.styledInlines(Strike, n)
+		case *ast.CodeSpan:
+			w.codeSpan(n.Value.Value(w.source))
+		case *ast.AutoLink:
+			w.write(n.Label.Value(w.source)) // every service finds these by itself
+		case *ast.Link:
+			w.link(n, n.Destination.Value(w.source), n.Title.Value(w.source))
+		case *ast.Image:
+			w.link(n, n.Destination.Value(w.source), n.Title.Value(w.source))
+		}
+	}
+}
+
+func (w *writer) codeSpan(code string) {
+	if w.inCell {
+		code = strings.ReplaceAll(code, `\|`, "|")
+	}
+	w.styled(Span{Style: Code}, func() { w.write(strings.ReplaceAll(code, "\n", " ")) })
+}
+
+// link hides target behind label if that is safe, and otherwise writes it out.
+func (w *writer) link(label ast.Node, target, title string) {
+	start := w.body.Len()
+	linked := isWebAddress(target) && w.styles&Link == 0
+	content := func() {
+		w.inlines(label)
+		if isBlank(w.body.String()[start:]) {
+			w.write(target)
+		} else if !linked && w.body.String()[start:] != target {
+			w.aside(target)
+		}
+	}
+	if linked {
+		w.styled(Span{Style: Link, Target: target}, content)
+	} else {
+		content()
+	}
+	w.aside(title)
+}
+
+func (w *writer) aside(s string) {
+	if s != "" {
+		w.write(" (" + s + ")")
+	}
+}
+
+// isWebAddress reports whether every service would keep target as a link. Other
+// schemes can run code or ping a person, and a host without a dot is dropped.
+func isWebAddress(target string) bool {
+	if len(target) > maxTarget || strings.ContainsFunc(target, unicode.IsSpace) {
+		return false
+	}
+	u, err := url.Parse(target)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && strings.Contains(u.Hostname(), ".")
+}
