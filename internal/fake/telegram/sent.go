@@ -1,0 +1,166 @@
+package telegram
+
+import (
+	"bytes"
+	"context"
+	"image"
+	_ "image/jpeg" // for the size of a photo
+	_ "image/png"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// Sent is something that the bot sent.
+type Sent struct {
+	ID    int64
+	Chat  int64
+	Topic int64
+	Text  string   // as a person sees it; a file's caption
+	HTML  string   // as it was sent, if that was as HTML
+	Links []string // the targets hidden in the text
+	Pings []string // whom it notifies
+	File  *File
+	Edit  bool // new text for the earlier message with this ID
+	Time  time.Time
+}
+
+// A File is an uploaded file.
+type File struct {
+	Name  string
+	Data  []byte
+	Photo bool
+}
+
+// An Action is a sign, such as "typing", that the bot showed.
+type Action struct {
+	Chat, Topic int64
+	Name        string
+}
+
+// Sent returns all that the bot has sent, in order.
+func (s *Server) Sent() []Sent {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.sent)
+}
+
+// Next returns the first thing sent that it has not yet returned, waiting for
+// one if it must.
+func (s *Server) Next(ctx context.Context) (Sent, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.await(ctx, func() bool { return s.taken < len(s.sent) }); err != nil {
+		return Sent{}, err
+	}
+	s.taken++
+	return s.sent[s.taken-1], nil
+}
+
+// Actions returns the signs that the bot has shown, in order.
+func (s *Server) Actions() []Action {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.actions)
+}
+
+// record notes that the bot made or changed message m, and returns m.
+func (s *Server) record(c *chat, m object, sent Sent) object {
+	sent.ID, _ = m["message_id"].(int64)
+	sent.Topic, _ = m["message_thread_id"].(int64)
+	sent.Chat, sent.Time = c.id, time.Now()
+	s.sent = append(s.sent, sent)
+	return m
+}
+
+func (s *Server) sendMessage(c *chat, req request) (any, *refusal) {
+	sent, err := readText(req)
+	if err != nil {
+		return nil, err
+	}
+	m := c.add(botUser(), req.number("message_thread_id"))
+	m["text"] = sent.Text
+	return s.record(c, m, sent), nil
+}
+
+func (s *Server) sendMessageDraft(c *chat, req request) (any, *refusal) {
+	if c.id < 0 || req.number("draft_id") == 0 {
+		return nil, badRequest("a draft needs a private chat and a draft_id")
+	}
+	return true, nil
+}
+
+func (s *Server) editMessageText(c *chat, req request) (any, *refusal) {
+	id := req.number("message_id")
+	sent, err := readText(req)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.messages[id] == nil:
+		return nil, badRequest("message to edit not found")
+	case !fromBot(c.messages[id]):
+		return nil, badRequest("message can't be edited")
+	case c.messages[id]["text"] == sent.Text:
+		return nil, badRequest("message is not modified")
+	}
+	m := c.edit(id)
+	m["text"], sent.Edit = sent.Text, true
+	return s.record(c, m, sent), nil
+}
+
+func (s *Server) deleteMessage(c *chat, req request) (any, *refusal) {
+	id := req.number("message_id")
+	if c.messages[id] == nil {
+		return nil, badRequest("message to delete not found")
+	}
+	delete(c.messages, id)
+	return true, nil
+}
+
+func (s *Server) sendChatAction(c *chat, req request) (any, *refusal) {
+	name := req.params["action"]
+	if !slices.Contains([]string{"typing", "upload_photo", "upload_document", "record_voice"}, name) {
+		return nil, badRequest("wrong parameter action in request")
+	}
+	s.actions = append(s.actions, Action{Chat: c.id, Topic: req.number("message_thread_id"), Name: name})
+	return true, nil
+}
+
+func (s *Server) sendPhoto(c *chat, req request) (any, *refusal) {
+	if file := req.files["photo"]; file != nil {
+		size, _, err := image.DecodeConfig(bytes.NewReader(file.Data))
+		long, short := max(size.Width, size.Height), min(size.Width, size.Height)
+		switch {
+		case err != nil || len(file.Data) > 10<<20:
+			return nil, badRequest("IMAGE_PROCESS_FAILED")
+		case long+short > 10000 || long > 20*short:
+			return nil, badRequest("PHOTO_INVALID_DIMENSIONS")
+		}
+		file.Photo = true
+	}
+	return s.sendFile(c, req, "photo", []object{{"file_id": "photo", "file_unique_id": "photo"}})
+}
+
+func (s *Server) sendDocument(c *chat, req request) (any, *refusal) {
+	return s.sendFile(c, req, "document", object{"file_id": "document", "file_unique_id": "document"})
+}
+
+func (s *Server) sendFile(c *chat, req request, field string, media any) (any, *refusal) {
+	file := req.files[field]
+	sent, err := parseText(req.params["caption"], req.params["parse_mode"])
+	switch {
+	case err != nil:
+		return nil, err
+	case units(sent.Text) > 1024:
+		return nil, badRequest("message caption is too long")
+	case file == nil:
+		return nil, badRequest("there is no " + field + " in the request")
+	case len(file.Data) == 0:
+		return nil, badRequest("file must be non-empty")
+	case len(file.Data) > 50<<20:
+		return nil, Fault{Code: http.StatusRequestEntityTooLarge}.refusal()
+	}
+	m := c.add(botUser(), req.number("message_thread_id"))
+	m[field], sent.File = media, file
+	return s.record(c, m, sent), nil
+}
