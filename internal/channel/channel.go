@@ -63,14 +63,14 @@ type Batch struct {
 	Cursor   string // where to resume after this batch; empty keeps the last one
 }
 
-// A Move says that a chat has a new address.
+// A Move says that a chat has a new address. It may be reported more than once.
 type Move struct{ From, To Address }
 
 // A Join says that someone added the assistant to a chat.
 type Join struct {
 	Chat     Address
 	ChatName string
-	By       Person
+	By       Person // empty if the service hides who it is
 }
 
 // A Message is something that a person wrote. The assistant's own messages,
@@ -81,7 +81,7 @@ type Message struct {
 	ChatName   string
 	Thread     string // the thread or topic; empty for the chat itself
 	Private    bool   // the chat has one person in it
-	Sender     Person
+	Sender     Person // empty if the service hides who it is; that is never an owner
 	SenderName string
 	Time       time.Time
 	Text       string

@@ -1,0 +1,93 @@
+package telegram
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"chela/internal/channel"
+)
+
+const (
+	maxPhoto = 10 << 20
+	maxFile  = 50 << 20
+)
+
+// Send implements [channel.Channel]. A bad request delivers nothing, so trying a
+// simpler form after one cannot post twice.
+func (b *bot) Send(ctx context.Context, out channel.Outgoing) (string, error) {
+	params, err := destination(out.Chat, out.Thread)
+	if err != nil {
+		return "", err
+	}
+	var sent message
+	if out.File != nil {
+		err = b.sendFile(ctx, params, out.File, &sent)
+	} else {
+		err = b.sendChunk(ctx, params, out.Chunk, &sent)
+	}
+	if err != nil {
+		return "", err
+	}
+	return b.messageID(&sent), nil
+}
+
+func (b *bot) sendChunk(ctx context.Context, params url.Values, chunk channel.Chunk, sent *message) error {
+	// For a preview Telegram would fetch any URL that the model wrote, and so
+	// carry data past the sandbox's network policy.
+	params.Set("link_preview_options", `{"is_disabled":true}`)
+	if chunk.Markup != "" {
+		params.Set("text", chunk.Markup)
+		params.Set("parse_mode", "HTML")
+		if err := b.api.call(ctx, "sendMessage", params, sent); !refused(err, http.StatusBadRequest) {
+			return err
+		}
+		params.Del("parse_mode")
+	}
+	params.Set("text", chunk.Plain)
+	return b.api.call(ctx, "sendMessage", params, sent)
+}
+
+func (b *bot) sendFile(ctx context.Context, params url.Values, file *channel.File, sent *message) error {
+	if len(file.Data) > maxFile {
+		err := fmt.Errorf("%q is over telegram's limit of %d MB; compress it or send it in parts", file.Name, maxFile>>20)
+		return &channel.Error{Err: err, Permanent: true}
+	}
+	if isPhoto(file.Data) {
+		if err := b.api.upload(ctx, "sendPhoto", params, "photo", file, sent); !refused(err, http.StatusBadRequest) {
+			return err
+		}
+	}
+	return b.api.upload(ctx, "sendDocument", params, "document", file, sent)
+}
+
+func isPhoto(data []byte) bool {
+	switch http.DetectContentType(data) {
+	case "image/jpeg", "image/png", "image/webp":
+		return len(data) <= maxPhoto
+	}
+	return false
+}
+
+// Typing implements [channel.Typist].
+func (b *bot) Typing(ctx context.Context, chat channel.Address, thread string) error {
+	params, err := destination(chat, thread)
+	if err != nil {
+		return err
+	}
+	params.Set("action", "typing")
+	return b.api.call(ctx, "sendChatAction", params, nil)
+}
+
+func destination(chat channel.Address, thread string) (url.Values, error) {
+	id, err := chatID(chat)
+	if err != nil {
+		return nil, &channel.Error{Err: err, Permanent: true}
+	}
+	params := url.Values{"chat_id": {decimal(id)}}
+	if thread != "" {
+		params.Set("message_thread_id", thread)
+	}
+	return params, nil
+}

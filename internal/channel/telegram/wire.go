@@ -1,0 +1,87 @@
+package telegram
+
+import (
+	"cmp"
+	"strings"
+)
+
+// The Bot API's types, with only the fields that Chela reads.
+
+type update struct {
+	ID         int64       `json:"update_id"`
+	Message    *message    `json:"message"`
+	Edited     *message    `json:"edited_message"`
+	Membership *membership `json:"my_chat_member"`
+}
+
+type user struct {
+	ID        int64  `json:"id"`
+	IsBot     bool   `json:"is_bot"`
+	FirstName string `json:"first_name"`
+	LastName  string `json:"last_name"`
+	Username  string `json:"username"`
+	HearsAll  bool   `json:"can_read_all_group_messages"` // privacy mode is off; only from getMe
+}
+
+func (u user) name() string { return strings.TrimSpace(u.FirstName + " " + u.LastName) }
+
+type chat struct {
+	user         // a private chat has its person's id and name
+	Type  string `json:"type"`
+	Title string `json:"title"`
+}
+
+func (c chat) name() string  { return cmp.Or(c.Title, c.user.name()) }
+func (c chat) private() bool { return c.Type == "private" }
+
+type message struct {
+	ID         int64 `json:"message_id"`
+	Date       int64 `json:"date"`
+	Chat       chat  `json:"chat"`
+	From       user  `json:"from"`
+	SenderChat *chat `json:"sender_chat"` // if set, From is a placeholder
+	Thread     int64 `json:"message_thread_id"`
+	InTopic    bool  `json:"is_topic_message"` // a chain of replies has a Thread too
+
+	Text            string   `json:"text"`
+	Entities        []entity `json:"entities"`
+	Caption         string   `json:"caption"`
+	CaptionEntities []entity `json:"caption_entities"`
+	media
+
+	ReplyTo *message `json:"reply_to_message"`
+	Quote   struct {
+		Text string `json:"text"`
+	} `json:"quote"` // the part of a message that the sender picked out
+	ForwardOrigin *struct{} `json:"forward_origin"`
+	ViaBot        *struct{} `json:"via_bot"`
+
+	TopicCreated *struct{} `json:"forum_topic_created"`
+	MigrateTo    int64     `json:"migrate_to_chat_id"`
+	MigrateFrom  int64     `json:"migrate_from_chat_id"`
+}
+
+// An entity marks part of a text. It counts in UTF-16 units.
+type entity struct {
+	Type   string `json:"type"`
+	Offset int    `json:"offset"`
+	Length int    `json:"length"`
+	URL    string `json:"url"`  // of a text_link
+	User   user   `json:"user"` // of a text_mention
+}
+
+// A membership is a change in the bot's standing in a chat.
+type membership struct {
+	Chat chat   `json:"chat"`
+	From user   `json:"from"`
+	Old  member `json:"old_chat_member"`
+	New  member `json:"new_chat_member"`
+}
+
+type member struct {
+	Status   string `json:"status"`
+	IsMember bool   `json:"is_member"` // only when restricted
+}
+
+func (m member) admin() bool   { return m.Status == "administrator" }
+func (m member) present() bool { return m.admin() || m.Status == "member" || m.IsMember }
