@@ -67,6 +67,7 @@ func (h *history) addInput(m Message) {
 // result that the real one replaces if it comes next.
 func (h *history) addReply(m Message) {
 	h.waiting = nil
+	h.prompt() // also for a reply that is left out: its request had the prompt
 	if m.StopReason == StopError || m.StopReason == StopAborted {
 		return
 	}
@@ -74,7 +75,6 @@ func (h *history) addReply(m Message) {
 	if len(content) == 0 {
 		return
 	}
-	h.prompt()
 	h.out = append(h.out, Message{Role: Assistant, Content: content})
 	for i := range content {
 		call := &content[i]

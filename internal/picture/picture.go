@@ -20,9 +20,10 @@ import (
 
 const (
 	// What Fit takes. A decoded image needs up to eight bytes a pixel.
-	maxBytes  = 50 << 20
-	maxPixels = 52_000_000 // a phone's 50-megapixel photo
-	maxScans  = 100        // of a progressive JPEG, each of which goes over all of it
+	maxBytes      = 50 << 20
+	maxPixels     = 25_000_000
+	maxJPEGPixels = 52_000_000 // a phone's 50-megapixel photo
+	maxScans      = 100        // of a progressive JPEG, each of which goes over all of it
 
 	// What Fit returns. An image goes out again with every later request of its
 	// session, so this is far below what providers allow.
@@ -80,12 +81,16 @@ func decode(data []byte) (image.Image, string, error) {
 		return nil, "", fmt.Errorf("the image is larger than %d MB; use a smaller copy", maxBytes>>20)
 	}
 	size, format, err := image.DecodeConfig(bytes.NewReader(data))
+	limit := int64(maxPixels)
+	if format == "jpeg" {
+		limit = maxJPEGPixels
+	}
 	switch {
 	case err != nil, !Is(data), size.Width < 1, size.Height < 1:
 		return nil, "", errUnreadable
-	case int64(size.Width)*int64(size.Height) > maxPixels:
+	case int64(size.Width)*int64(size.Height) > limit:
 		return nil, "", fmt.Errorf("the image has %d by %d pixels, more than %d million in all; use a smaller copy",
-			size.Width, size.Height, maxPixels/1_000_000)
+			size.Width, size.Height, limit/1_000_000)
 	case format == "jpeg" && countScans(data) > maxScans:
 		return nil, "", errUnreadable
 	}

@@ -9,8 +9,7 @@ import (
 	"chela/internal/llm/wire"
 )
 
-// version is the one that compatible servers and gateways know too.
-const version = "2023-06-01"
+const version = "2026-10-21"
 
 // Messages is the anthropic-messages protocol.
 type Messages struct {

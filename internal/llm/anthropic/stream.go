@@ -53,7 +53,7 @@ type decoder struct {
 
 // NewDecoder implements [wire.Protocol].
 func (Messages) NewDecoder(reply *wire.Reply) wire.Decoder {
-	return &decoder{reply: reply, parts: map[int]*wire.Part{}, stop: wire.CutShort}
+	return &decoder{reply: reply, parts: map[int]*wire.Part{}, stop: wire.Complete}
 }
 
 func (d *decoder) Decode(data []byte) (last bool, err error) {
@@ -109,9 +109,7 @@ func (d *decoder) open(b piece) *wire.Part {
 
 func (d *decoder) onStop(p piece) {
 	switch p.StopReason {
-	case "":
-	case "end_turn", "stop_sequence", "tool_use":
-		d.stop = wire.Complete
+	case "", "end_turn", "stop_sequence", "tool_use":
 	case "refusal":
 		d.reply.Withdraw(cmp.Or(p.StopDetails.Explanation, p.StopDetails.Category))
 	default:

@@ -125,7 +125,7 @@ func (d *chatDecoder) addToCall(delta callDelta) {
 	call := d.calls[delta.Index]
 	switch {
 	case call == nil, name != "" && delta.ID != "" && call.ID != "" && delta.ID != call.ID,
-		name != "" && call.Name != "" && name != call.Name:
+		name != "" && call.Name != "" && name != call.Name && call.Body() != "":
 		call = d.reply.Open(llm.CallBlock)
 	case name != "" && strings.HasPrefix(arguments, "{") && isWhole(call.Body()):
 		if arguments == call.Body() {
@@ -134,9 +134,13 @@ func (d *chatDecoder) addToCall(delta callDelta) {
 		call = d.reply.Open(llm.CallBlock)
 	}
 	d.calls[delta.Index] = call
-	if call.ID == "" || call.Name == "" {
-		d.reply.Hold(len(delta.ID) + len(name))
-		call.ID, call.Name = cmp.Or(call.ID, delta.ID), cmp.Or(call.Name, name)
+	if call.ID == "" {
+		call.ID = delta.ID
+		d.reply.Hold(len(call.ID))
+	}
+	if name != "" && name != call.Name {
+		call.Name += name
+		d.reply.Hold(len(call.Name))
 	}
 	call.Write(arguments)
 	if present(delta.ExtraContent) && !call.Signed() {

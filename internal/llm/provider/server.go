@@ -82,6 +82,9 @@ func (s *server) open(ctx context.Context, id string) (llm.Model, llm.Client, er
 		config = s.models[i]
 	}
 	known, listed := lookUp(id)
+	if s.name != ollama {
+		s.dialect = cmp.Or(s.dialect, dialectOf(id))
+	}
 	s.Model = llm.Model{Provider: s.name, ID: id, API: s.api, Price: cmp.Or(config.price(), known.price)}
 	// A nearby server may be a gateway to a model that costs money.
 	s.Model.Local = s.nearby && s.Model.Price == nil && !listed && !isHosted(id)
@@ -113,9 +116,22 @@ func (s *server) open(ctx context.Context, id string) (llm.Model, llm.Client, er
 
 // isHosted reports whether an id is that of a model which no owner runs at home.
 func isHosted(id string) bool {
-	return strings.Contains(id, "claude-") || strings.Contains(id, "gemini-") ||
-		strings.HasSuffix(id, ":cloud") || strings.HasSuffix(id, "-cloud") || // Ollama's
-		strings.HasPrefix(id, "gpt-") && !strings.HasPrefix(id, "gpt-oss")
+	id = id[strings.LastIndexByte(id, '/')+1:]
+	return strings.HasPrefix(id, "claude-") || dialectOf(id) == openai.OpenAI || dialectOf(id) == openai.Gemini ||
+		strings.HasSuffix(id, ":cloud") || strings.HasSuffix(id, "-cloud") // Ollama's
+}
+
+// dialectOf returns the dialect of the vendor that a gateway passes id on to.
+func dialectOf(id string) openai.Dialect {
+	switch {
+	case strings.HasPrefix(id, "gpt-") && !strings.HasPrefix(id, "gpt-oss"):
+		return openai.OpenAI
+	case strings.HasPrefix(id, "gemini-"):
+		return openai.Gemini
+	case strings.HasPrefix(id, "deepseek-flash"), strings.HasPrefix(id, "deepseek-v4"):
+		return openai.DeepSeek
+	}
+	return openai.Compatible
 }
 
 // price returns the owner's price. Cached tokens cost like others unless it says.

@@ -78,6 +78,9 @@ func (e Endpoint) explainFault(f *Fault, sentImages bool) *llm.Error {
 	case f.status/100 == 3:
 		return errorf(kind, "%s redirects elsewhere, and keys do not follow; put the final address in %s",
 			e.host(), e.urlSetting())
+	case e.Model.API == llm.OpenAICompletions && f.says("/v1/responses"):
+		return errorf(kind, "%s needs another protocol (%s); run `chela config set providers.%s.api %s`",
+			e.Model, said, e.Model.Provider, llm.OpenAIResponses)
 	case f.says("model") && (f.status == http.StatusNotFound ||
 		f.says("not found", "not exist", "not a valid model", "invalid model", "model_not_found")):
 		err := errorf(kind, "%s has no model %q (%s); choose another with `chela config set agents.defaults.model %s/ID`",

@@ -70,14 +70,16 @@ func (f *Fault) says(phrases ...string) bool {
 // statuses nor codes, so their words count first.
 func (f *Fault) kind(sentImages bool) llm.ErrorKind {
 	switch {
-	case f.refusesKey():
+	case f.refusesKey(), f.says("--jinja"): // llama.cpp, not started for tools, answers 500
 		return llm.Rejected
 	case f.status == http.StatusPaymentRequired, f.says("insufficient_quota", "enforced_spend_limit_reached",
 		"billing_error", "credit balance", "specified api usage limits", "specified workspace api usage limits"):
 		return llm.Exhausted
+	case f.status == http.StatusRequestEntityTooLarge:
+		return llm.Overflow
 	case f.status == http.StatusTooManyRequests, f.says("rate_limit", "rate limit", "overloaded"):
 		return llm.Unavailable
-	case f.status == http.StatusRequestEntityTooLarge, f.saysOverflow():
+	case f.saysOverflow():
 		return llm.Overflow
 	case f.saysBadThinking():
 		return llm.BadThinking
