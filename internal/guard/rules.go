@@ -1,0 +1,332 @@
+package guard
+
+import (
+	"path"
+	"strings"
+)
+
+// A rule is a reason to refuse, with advice that the model can act on.
+type rule struct{ name, hint string }
+
+const installRoutes = "`pip install X` (a Python environment in /home/agent), `npm install X`, or put a program in ~/bin"
+
+var (
+	bulkDeletion = rule{"bulk-deletion", "delete files by name; whole trees can be deleted only under /tmp, by their literal path"}
+	disk         = rule{"disk", "disks are off limits; for ordinary files use cp, head -c or truncate"}
+	power        = rule{"power", "only the owner stops or restarts the machine"}
+	forkBomb     = rule{"fork-bomb", "a function may not start copies of itself in a pipe or in the background; use a loop"}
+	pipeToShell  = rule{"pipe-to-shell", "save the script to a file and read it before running it"}
+	privilege    = rule{"privilege", "work as the sandbox's user, and set modes as in `chmod +x` or `chmod go-rwx`; to install, use " + installRoutes}
+	process      = rule{"process", "stop only jobs that this command started (`kill %1`, `kill $!`), or run the program under `timeout`"}
+	remote       = rule{"remote", "logging in to other machines is for the owner to allow; fetch over HTTPS instead"}
+	packages     = rule{"packages", "/usr is read-only; use plain " + installRoutes}
+	containers   = rule{"containers", "run the program directly; it is already in a sandbox"}
+	gitPush      = rule{"git-push", "commit locally and ask the owner to allow the push"}
+	dynamicCode  = rule{"dynamic-code", "write the command out, with a literal program name; run a script as `bash FILE`"}
+
+	tooLong    = rule{"too-large", "a command may be 256 KiB long at most; write long text to a file in parts"}
+	tooComplex = rule{"too-large", "it nests too deeply or expands too far to be checked; split it into simpler commands"}
+)
+
+func unparsable(cause string) rule {
+	return rule{"unparsable", "it cannot be read as bash (" + excerpt(cause) + "); correct the syntax"}
+}
+
+// A test reports whether a call breaks a rule, and which argument shows it, if
+// the program's name alone does not.
+type test func(call) (evidence word, broken bool)
+
+// brokenRule returns the built-in rule that a call breaks.
+func brokenRule(cl call) (r rule, evidence word, broken bool) {
+	if cl.program.loose || strings.Contains(cl.name, unknown) {
+		return dynamicCode, word{}, true
+	}
+	r, breaks := ruleFor(family(cl.name))
+	if breaks == nil || len(cl.args) == 1 && listed("--help --version", cl.args[0].text) {
+		return rule{}, word{}, false
+	}
+	evidence, broken = breaks(cl)
+	return r, evidence, broken
+}
+
+// family gives one name to a program's variants, such as mkfs.ext4 and pip3.12.
+func family(name string) string {
+	if strings.HasPrefix(name, "mkfs.") {
+		return "mkfs"
+	}
+	if base := strings.TrimRight(name, "0123456789."); listed("pip python ksh dnf", base) {
+		return base
+	}
+	return name
+}
+
+// ruleFor is the table of the rules that concern one program. The others
+// concern syntax: redirections, functions and a shell's input.
+func ruleFor(program string) (rule, test) {
+	switch program {
+	case "rm":
+		return bulkDeletion, removesTree
+	case "find":
+		return bulkDeletion, deletesFound
+	case "del", "erase", "rmdir", "rd":
+		return bulkDeletion, hasWindowsSwitch
+	case "mkfs", "mke2fs", "mkdosfs", "mkntfs", "mkswap", "diskpart",
+		"fdisk", "sfdisk", "cfdisk", "gdisk", "sgdisk", "parted", "wipefs", "blkdiscard":
+		return disk, always
+	case "format":
+		return disk, isOnPath
+	case "dd":
+		return disk, copiesRaw
+	case "tee", "shred", "cp":
+		return disk, writesDisk
+	case "shutdown", "reboot", "poweroff", "halt":
+		return power, always
+	case "systemctl", "loginctl":
+		return power, subcommand("reboot soft-reboot poweroff halt kexec suspend hibernate")
+	case "init", "telinit":
+		return power, subcommand("0 6")
+	case "sudo", "sudoedit", "su", "doas", "pkexec", "runuser", "chown", "chgrp":
+		return privilege, always
+	case "chmod":
+		return privilege, setsRiskyMode
+	case "kill":
+		return process, signalsOthers
+	case "pkill", "killall", "killall5", "skill", "taskkill":
+		return process, always
+	case "ssh", "scp", "sftp", "slogin", "ssh-copy-id", "sshpass", "sshfs", "autossh", "mosh":
+		return remote, connects
+	case "rsync":
+		return remote, namesHost
+	case "apt", "apt-get", "aptitude", "yum", "dnf", "microdnf", "zypper", "apk", "snap":
+		return packages, subcommand("install reinstall groupinstall localinstall build-dep add in " +
+			"remove autoremove purge autopurge erase del rm upgrade dist-upgrade full-upgrade")
+	case "dpkg":
+		return packages, option("-i --install -r --remove -P --purge")
+	case "pacman":
+		return packages, changesPacman
+	case "npm", "pnpm", "yarn", "bun":
+		return packages, installsGlobally
+	case "pip", "python":
+		return packages, installsForUser
+	case "docker", "podman", "nerdctl", "docker-compose", "podman-compose":
+		return containers, entersContainer
+	case "git":
+		return gitPush, pushes
+	case "git-push":
+		return gitPush, always
+	case "eval":
+		return dynamicCode, always
+	case "source", ".":
+		return dynamicCode, sourcesScript
+	case "powershell", "pwsh":
+		return dynamicCode, runsEncoded
+	}
+	return rule{}, nil
+}
+
+func always(call) (word, bool) { return word{}, true }
+
+// isOnPath tells a system program from a project's own, such as scripts/format.
+func isOnPath(cl call) (word, bool) {
+	return word{}, listed(". /bin /sbin /usr/bin /usr/sbin", path.Dir(cl.program.text)) && !strings.HasPrefix(cl.program.text, "./")
+}
+
+func option(options string) test {
+	return func(cl call) (word, bool) { return cl.args.option(options) }
+}
+
+func subcommand(names string) test {
+	return func(cl call) (word, bool) {
+		found, _, ok := cl.args.subcommand(names)
+		return found, ok
+	}
+}
+
+// removesTree finds rm -r, and rm of what find lists, outside /tmp.
+func removesTree(cl call) (word, bool) {
+	flag, recursive := cl.args.option("-r -R --recursive")
+	operands := cl.args.operands()
+	if _, found := operands.named(anyFound); found {
+		return flag, true
+	}
+	_, lasting := operands.find(func(w word) bool { return !isScratch(w, cl.dir) })
+	return flag, recursive && (lasting || len(operands) == 0)
+}
+
+func deletesFound(cl call) (word, bool) {
+	search := parseFind(cl)
+	return search.deletion, search.deletion.text != "" && search.found != anyScratch
+}
+
+func hasWindowsSwitch(cl call) (word, bool) {
+	return cl.args.find(func(w word) bool {
+		switches := strings.ToLower(w.text)
+		return strings.HasPrefix(switches, "/") && strings.Trim(switches, "/fqs") == "" &&
+			2*strings.Count(switches, "/") == len(switches)
+	})
+}
+
+func isDisk(w word) bool {
+	device, ok := strings.CutPrefix(path.Clean(w.text), "/dev/")
+	if !ok {
+		return false
+	}
+	for prefix := range strings.FieldsSeq("sd hd vd xvd nvme mmcblk loop dm- md sr nbd disk rdisk mapper/ block/") {
+		if strings.HasPrefix(device, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+func copiesRaw(cl call) (word, bool) {
+	return cl.args.find(func(w word) bool {
+		key, file, _ := strings.Cut(w.text, "=")
+		return key == "if" || key == "of" && isDisk(word{text: file})
+	})
+}
+
+func writesDisk(cl call) (word, bool) {
+	targets := cl.args.operands()
+	if cl.name == "cp" && len(targets) > 0 {
+		targets = targets[len(targets)-1:]
+	}
+	return targets.find(isDisk)
+}
+
+// setsRiskyMode finds a numeric mode, and a symbolic one that sets an id bit
+// or lets everyone write.
+func setsRiskyMode(cl call) (word, bool) {
+	// A mode may look like an option, as in "chmod -x".
+	mode, ok := cl.args.find(func(w word) bool {
+		return !strings.HasPrefix(w.text, "--") && !(isOption(w) && strings.Trim(w.text[1:], "Rcfvh") == "")
+	})
+	if _, copied := cl.args.option("--reference"); !ok || copied && !mode.computed() {
+		return word{}, false
+	}
+	if mode.computed() || strings.ContainsAny(mode.text, "01234567") {
+		return word{}, true
+	}
+	for clause := range strings.SplitSeq(mode.text, ",") {
+		if i := strings.IndexAny(clause, "+="); i >= 0 {
+			who, granted := clause[:i], clause[i:]
+			if strings.Contains(granted, "s") || strings.ContainsAny(who, "oa") && strings.Contains(granted, "w") {
+				return word{}, true
+			}
+		}
+	}
+	return word{}, false
+}
+
+// signalsOthers spares kill when it sends no signal or names only this shell's jobs.
+func signalsOthers(cl call) (word, bool) {
+	targets := cl.args
+	switch {
+	case len(targets) == 0:
+	case listed("-0 -l -L", targets[0].text):
+		_, anotherSignal := targets[1:].find(isOption)
+		return word{}, anotherSignal
+	case listed("-s -n", targets[0].text) && len(targets) > 1:
+		targets = targets[2:]
+	case isOption(targets[0]):
+		targets = targets[1:]
+	}
+	_, other := targets.find(func(w word) bool { return !strings.HasPrefix(w.text, "%") || w.computed() })
+	return word{}, other || len(targets) == 0
+}
+
+func connects(cl call) (word, bool) {
+	return word{}, len(cl.args) != 1 || cl.args[0].text != "-V"
+}
+
+// namesHost finds an operand of the form host:path.
+func namesHost(cl call) (word, bool) {
+	return cl.args.operands().find(func(w word) bool {
+		host, _, ok := strings.Cut(w.text, ":")
+		return ok && !strings.Contains(host, "/")
+	})
+}
+
+func changesPacman(cl call) (word, bool) {
+	_, queries := cl.args.option("-Q --query")
+	_, searches := cl.args.named("-Ss -Si -Sl --search --info")
+	flag, changes := cl.args.option("-S --sync -R --remove -U --upgrade")
+	return flag, changes && !queries && !searches
+}
+
+func installsGlobally(cl call) (word, bool) {
+	const changes = "install i in ins inst isntall add update up upgrade uninstall remove rm un r"
+	if global, rest, ok := cl.args.subcommand("global"); ok && cl.name == "yarn" && !global.computed() {
+		_, _, ok = rest.subcommand(changes)
+		return global, ok
+	}
+	if _, _, ok := cl.args.subcommand(changes); !ok {
+		return word{}, false
+	}
+	if location, _, _ := cl.args.value("--location"); location == "global" {
+		return word{}, true
+	}
+	flag, ok := cl.args.option("-g --global")
+	return flag, ok && flag.text != "--global=false"
+}
+
+func installsForUser(cl call) (word, bool) {
+	args := cl.args
+	if family(cl.name) == "python" {
+		module, rest, _ := args.value("-m")
+		if module != "pip" {
+			return word{}, false
+		}
+		args = rest
+	}
+	if _, rest, ok := args.subcommand("install"); ok {
+		return rest.named("--user")
+	}
+	return word{}, false
+}
+
+func entersContainer(cl call) (word, bool) {
+	args := cl.args
+	if group, rest, ok := args.subcommand("container compose"); ok && !group.computed() {
+		args = rest
+	}
+	found, _, ok := args.subcommand("run exec")
+	return found, ok
+}
+
+func pushes(cl call) (word, bool) {
+	options, rest := cl.args.cut("-C -c --git-dir --work-tree --namespace --config-env --attr-source")
+	if len(rest) == 0 {
+		return word{}, false
+	}
+	switch name := rest[0]; {
+	case listed("push send-pack http-push", name.text), name.computed():
+		return name, true
+	case listed("subtree lfs", name.text):
+		found, _, ok := rest[1:].subcommand("push")
+		return found, ok
+	}
+	return options.find(func(w word) bool {
+		return strings.HasPrefix(w.text, "alias.") && strings.Contains(w.text, "push")
+	})
+}
+
+// sourcesScript spares the files that set up an environment, such as
+// ~/.profile and a Python environment's bin/activate.
+func sourcesScript(cl call) (word, bool) {
+	_, operands := cl.args.cut("-p")
+	if len(operands) == 0 {
+		return word{}, false
+	}
+	file := operands[0].text
+	name := strings.ToLower(path.Base(file))
+	return word{}, listed(".sh .bash .zsh .ksh", path.Ext(name)) || isStream(file) || strings.Contains(name, unknown)
+}
+
+// runsEncoded finds PowerShell's -EncodedCommand, however it is abbreviated.
+func runsEncoded(cl call) (word, bool) {
+	return cl.args.find(func(w word) bool {
+		flag := strings.ToLower(w.text)
+		return isOption(w) && (flag == "-ec" || strings.HasPrefix("-encodedcommand", flag))
+	})
+}
