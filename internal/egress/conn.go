@@ -1,0 +1,145 @@
+package egress
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxHeaderBytes = 64 << 10
+	// quietTimeout ends a connection whose client has stopped sending and whose
+	// server is silent. A client that left looks just like one that half-closed.
+	quietTimeout  = 5 * time.Minute
+	lingerTimeout = 5 * time.Second
+)
+
+// A stream is a connection that can be looked into before it is read.
+type stream struct {
+	net.Conn
+	reader *bufio.Reader
+	limit  *io.LimitedReader
+}
+
+func newStream(conn net.Conn) *stream {
+	limit := &io.LimitedReader{R: conn, N: math.MaxInt64}
+	return &stream{conn, bufio.NewReader(limit), limit}
+}
+
+func (s *stream) Read(p []byte) (int, error) { return s.reader.Read(p) }
+
+func (s *stream) CloseWrite() error { return closeWrite(s.Conn) }
+
+// limitHeader lets only maxHeaderBytes be read until lift is called.
+func (s *stream) limitHeader() (lift func()) {
+	s.limit.N = maxHeaderBytes - int64(s.reader.Buffered())
+	return func() { s.limit.N = math.MaxInt64 }
+}
+
+// interruptRead makes a blocked Read return. A new deadline undoes it.
+func (s *stream) interruptRead() { s.SetReadDeadline(time.Now()) }
+
+// closeWrite half-closes. On a multiplexed stream that is what Close does.
+func closeWrite(c io.Closer) error {
+	if half, ok := c.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return c.Close()
+}
+
+// A peer is the connection from the sandbox, tied to a context. A multiplexed
+// stream needs that: closing it wakes no reader, and it heeds a deadline only
+// while it has to wait.
+type peer struct {
+	net.Conn
+	ctx    context.Context
+	cancel context.CancelFunc
+	quiet  atomic.Pointer[time.Timer]
+}
+
+func newPeer(ctx context.Context, conn net.Conn) *peer {
+	p := &peer{Conn: conn}
+	p.ctx, p.cancel = context.WithCancel(ctx)
+	context.AfterFunc(p.ctx, func() { conn.SetDeadline(time.Now()) })
+	return p
+}
+
+func (p *peer) Read(b []byte) (int, error) {
+	if err := p.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := p.Conn.Read(b)
+	switch {
+	case os.IsTimeout(err):
+		// TLS survives an interrupted read only if the error calls itself temporary.
+		err = os.ErrDeadlineExceeded
+	case err != nil && !errors.Is(err, io.EOF):
+		p.cancel()
+	}
+	return n, err
+}
+
+func (p *peer) Write(b []byte) (int, error) {
+	if err := p.ctx.Err(); err != nil {
+		return 0, err
+	}
+	if timer := p.quiet.Load(); timer != nil {
+		timer.Reset(quietTimeout)
+	}
+	return p.Conn.Write(b)
+}
+
+func (p *peer) CloseWrite() error { return closeWrite(p.Conn) }
+
+// stoppedSending starts the quietTimeout.
+func (p *peer) stoppedSending() {
+	if p.quiet.Load() == nil {
+		p.quiet.Store(time.AfterFunc(quietTimeout, p.cancel))
+	}
+}
+
+// hangUp first takes what the client is still sending, since many clients read
+// a refusal only after they have written their whole request.
+func (p *peer) hangUp() {
+	p.CloseWrite()
+	linger := time.AfterFunc(lingerTimeout, p.cancel)
+	p.SetReadDeadline(time.Time{})
+	io.Copy(io.Discard, p)
+	linger.Stop()
+	if timer := p.quiet.Load(); timer != nil {
+		timer.Stop()
+	}
+	p.cancel()
+	p.Close()
+}
+
+// relay carries bytes both ways until both directions have ended, and closes
+// the server. download copies from the server to the client.
+func (p *peer) relay(client *stream, server io.ReadWriteCloser, download func(io.Writer, io.Reader) error) {
+	defer server.Close()
+	defer context.AfterFunc(p.ctx, func() { server.Close() })()
+	var upload sync.WaitGroup
+	upload.Go(func() {
+		// Even if the server takes no more, its last words are still to be delivered.
+		copyAll(server, client)
+		closeWrite(server)
+		p.stoppedSending()
+	})
+	if err := download(client, server); err != nil {
+		p.cancel()
+	}
+	client.CloseWrite()
+	upload.Wait()
+}
+
+func copyAll(dst io.Writer, src io.Reader) error {
+	_, err := io.Copy(dst, src)
+	return err
+}

@@ -1,0 +1,155 @@
+package egress
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/net/proxy"
+)
+
+// errUpstream opens the errors that are not the server's fault.
+var errUpstream = errors.New("the upstream proxy")
+
+// Upstream knows which proxy, if any, stands between this host and a server.
+// A nil Upstream goes direct.
+type Upstream struct {
+	choose func(*url.URL) (*url.URL, error)
+}
+
+// NewUpstream takes the proxy setting or, if that is empty, the usual variables.
+func NewUpstream(setting string, getenv func(string) string) (*Upstream, error) {
+	var config httpproxy.Config
+	var err error
+	if setting != "" {
+		config.HTTPProxy, err = normalProxyURL("the proxy setting", setting)
+		config.HTTPSProxy = config.HTTPProxy
+	} else {
+		config.NoProxy = cmp.Or(getenv("no_proxy"), getenv("NO_PROXY"))
+		if config.HTTPProxy, err = proxyVariable(getenv, "http_proxy"); err == nil {
+			config.HTTPSProxy, err = proxyVariable(getenv, "https_proxy")
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Upstream{config.ProxyFunc()}, nil
+}
+
+func proxyVariable(getenv func(string) string, specific string) (string, error) {
+	for _, name := range []string{specific, strings.ToUpper(specific), "all_proxy", "ALL_PROXY"} {
+		if value := getenv(name); value != "" {
+			return normalProxyURL("the variable "+name, value)
+		}
+	}
+	return "", nil
+}
+
+// normalProxyURL fills in the scheme and the port. Its error leaves the value
+// out, which may hold a password.
+func normalProxyURL(source, value string) (string, error) {
+	if !strings.Contains(value, "://") {
+		value = "http://" + value
+	}
+	ports := map[string]string{"http": "80", "https": "443", "socks": "1080", "socks5": "1080", "socks5h": "1080"}
+	u, err := url.Parse(value)
+	if err != nil || ports[u.Scheme] == "" || u.Hostname() == "" || strings.Contains(u.RequestURI()+u.Fragment, "@") {
+		return "", fmt.Errorf("%s is not a usable proxy; write http://, https:// or socks5://[USER:PASSWORD@]HOST:PORT", source)
+	}
+	u.Host = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), ports[u.Scheme]))
+	if strings.HasPrefix(u.Scheme, "socks") {
+		u.Scheme = "socks5"
+	}
+	return u.String(), nil
+}
+
+// Proxy is an [http.Transport.Proxy] for Chela's own connections. Loopback
+// goes direct.
+func (u *Upstream) Proxy(req *http.Request) (*url.URL, error) {
+	return u.proxyFor(req.URL.Scheme, req.URL.Host), nil
+}
+
+func (u *Upstream) proxyFor(scheme, authority string) *url.URL {
+	if u == nil {
+		return nil
+	}
+	scheme = strings.Replace(scheme, "ws", "http", 1)
+	// The only error concerns CGI programs.
+	via, _ := u.choose(&url.URL{Scheme: scheme, Host: strings.ToLower(authority)})
+	return via
+}
+
+// tunnelThrough asks the upstream proxy for a connection to the target, by name.
+func (d *Dialer) tunnelThrough(ctx context.Context, via *url.URL, to target) (net.Conn, error) {
+	raw, err := d.dial(ctx, "tcp", via.Host)
+	if err != nil {
+		return nil, fmt.Errorf("%w does not answer: %w", errUpstream, err)
+	}
+	stop := context.AfterFunc(ctx, func() { raw.SetDeadline(time.Now()) })
+	conn := raw
+	switch via.Scheme {
+	case "socks5":
+		err = askSOCKS(raw, via, to)
+	case "https":
+		conn, err = askConnect(tls.Client(raw, &tls.Config{ServerName: via.Hostname(), RootCAs: d.roots}), via, to)
+	default:
+		conn, err = askConnect(raw, via, to)
+	}
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		raw.Close()
+		return nil, fmt.Errorf("%w gave no connection to %s: %w", errUpstream, to, err)
+	}
+	return conn, nil
+}
+
+func askConnect(conn net.Conn, via *url.URL, to target) (net.Conn, error) {
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Host: to.String()}, Header: http.Header{}}
+	if via.User != nil {
+		password, _ := via.User.Password()
+		pair := via.User.Username() + ":" + password
+		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(pair)))
+	}
+	if err := req.Write(conn); err != nil {
+		return nil, err
+	}
+	s := newStream(conn)
+	defer s.limitHeader()()
+	resp, err := http.ReadResponse(s.reader, req) //nolint:bodyclose // what follows the header is the tunnel
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode/100 != 2 {
+		return nil, fmt.Errorf("it answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	}
+	return s, nil
+}
+
+func askSOCKS(conn net.Conn, via *url.URL, to target) error {
+	var auth *proxy.Auth
+	if via.User != nil {
+		password, _ := via.User.Password()
+		auth = &proxy.Auth{User: via.User.Username(), Password: password}
+	}
+	dialer, err := proxy.SOCKS5("tcp", via.Host, auth, dialled{conn})
+	if err == nil {
+		_, err = dialer.Dial("tcp", to.String())
+	}
+	return err
+}
+
+// dialled lends an open connection to the SOCKS client.
+type dialled struct{ conn net.Conn }
+
+func (d dialled) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
