@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -28,8 +27,9 @@ type Server struct {
 
 	options Options
 	answer  func(Request) Reply
-	http    *httptest.Server
+	http    *http.Server
 	stop    context.CancelFunc
+	running sync.WaitGroup // the listener and each connection
 	lastID  atomic.Int64
 
 	mu       sync.Mutex
@@ -70,12 +70,25 @@ func Start(options Options, answer func(Request) Reply) *Server {
 	mux.Handle("POST /v1/responses", s.handler(llm.OpenAIResponses, responses{}))
 	mux.HandleFunc("GET /v1/models", s.serveModels)
 
+	// Not httptest: closing one of its servers disturbs the default client's other connections.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		panic(fmt.Sprintf("fake model: %v", err))
+	}
 	ctx, stop := context.WithCancel(context.Background())
-	s.http, s.stop = httptest.NewUnstartedServer(mux), stop
-	s.http.Config.BaseContext = func(net.Listener) context.Context { return ctx }
-	s.http.Start()
-	s.URL = s.http.URL
+	s.URL, s.stop = "http://"+listener.Addr().String(), stop
+	s.http = &http.Server{Handler: mux, BaseContext: func(net.Listener) context.Context { return ctx }, ConnState: s.track}
+	s.running.Go(func() { _ = s.http.Serve(listener) }) // it returns when closed
 	return s
+}
+
+func (s *Server) track(_ net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		s.running.Add(1)
+	case http.StateClosed:
+		s.running.Done()
+	}
 }
 
 // BaseURL returns what a provider's base_url must be for a protocol.
@@ -90,6 +103,7 @@ func (s *Server) BaseURL(api llm.API) string {
 func (s *Server) Close() {
 	s.stop()
 	s.http.Close()
+	s.running.Wait()
 }
 
 // Requests returns the valid requests so far, oldest first.

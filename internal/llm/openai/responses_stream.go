@@ -101,6 +101,8 @@ func (d *responseDecoder) open(index int, item outputItem) *output {
 		kind = llm.CallBlock
 	}
 	out := &output{Part: d.reply.Open(kind)}
+	out.ID, out.Name = item.CallID, item.Name
+	d.reply.Hold(len(item.CallID) + len(item.Name))
 	d.outputs[index] = out
 	return out
 }
@@ -115,8 +117,6 @@ func (d *responseDecoder) write(index int, s string) {
 // finish takes from an item's last copy what its deltas did not bring.
 func (d *responseDecoder) finish(out *output, item outputItem) {
 	out.done = true
-	out.ID, out.Name = item.CallID, item.Name
-	d.reply.Hold(len(item.CallID) + len(item.Name))
 	if !out.streamed {
 		out.Write(string(item.Arguments))
 		for _, part := range item.Content {

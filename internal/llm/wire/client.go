@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	maxEvent  = 16 << 20  // one event may repeat the whole reply, escaped
+	maxEvent  = 4 << 20   // one event may repeat the whole reply, escaped
 	maxStream = 256 << 20 // each token comes in an envelope of its own
 )
 

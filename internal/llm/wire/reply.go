@@ -11,7 +11,7 @@ import (
 
 // Limits on a reply, far above what any model writes.
 const (
-	maxReplyBytes = 4 << 20
+	maxReplyBytes = 2 << 20
 	maxParts      = 1024
 	maxTokenCount = 1 << 28
 )
