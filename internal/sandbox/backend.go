@@ -18,7 +18,7 @@ type backend interface {
 	name() string
 	prepare(ctx context.Context, binds []wire.Bind) (*launch, error)
 	// diagnose turns an error of prepare, or of the start, into advice.
-	diagnose(ctx context.Context, err error) Failure
+	diagnose(err error) Failure
 	// unenforced says which limits do not hold in full. It may look inside s.
 	unenforced(ctx context.Context, s *instance) []string
 }
@@ -94,7 +94,7 @@ func (b *backends) start(ctx context.Context, spec Spec) (*instance, error) {
 			return nil, errClosed
 		}
 		if err != nil {
-			failures = append(failures, candidate.diagnose(ctx, err))
+			failures = append(failures, candidate.diagnose(err))
 			continue
 		}
 		b.chosen.Store(&candidate)

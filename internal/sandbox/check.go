@@ -41,7 +41,7 @@ func (p *Pool) Check(ctx context.Context) (Report, error) {
 			report.Backend = candidate.name()
 			return report, nil
 		}
-		report.Failures = append(report.Failures, candidate.diagnose(ctx, err))
+		report.Failures = append(report.Failures, candidate.diagnose(err))
 	}
 	return report, unavailable(report.Failures)
 }

@@ -227,7 +227,7 @@ type mountError struct{ path, problem string }
 
 func (e *mountError) Error() string { return e.path + " " + e.problem }
 
-func (c *container) diagnose(_ context.Context, err error) Failure {
+func (c *container) diagnose(err error) Failure {
 	f := Failure{Backend: c.backend, Cause: err.Error(), Fix: c.start}
 	_, badMount := errors.AsType[*mountError](err)
 	switch {

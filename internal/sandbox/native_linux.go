@@ -62,7 +62,7 @@ func (n *native) prepare(_ context.Context, binds []wire.Bind) (*launch, error) 
 	return &launch{cmd: cmd, complete: complete, release: func(bool) { group.remove() }}, nil
 }
 
-func (n *native) diagnose(_ context.Context, err error) Failure {
+func (n *native) diagnose(err error) Failure {
 	return diagnoseNative(err, func(name string) string {
 		value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(name, ".", "/"))
 		return strings.TrimSpace(string(value))

@@ -20,7 +20,7 @@ func (native) prepare(context.Context, []wire.Bind) (*launch, error) {
 	return nil, errors.New("the built-in sandbox needs Linux")
 }
 
-func (native) diagnose(_ context.Context, err error) Failure {
+func (native) diagnose(err error) Failure {
 	return Failure{Backend: "native", Cause: err.Error(), Fix: "set sandbox.backend to auto"}
 }
 

@@ -26,6 +26,8 @@ const (
 	MaxScriptSize = 4 << 20
 	MaxFileSize   = wire.MaxBody
 
+	maxPath         = 4096
+	maxEnv          = 128 << 10
 	defaultTimeout  = time.Minute
 	defaultMaxBytes = 50 << 10
 	defaultMaxLines = 2000
@@ -154,6 +156,9 @@ func (s *Sandbox) WriteFile(ctx context.Context, path string, data []byte) error
 // call performs one operation. It is tried again only if the server refused to
 // begin it, never when its outcome is unknown.
 func (s *Sandbox) call(ctx context.Context, request wire.Request, body []byte) (reply wire.Reply, out []byte, err error) {
+	if len(request.Path) > maxPath {
+		return wire.Reply{}, nil, fmt.Errorf("the path is too long: the limit is %d bytes", maxPath)
+	}
 	for range 3 {
 		var slot *slot
 		if slot, err = s.pool.acquire(ctx, s); err != nil {

@@ -117,6 +117,9 @@ func checkEnv(env []string) error {
 	notInName := func(r rune) bool {
 		return r != '_' && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
 	}
+	if len(strings.Join(env, " ")) > maxEnv {
+		return fmt.Errorf("the environment is over %d KiB", maxEnv>>10)
+	}
 	for _, variable := range env {
 		name, value, found := strings.Cut(variable, "=")
 		if !found || name == "" || name[0] <= '9' || strings.ContainsFunc(name, notInName) || strings.ContainsRune(value, 0) {

@@ -6,38 +6,46 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"chela/internal/sandbox/wire"
 )
 
 // systemPaths are the parts of the host that programs need in order to run,
-// across the common distributions. A final * stands for a version.
+// across the common distributions.
 const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64
-	/etc/alternatives /etc/ld.so.cache /etc/ld-musl-* /etc/os-release /etc/localtime /etc/timezone
+	/etc/alternatives /etc/ld.so.cache /etc/os-release /etc/localtime /etc/timezone
 	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/ca-bundle.pem /etc/ssl/openssl.cnf /etc/crypto-policies
 	/etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf /etc/pki/ca-trust/extracted
 	/etc/ca-certificates/extracted /var/lib/ca-certificates
-	/etc/fonts /etc/mime.types /etc/protocols /etc/services /etc/chromium.d /etc/java-* /etc/ImageMagick-*`
+	/etc/fonts /etc/mime.types /etc/protocols /etc/services /etc/chromium.d`
 
-// systemRoot returns the host's programs and a minimal /etc, all read-only.
+// isVersionedSettings matches the further entries of /etc that programs need.
+func isVersionedSettings(name string) bool {
+	return strings.HasPrefix(name, "java-") || strings.HasPrefix(name, "ImageMagick-")
+}
+
+// systemRoot returns the host's programs and a minimal /etc, all read-only. A
+// sandbox that root starts owns root's files, so the private ones are hidden.
 func systemRoot(home string) *wire.Root {
-	root := &wire.Root{Links: make(map[string]string), HostRoot: os.Geteuid() == 0}
-	for pattern := range strings.FieldsSeq(systemPaths) {
-		paths, _ := filepath.Glob(pattern) // the patterns are well-formed
-		for _, path := range paths {
-			source, err := filepath.EvalSymlinks(path)
-			switch {
-			case err != nil:
-			case source != path && within(source, "/usr"):
-				root.Links[path] = source
-			case path == "/usr":
-				root.Binds = append(root.Binds, Mount{Source: source, Target: path, Hide: homesUnder(source, home)}.bind())
-			case root.HostRoot && within(path, "/etc"):
-				if private := privateEntries(source); len(private) == 0 || private[0] != "." {
-					root.Binds = append(root.Binds, wire.Bind{Source: source, Target: path, Hide: private})
-				}
-			default:
-				root.Binds = append(root.Binds, wire.Bind{Source: source, Target: path})
-			}
+	root := &wire.Root{Links: make(map[string]string), ProcHide: []string{"cmdline", "keys"}}
+	asRoot := os.Geteuid() == 0
+	if asRoot {
+		root.ProcHide = append(root.ProcHide, privateInProc()...)
+	}
+	versioned, _ := entries("/etc", isVersionedSettings)
+	for _, path := range append(strings.Fields(systemPaths), versioned...) {
+		source, err := filepath.EvalSymlinks(path)
+		switch {
+		case err != nil || !isPublic(source):
+		case path == "/usr":
+			root.Binds = append(root.Binds, wire.Bind{Source: source, Target: path, Hide: homesUnder(source, home)})
+		case source != path && within(source, "/usr"):
+			root.Links[path] = source
+		case asRoot && within(path, "/etc") && path != "/etc/alternatives": // which is hundreds of links
+			root.Binds = append(root.Binds, wire.Bind{Source: source, Target: path, Hide: privateEntries(source)})
+		default:
+			root.Binds = append(root.Binds, wire.Bind{Source: source, Target: path})
 		}
 	}
 	return root
@@ -47,30 +55,55 @@ func systemRoot(home string) *wire.Root {
 func homesUnder(dir, home string) []string {
 	var names []string
 	for _, path := range []string{home, os.Getenv("HOME")} {
-		resolved, err := filepath.EvalSymlinks(path)
-		if name, under := strings.CutPrefix(resolved, dir+"/"); err == nil && under {
+		resolved, _ := trace(path)
+		if path != home && isSystem(resolved) {
+			continue // service accounts have homes such as /usr/sbin
+		}
+		if name, under := strings.CutPrefix(resolved, dir+"/"); under {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// privateEntries lists what under path is not for everyone to read, such as a
-// key kept among the certificates. A sandbox that root started would own it.
-func privateEntries(path string) []string {
+func isPublic(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode()&0o004 != 0
+}
+
+// privateEntries lists what under dir is not for everyone to read, such as a
+// key kept among the certificates.
+func privateEntries(dir string) []string {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	children, _ := folder.ReadDir(0)
 	var private []string
-	_ = filepath.WalkDir(path, func(current string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type() == fs.ModeSymlink {
-			return nil
+	for _, child := range children {
+		if child.Type() == fs.ModeSymlink {
+			continue
 		}
-		if info, err := os.Lstat(current); err != nil || info.Mode()&0o004 == 0 {
-			name, _ := filepath.Rel(path, current)
-			private = append(private, name)
-			if entry != nil && entry.IsDir() {
-				return fs.SkipDir
+		if path := filepath.Join(dir, child.Name()); !isPublic(path) {
+			private = append(private, child.Name())
+		} else if child.IsDir() {
+			for _, name := range privateEntries(path) {
+				private = append(private, filepath.Join(child.Name(), name))
 			}
 		}
-		return nil
-	})
+	}
+	return private
+}
+
+// privateInProc lists what the kernel shows to root alone.
+func privateInProc() []string {
+	private := []string{"tty/driver", "sys/kernel/usermodehelper", "sys/vm/mmap_rnd_bits", "sys/vm/mmap_rnd_compat_bits"}
+	paths, _ := entries("/proc", func(name string) bool { return name[0] > '9' })
+	for _, path := range paths {
+		if !isPublic(path) {
+			private = append(private, filepath.Base(path))
+		}
+	}
 	return private
 }

@@ -2,10 +2,9 @@ package inside
 
 import (
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"chela/internal/sandbox/wire"
 )
@@ -15,75 +14,75 @@ const (
 	fastestWrite = 2 << 30
 	// diskGrace is what commands may still write to a disk that is already in
 	// its reserve, so that they can look around and clean up.
-	diskGrace = 16 << 20
+	diskGrace = 4 << 20
 )
 
-// disks stops a sandbox from filling the disks under its writable mounts.
+// disks stops a sandbox from filling the disks under its writable mounts. It
+// looks at them only while something runs, and the less often the more room
+// there is.
 type disks struct {
 	dirs    []string
 	reserve int64
-	busy    func() bool
-	woken   chan struct{}
+	shells  *shells
 	stops   atomic.Int32 // how often every command was killed
+
+	mu     sync.Mutex
+	floors map[string]int64 // the room that each folder must keep; nil while unwatched
 }
 
-func newDisks(dirs []string, reserve int64, busy func() bool) *disks {
-	return &disks{dirs: dirs, reserve: reserve, busy: busy, woken: make(chan struct{}, 1)}
-}
+// room returns the bytes free above the reserve, or minus those used of it.
+func (d *disks) room(dir string) int64 { return wire.DiskRoom(dir, d.reserve) }
 
-// room returns how many bytes the fullest disk has above its reserve. It is
-// negative when the reserve is in use.
-func (d *disks) room() int64 {
-	room := int64(math.MaxInt64)
-	for _, dir := range d.dirs {
-		room = min(room, d.roomAt(dir))
+// admit is called before a command starts. It returns the size of the largest
+// file that the command may make: fallocate could fill a disk between two looks.
+func (d *disks) admit() (fileSize int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.floors == nil {
+		d.floors = make(map[string]int64)
+		time.AfterFunc(pause(d.margin()), d.look)
 	}
-	return room
-}
-
-func (d *disks) roomAt(dir string) int64 { return wire.DiskRoom(dir, d.reserve) }
-
-// largestFile bounds a single file, which fallocate could otherwise grow
-// between two looks of the watch.
-func (d *disks) largestFile() int64 {
-	largest := int64(0)
+	fileSize = math.MaxInt64
 	for _, dir := range d.dirs {
-		largest = max(largest, d.roomAt(dir), diskGrace)
+		fileSize = min(fileSize, max(d.room(dir), diskGrace))
 	}
-	return largest
+	return fileSize
 }
 
-// wake tells the watch that a command starts.
-func (d *disks) wake() {
-	select {
-	case d.woken <- struct{}{}:
+func (d *disks) look() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	margin := d.margin()
+	switch {
+	case !d.shells.busy():
+		d.floors = nil
+	case margin < 0:
+		d.stops.Add(1)
+		d.shells.killAll()
+		d.floors = nil
 	default:
+		time.AfterFunc(pause(margin), d.look)
 	}
 }
 
-// watch kills every command when they eat into a reserve. It looks only while
-// something runs, and the less often the more room there is.
-func (d *disks) watch() {
-	for range d.woken {
-		room := d.room()
+// margin returns how far the nearest disk is above its floor. Floors rise back
+// to the reserve as room is made.
+func (d *disks) margin() int64 {
+	margin := int64(math.MaxInt64)
+	for _, dir := range d.dirs {
+		room := d.room(dir)
 		floor := min(0, room-diskGrace)
-		for {
-			time.Sleep(pause(room - floor))
-			if room = d.room(); room < floor {
-				d.stops.Add(1)
-				_ = unix.Kill(-1, unix.SIGKILL)
-				break
-			}
-			floor = max(floor, min(0, room-diskGrace))
-			if !d.busy() {
-				break
-			}
+		if earlier, known := d.floors[dir]; known {
+			floor = max(floor, earlier)
 		}
+		d.floors[dir] = floor
+		margin = min(margin, room-floor)
 	}
+	return margin
 }
 
-// pause returns how long room bytes are sure to last, within reason.
-func pause(room int64) time.Duration {
-	milliseconds := room / (fastestWrite / 1000)
+// pause returns how long margin bytes are sure to last, within reason.
+func pause(margin int64) time.Duration {
+	milliseconds := margin / (fastestWrite / 1000)
 	return time.Duration(min(max(milliseconds, 50), 30_000)) * time.Millisecond
 }

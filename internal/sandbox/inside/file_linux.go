@@ -150,7 +150,7 @@ func writeFile(path string, content []byte, disks *disks) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	if disks.roomAt(dir) < int64(len(content)) {
+	if disks.room(dir) < int64(len(content)) {
 		return fmt.Errorf("write %s: %w", path, wire.ErrDiskFull)
 	}
 	if err := replace(dir, path, content, mode); err != nil {

@@ -44,15 +44,21 @@ func killFamily(leader int) {
 	// Stopped processes neither fork nor orphan their children during the search.
 	_ = unix.Kill(-leader, unix.SIGSTOP)
 	family := map[int]bool{leader: true}
-	for deadline := time.Now().Add(2 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+	persist(func() bool {
 		alive := relatives(family, listProcesses())
 		_ = unix.Kill(-leader, unix.SIGKILL)
-		if len(alive) == 0 {
-			return
-		}
 		for _, pid := range alive {
 			_ = unix.Kill(pid, unix.SIGKILL)
 		}
+		return len(alive) == 0
+	})
+}
+
+// persist repeats step until it reports success, for two seconds at most: a
+// process that waits for a broken disk may never die.
+func persist(step func() (done bool)) {
+	for deadline := time.Now().Add(2 * time.Second); !step() && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
 	}
 }
 

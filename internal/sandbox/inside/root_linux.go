@@ -32,7 +32,7 @@ func enterRoot(root *wire.Root) error {
 	if err := mountDev(root.TmpSize); err != nil {
 		return err
 	}
-	if err := mountProc(root.HostRoot); err != nil {
+	if err := mountProc(root.ProcHide); err != nil {
 		return err
 	}
 	if err := errors.Join(mountTmpfs("tmp", root.TmpSize), mountTmpfs("run", 4<<20)); err != nil {
@@ -134,22 +134,9 @@ func mountDev(shmSize int64) error {
 
 // mountProc shows the sandbox's own processes. It is read-only because many of
 // the kernel's settings ask only that the writer be the host's root.
-func mountProc(hostRoot bool) error {
+func mountProc(private []string) error {
 	if err := mount("proc", "proc", unix.MS_RDONLY|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return err
-	}
-	private := []string{"cmdline", "keys"}
-	if hostRoot {
-		private = append(private, "tty/driver", "sys/kernel/usermodehelper", "sys/vm/mmap_rnd_bits")
-		entries, err := os.ReadDir("proc")
-		if err != nil {
-			return err
-		}
-		for _, entry := range entries {
-			if info, err := entry.Info(); err == nil && info.Mode()&0o004 == 0 {
-				private = append(private, entry.Name())
-			}
-		}
 	}
 	return hideAll("proc", private)
 }

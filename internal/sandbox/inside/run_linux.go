@@ -16,18 +16,21 @@ import (
 // run runs a script until its shell exits, its time is up or ctx is cancelled.
 func (s *server) run(ctx context.Context, request wire.Request, script []byte) (wire.Exit, []byte, error) {
 	sh, err := s.shells.take()
+	if errors.Is(err, unix.EAGAIN) { // not even a command that kills them could start
+		s.shells.killAll()
+		return wire.Exit{}, nil, errors.New("the sandbox had too many processes, and all were killed; run the command again")
+	}
 	if err != nil {
 		return wire.Exit{}, nil, err
 	}
 	// Processes left in the background still hold the pipe, and would die of
 	// SIGPIPE or block if nobody read it.
 	defer func() { go discard(sh.output) }()
-	if err := s.shells.limit(sh, s.disks.largestFile()); err != nil {
+	if err := s.shells.limit(sh, s.disks.admit()); err != nil {
 		sh.input.Close()
 		return wire.Exit{}, nil, fmt.Errorf("limit the command: %w", err)
 	}
 	stops := s.disks.stops.Load()
-	s.disks.wake()
 
 	timedOut := make(chan bool, 1)
 	go func() {

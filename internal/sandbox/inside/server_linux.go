@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
+	"sync"
 
 	"github.com/hashicorp/yamux"
 
@@ -41,9 +43,7 @@ func newServer(setup *wire.Setup) (*server, error) {
 
 	s := &server{covers: make(map[string]os.FileInfo)}
 	for _, path := range setup.Hidden {
-		if info, err := os.Lstat(path); err == nil {
-			s.covers[path] = info
-		}
+		s.covers[path], _ = os.Lstat(path) // nil for one that does not exist
 	}
 	var err error
 	if setup.Proxy {
@@ -54,7 +54,7 @@ func newServer(setup *wire.Setup) (*server, error) {
 	if s.shells, err = newShells(setup); err != nil {
 		return nil, err
 	}
-	s.disks = newDisks(setup.Writable, setup.DiskReserve, s.shells.busy)
+	s.disks = &disks{dirs: setup.Writable, reserve: setup.DiskReserve, shells: s.shells}
 	return s, nil
 }
 
@@ -77,7 +77,7 @@ func isolate(root *wire.Root) error {
 }
 
 func (s *server) serve(session *yamux.Session) {
-	go s.disks.watch()
+	reserveThreads()
 	if s.proxy != nil {
 		go relay(s.proxy, session)
 	}
@@ -87,6 +87,22 @@ func (s *server) serve(session *yamux.Session) {
 			return
 		}
 		go s.answer(stream)
+	}
+}
+
+// reserveThreads leaves the Go runtime some idle threads. It dies if it cannot
+// get one, and commands may use up the process limit that it shares with them.
+func reserveThreads() {
+	const threads = 4
+	var locked sync.WaitGroup
+	locked.Add(threads)
+	for range threads {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			locked.Done()
+			locked.Wait()
+		}()
 	}
 }
 

@@ -180,6 +180,12 @@ func (s *shells) busy() bool {
 	})
 }
 
+// killAll kills every process but the server, and gives them a moment to go.
+func (s *shells) killAll() {
+	_ = unix.Kill(-1, unix.SIGKILL)
+	persist(func() bool { return !s.busy() })
+}
+
 // limit sets a waiting shell's resource limits, which its children inherit.
 func (s *shells) limit(sh *shell, fileSize int64) error {
 	for resource, value := range map[int]int64{

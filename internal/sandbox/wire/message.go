@@ -44,8 +44,8 @@ type Root struct {
 	Binds    []Bind
 	Links    map[string]string // path inside -> what it points to
 	TmpSize  int64
-	HostRoot bool // the sandbox's user is the host's root, without capabilities
-	Cgroups  int  // how many cgroup v1 "tasks" files are open from descriptor 3 on
+	ProcHide []string // entries of /proc that appear empty
+	Cgroups  int      // how many cgroup v1 "tasks" files are open from descriptor 3 on
 }
 
 // Bind shows a host file or folder inside.

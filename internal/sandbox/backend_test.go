@@ -1,0 +1,122 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/yamux"
+
+	"chela/internal/sandbox/wire"
+)
+
+func TestCheck(t *testing.T) {
+	t.Parallel()
+	eachBackend(t, func(t *testing.T, options Options) {
+		report, err := newFixture(t, options).pool.Check(t.Context())
+		if err != nil || report.Backend != options.Backend || len(report.Failures) != 0 {
+			t.Errorf("got %+v, %v", report, err)
+		}
+	})
+}
+
+func TestUnknownBackend(t *testing.T) {
+	_, err := newFixture(t, Options{Backend: "none"}).Run(t.Context(), Command{})
+	wantIs(t, err, ErrUnavailable)
+	wantError(t, err, "sandbox.backend")
+}
+
+func TestMissingImageNamesTheFix(t *testing.T) {
+	options := podmanOptions(t)
+	options.Image = "localhost/chela-absent"
+	_, err := newFixture(t, options).Run(t.Context(), Command{})
+	wantIs(t, err, ErrUnavailable)
+	wantError(t, err, "chela sandbox build")
+}
+
+func TestAutoTakesTheFirstThatWorks(t *testing.T) {
+	options := nativeOptions(t)
+	f := newFixture(t, options)
+	broken := fakeBackend{"exit"}
+	f.pool.backends.candidates = []backend{broken}
+	_, err := f.Run(t.Context(), Command{})
+	wantIs(t, err, ErrUnavailable)
+	wantError(t, err, "fake: the daemon is down (start it)")
+
+	f.pool.backends.candidates = []backend{broken, newNative(f.pool.options)}
+	prints(t, f.Sandbox, "echo hi", "hi")
+	report, err := f.pool.Check(t.Context())
+	if err != nil || report.Backend != "native" || len(report.Failures) != 1 {
+		t.Errorf("got %+v, %v", report, err)
+	}
+}
+
+func TestHostDistrustsTheServer(t *testing.T) {
+	for _, misdeed := range []string{"oversized reply", "garbage", "too many streams"} {
+		f := newFixture(t, Options{}, func(f *fixture) {
+			f.spec.Proxy = func(ctx context.Context, _ net.Conn) { <-ctx.Done() }
+		})
+		f.pool.backends.candidates = []backend{fakeBackend{misdeed}}
+		if _, err := f.ReadFile(t.Context(), "file", 10); !errors.Is(err, errDied) {
+			t.Errorf("%s: got %v", misdeed, err)
+		}
+		awaitEmpty(f.pool)
+	}
+}
+
+// fakeBackend starts a server that misbehaves.
+type fakeBackend struct{ misdeed string }
+
+func (fakeBackend) name() string                                   { return "fake" }
+func (fakeBackend) unenforced(context.Context, *instance) []string { return nil }
+
+func (fakeBackend) diagnose(err error) Failure {
+	return Failure{Backend: "fake", Cause: err.Error(), Fix: "start it"}
+}
+
+func (b fakeBackend) prepare(context.Context, []wire.Bind) (*launch, error) {
+	self, err := os.Executable()
+	cmd := &exec.Cmd{Path: self, Args: []string{"bad-server", b.misdeed}}
+	return &launch{cmd: cmd, complete: func(*wire.Setup) {}, release: func(bool) {}}, err
+}
+
+func init() { roles["bad-server"] = badServer }
+
+func badServer() {
+	if os.Args[1] == "exit" {
+		_, _ = io.WriteString(os.Stderr, "the daemon\nis down\n")
+		return
+	}
+	host := wire.Pipes{ReadCloser: os.Stdin, WriteCloser: os.Stdout}
+	_, _ = wire.Receive(host, &wire.Setup{}, 0)
+	_ = wire.Send(host, wire.Reply{}, nil)
+	session, _ := yamux.Server(host, wire.Multiplexing())
+	stream, err := session.Accept()
+	switch os.Args[1] {
+	case "oversized reply":
+		_ = wire.Send(stream, wire.Reply{}, make([]byte, 11))
+	case "garbage":
+		_, _ = io.WriteString(stream, "\xff\xff\xff\xff\xff\xff\xff\xff")
+	case "too many streams":
+		for i := 0; err == nil && i < 2*maxStreams; i++ {
+			_, err = session.Open()
+		}
+	}
+	<-session.CloseChan()
+}
+
+func TestAppArmorProfileIsForOneBinary(t *testing.T) {
+	path, profile, err := appArmorProfile("/opt/my tools/chela")
+	if err != nil || !strings.HasPrefix(path, "/etc/apparmor.d/chela-") || !strings.Contains(profile, ` "/opt/my tools/chela" flags=(unconfined) {`+"\n  userns,\n}") {
+		t.Errorf("got %s, %v:\n%s", path, err, profile)
+	}
+	for _, binary := range []string{"/opt/*/chela", `/a" /**`, "/a\nb", "/{a,b}/chela"} {
+		_, _, err := appArmorProfile(binary)
+		wantError(t, err, "as a pattern")
+	}
+}

@@ -1,0 +1,127 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+)
+
+// A mark in /tmp lasts as long as the sandbox does.
+const (
+	mark     = ": >/tmp/mark"
+	marked   = "test -e /tmp/mark"
+	unmarked = "test ! -e /tmp/mark"
+)
+
+// awaitEmpty returns once every sandbox of the pool has ended.
+func awaitEmpty(p *Pool) {
+	for {
+		p.mu.Lock()
+		empty, changed := len(p.slots) == 0, p.changed
+		p.mu.Unlock()
+		if empty {
+			return
+		}
+		<-changed
+	}
+}
+
+func TestSharedOnlyByKeyAndSpec(t *testing.T) {
+	f := newFixture(t, nativeOptions(t))
+	if len(f.pool.slots) != 0 {
+		t.Error("a handle started a sandbox")
+	}
+	succeeds(t, f.Sandbox, mark)
+	succeeds(t, f.pool.Sandbox("other", f.spec), unmarked)
+	succeeds(t, f.pool.Sandbox("group", f.spec), marked)
+
+	narrower := f.spec
+	narrower.Mounts = slices.Clone(f.spec.Mounts)
+	narrower.Mounts[0].Writable = false
+	succeeds(t, f.pool.Sandbox("group", narrower), unmarked+" && test ! -w .")
+	succeeds(t, f.Sandbox, unmarked) // the wider one did not live on
+}
+
+func TestReplacedFolderIsMountedAgain(t *testing.T) {
+	f := newFixture(t, nativeOptions(t))
+	succeeds(t, f.Sandbox, "touch old")
+	must(t, os.Rename(f.group, f.group+".archived"))
+	mkdir(t, f.root, "group")
+	prints(t, f.Sandbox, "ls", "")
+}
+
+func TestRestartsAfterDying(t *testing.T) {
+	f := newFixture(t, nativeOptions(t))
+	succeeds(t, f.Sandbox, mark+"; mkfifo begun")
+	server := f.pool.slots[0].instance.launch.cmd.Process
+	go func() {
+		_, _ = os.ReadFile(f.group + "/begun")
+		_ = server.Kill()
+	}()
+	_, err := f.Run(t.Context(), Command{Script: "echo once >>log; : >begun; sleep 600"})
+	wantIs(t, err, errDied)
+	prints(t, f.Sandbox, unmarked+" && cat log", "once")
+}
+
+func TestEndsWhenIdle(t *testing.T) {
+	options := nativeOptions(t)
+	options.IdleTimeout = time.Millisecond
+	f := newFixture(t, options)
+	prints(t, f.Sandbox, mark+"; sleep 0.05; echo busy is not idle", "busy is not idle")
+	awaitEmpty(f.pool)
+	succeeds(t, f.Sandbox, unmarked)
+}
+
+func TestLongestIdleGivesWay(t *testing.T) {
+	options := nativeOptions(t)
+	options.MaxWarm = 2
+	f := newFixture(t, options)
+	a, b, c := f.pool.Sandbox("a", f.spec), f.pool.Sandbox("b", f.spec), f.pool.Sandbox("c", f.spec)
+	for _, s := range []*Sandbox{a, b, a, c} {
+		succeeds(t, s, mark)
+	}
+	succeeds(t, a, marked)
+	succeeds(t, b, unmarked)
+}
+
+func TestBusyDoesNotGiveWay(t *testing.T) {
+	options := nativeOptions(t)
+	options.MaxWarm = 1
+	f := newFixture(t, options)
+	held, err := f.pool.acquire(t.Context(), f.Sandbox)
+	must(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	_, err = f.pool.Sandbox("other", f.spec).Run(ctx, Command{})
+	wantIs(t, err, context.DeadlineExceeded)
+
+	var waiting sync.WaitGroup
+	for _, key := range []string{"a", "b", "c", "a", "b", "c"} {
+		waiting.Go(func() {
+			if got, err := f.pool.Sandbox(key, f.spec).Run(t.Context(), Command{Script: "echo ran"}); got.Output != "ran\n" {
+				t.Errorf("got %+v, %v", got, err)
+			}
+		})
+	}
+	f.pool.release(held, false)
+	waiting.Wait()
+}
+
+func TestCloseEndsRunningCommands(t *testing.T) {
+	f := newFixture(t, nativeOptions(t))
+	succeeds(t, f.Sandbox, "mkfifo begun")
+	go func() {
+		_, _ = os.ReadFile(f.group + "/begun")
+		f.pool.Close()
+	}()
+	if _, err := f.Run(t.Context(), Command{Script: ": >begun; sleep 600"}); err == nil {
+		t.Error("a command outlived the pool")
+	}
+	if _, err := f.Run(t.Context(), Command{}); !errors.Is(err, errClosed) {
+		t.Errorf("got %v", err)
+	}
+}
