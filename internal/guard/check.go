@@ -180,14 +180,8 @@ func statementSpan(stmt *syntax.Stmt) span {
 }
 
 func (c *checker) binaryCommand(cmd *syntax.BinaryCmd, sc scope) (dir string) {
-	if cmd.Op == syntax.Pipe || cmd.Op == syntax.PipeAll {
-		c.statement(cmd.X, sc)
-		sc.stdin = input{piped: true, script: sc.script, pipeline: sc.statement, found: c.foundBy(cmd.X, sc)}
-		// A loop that recurses once per line of its input is no fork bomb.
-		if _, loop := cmd.Y.Cmd.(*syntax.WhileClause); !loop {
-			sc.concurrent = true
-		}
-		c.statement(cmd.Y, sc)
+	if isPipe(cmd) {
+		c.pipeline(stages(cmd), sc)
 		return sc.dir
 	}
 	sc.dir = c.statement(cmd.X, sc)
@@ -197,6 +191,33 @@ func (c *checker) binaryCommand(cmd *syntax.BinaryCmd, sc scope) (dir string) {
 	sc.dir = ""
 	c.statement(cmd.Y, sc)
 	return ""
+}
+
+func isPipe(cmd *syntax.BinaryCmd) bool {
+	return cmd.Op == syntax.Pipe || cmd.Op == syntax.PipeAll
+}
+
+// stages flattens a pipeline, which the parser nests to the left.
+func stages(pipe *syntax.BinaryCmd) []*syntax.Stmt {
+	if left, ok := pipe.X.Cmd.(*syntax.BinaryCmd); ok && isPipe(left) {
+		return append(stages(left), pipe.Y)
+	}
+	return []*syntax.Stmt{pipe.X, pipe.Y}
+}
+
+func (c *checker) pipeline(stages []*syntax.Stmt, sc scope) {
+	c.statement(stages[0], sc)
+	sc.stdin = input{piped: true, script: sc.script, pipeline: sc.statement, found: c.foundBy(stages[0], sc)}
+	concurrent := sc.concurrent
+	for _, stage := range stages[1:] {
+		// A loop that recurses once per line of its input is no fork bomb.
+		_, loop := stage.Cmd.(*syntax.WhileClause)
+		sc.concurrent = concurrent || !loop
+		c.statement(stage, sc)
+		if sc.stdin.found == anyScratch {
+			sc.stdin.found = "" // this stage may rewrite the paths
+		}
+	}
 }
 
 // redirect judges a redirection and returns the standard input that it leaves.

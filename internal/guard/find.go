@@ -66,15 +66,10 @@ func (c *checker) find(cl call) {
 	}
 }
 
-// foundBy returns the stand-in for the paths that a pipeline prints if it
-// starts with find, or "".
+// foundBy returns the stand-in for what a statement prints if it is a call to find, or "".
 func (c *checker) foundBy(stmt *syntax.Stmt, sc scope) string {
-	if pipe, ok := stmt.Cmd.(*syntax.BinaryCmd); ok {
-		// A filter may rewrite paths, so they are no longer sure to lie under /tmp.
-		return strings.Replace(c.foundBy(pipe.X, sc), anyScratch, unknown, 1)
-	}
 	cmd, ok := stmt.Cmd.(*syntax.CallExpr)
-	if !ok || len(cmd.Args) == 0 || cmd.Args[0].Lit() != "find" || !c.spend(sc.script.text(spanOf(cmd))) {
+	if !ok || len(cmd.Args) == 0 || cmd.Args[0].Lit() != "find" {
 		return ""
 	}
 	words := c.words(cmd.Args, sc)

@@ -199,7 +199,7 @@ func writesDisk(cl call) (word, bool) {
 func setsRiskyMode(cl call) (word, bool) {
 	// A mode may look like an option, as in "chmod -x".
 	mode, ok := cl.args.find(func(w word) bool {
-		return !strings.HasPrefix(w.text, "--") && !(isOption(w) && strings.Trim(w.text[1:], "Rcfvh") == "")
+		return !isOption(w) || w.text[1] != '-' && strings.Trim(w.text[1:], "Rcfvh") != ""
 	})
 	if _, copied := cl.args.option("--reference"); !ok || copied && !mode.computed() {
 		return word{}, false
@@ -326,7 +326,8 @@ func sourcesScript(cl call) (word, bool) {
 // runsEncoded finds PowerShell's -EncodedCommand, however it is abbreviated.
 func runsEncoded(cl call) (word, bool) {
 	return cl.args.find(func(w word) bool {
+		const full = "-encodedcommand"
 		flag := strings.ToLower(w.text)
-		return isOption(w) && (flag == "-ec" || strings.HasPrefix("-encodedcommand", flag))
+		return isOption(w) && (flag == "-ec" || strings.HasPrefix(full, flag))
 	})
 }
