@@ -1,0 +1,27 @@
+package schedule
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+// parseOnce reads an ISO 8601 time. A bare date means the start of that day.
+func parseOnce(value string, zone *time.Location) (time.Time, error) {
+	value = strings.Replace(strings.ToUpper(value), " ", "T", 1)
+	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if reading, err := time.Parse(layout, value); err == nil {
+			return firstInstant(reading, zone), nil
+		}
+		if layout == time.DateOnly {
+			break // a date takes no offset
+		}
+		for _, offset := range []string{"Z07:00", "Z0700", "Z07"} {
+			if at, err := time.Parse(layout+offset, value); err == nil {
+				return at.In(zone), nil
+			}
+		}
+	}
+	return time.Time{}, errors.New("write a real date and time as YYYY-MM-DDTHH:MM for local time, " +
+		"with Z or an offset such as +01:00 for another zone, or YYYY-MM-DD for the start of a day")
+}
