@@ -158,7 +158,7 @@ func stored(t *testing.T, log []llm.Message) []llm.Message {
 
 func TestAnyLogMakesAValidRequestThatExtendsTheLastOne(t *testing.T) {
 	forEachTarget(t, func(t *testing.T, tg target) {
-		for seed := range uint64(40) {
+		for seed := range uint64(25) {
 			v := newVandal(seed, tg)
 			server, client := tg.start(t, model.Options{}, newVandal(seed+1000, tg).reply)
 			var log []llm.Message

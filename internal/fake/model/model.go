@@ -13,6 +13,7 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"chela/internal/llm"
@@ -51,9 +52,9 @@ type Request struct {
 
 // LastUserText returns the text of the newest user message.
 func (r Request) LastUserText() string {
-	for i := len(r.Messages) - 1; i >= 0; i-- {
-		if r.Messages[i].Role == llm.User {
-			return r.Messages[i].Content.Text()
+	for _, m := range slices.Backward(r.Messages) {
+		if m.Role == llm.User {
+			return m.Content.Text()
 		}
 	}
 	return ""

@@ -181,11 +181,21 @@ func outputItems(a answer) []outputItem {
 }
 
 func (p responses) stream(e *events, a answer) {
-	e.named("response.created", object{"response": object{"id": "resp_" + a.id, "status": "in_progress", "error": nil}})
+	e.named("response.created", object{"response": object{"id": "resp_" + a.id, "status": "in_progress", "output": []object{}}})
 	for i, item := range outputItems(a) {
 		e.named("response.output_item.added", object{"output_index": i, "item": item.start})
+		send := func(name string, fields object) {
+			maps.Copy(fields, object{"output_index": i, "item_id": item.start["id"], "content_index": 0, "summary_index": 0})
+			e.named(name, fields)
+		}
+		switch item.start["type"] {
+		case "reasoning":
+			send("response.reasoning_summary_part.added", object{"part": object{"type": "summary_text", "text": ""}})
+		case "message":
+			send("response.content_part.added", object{"part": object{"type": "output_text", "text": ""}})
+		}
 		for _, piece := range pieces(item.body) {
-			e.named(item.event, object{"output_index": i, "item_id": item.start["id"], "delta": piece})
+			send(item.event, object{"delta": piece})
 		}
 		e.named("response.output_item.done", object{"output_index": i, "item": item.done()})
 	}

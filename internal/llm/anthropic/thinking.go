@@ -1,6 +1,10 @@
 package anthropic
 
-import "chela/internal/llm"
+import (
+	"slices"
+
+	"chela/internal/llm"
+)
 
 // Thinking is the way in which a model is told how hard to think.
 type Thinking int
@@ -57,8 +61,8 @@ func budget(req llm.Request) *thinkingConfig {
 // started without thinking. A budget cannot be switched on there.
 func beganWithoutThinking(messages []llm.Message) bool {
 	without := false
-	for i := len(messages) - 1; i >= 0; i-- {
-		if m := messages[i]; m.Role == llm.Assistant {
+	for _, m := range slices.Backward(messages) {
+		if m.Role == llm.Assistant {
 			if len(m.Content.Calls()) == 0 {
 				break
 			}

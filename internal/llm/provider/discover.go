@@ -147,8 +147,8 @@ type windowGuard struct {
 func (g windowGuard) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
 	sent := req
 	sent.Messages = llm.History(g.model, req.Messages)
-	// The estimate is about a third too high for ordinary text.
-	if tokens := llm.EstimateRequest(sent) * 3 / 4; tokens > g.model.ContextWindow {
+	// The estimate is about half as much again as ordinary text takes.
+	if tokens := llm.EstimateRequest(sent) * 2 / 3; tokens > g.model.ContextWindow {
 		return llm.Message{}, &llm.Error{Kind: llm.Overflow, Message: fmt.Sprintf(
 			"about %d tokens do not fit the %d that %s runs with; start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or use /new",
 			tokens, g.model.ContextWindow, g.model)}

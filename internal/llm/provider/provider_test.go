@@ -169,14 +169,14 @@ func startOllama(t *testing.T) *httptest.Server {
 			http.Error(w, `{"error":"model 'x' not found"}`, http.StatusNotFound)
 			return
 		}
-		io.WriteString(w, `{"capabilities":["completion","tools"],"model_info":{"qwen3.context_length":262144}}`)
+		fmt.Fprint(w, `{"capabilities":["completion","tools"],"model_info":{"qwen3.context_length":262144}}`)
 	})
 	mux.HandleFunc("POST /api/generate", func(w http.ResponseWriter, _ *http.Request) {
 		loaded.Store(true)
-		io.WriteString(w, `{"done":true,"done_reason":"load"}`)
+		fmt.Fprint(w, `{"done":true,"done_reason":"load"}`)
 	})
 	mux.HandleFunc("GET /api/ps", func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, map[bool]string{
+		fmt.Fprint(w, map[bool]string{
 			false: `{"models":[]}`, true: `{"models":[{"name":"qwen3:latest","context_length":16384}]}`,
 		}[loaded.Load()])
 	})
@@ -186,7 +186,7 @@ func startOllama(t *testing.T) *httptest.Server {
 }
 
 func serve(body string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, body) }
+	return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }
 }
 
 func TestLocalServersTellTheirWindow(t *testing.T) {

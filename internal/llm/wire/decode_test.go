@@ -41,11 +41,11 @@ func outline(m llm.Message, err error) string {
 
 // chunks makes a Chat Completions stream of deltas.
 func chunks(deltas ...string) string {
-	var events string
+	var events strings.Builder
 	for _, delta := range deltas {
-		events += `{"choices":[{"delta":` + delta + "}]}\n"
+		fmt.Fprintf(&events, `{"choices":[{"delta":%s}]}`+"\n", delta)
 	}
-	return events + "[DONE]"
+	return events.String() + "[DONE]"
 }
 
 func call(index int, id, name, arguments string) string {

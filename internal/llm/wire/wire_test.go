@@ -59,7 +59,7 @@ func answering(status int, body string, header ...string) http.HandlerFunc {
 			w.Header().Set(header[i], header[i+1])
 		}
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		fmt.Fprint(w, body)
 	}
 }
 
@@ -168,7 +168,7 @@ func TestSilenceTimesOut(t *testing.T) {
 					go func() {
 						_, _ = far.Read(make([]byte, 1<<16))
 						if test.says != "" {
-							io.WriteString(far, test.says)
+							fmt.Fprint(far, test.says)
 						}
 						_, _ = io.Copy(io.Discard, far)
 					}()
@@ -190,7 +190,7 @@ func BenchmarkStream(b *testing.B) {
 		"data: {\"type\":\"content_block_delta\",\"delta\":{\"text\":\"Hello\"}}\n\ndata: {\"type\":\"message_stop\"}\n\n"
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
-		io.WriteString(w, reply)
+		fmt.Fprint(w, reply)
 	}))
 	defer server.Close()
 	client, req := newClient(server.URL), llm.Request{System: strings.Repeat("word ", 1000)}
