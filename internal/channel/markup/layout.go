@@ -95,14 +95,16 @@ func (w *writer) block(node ast.Node) {
 }
 
 func (w *writer) codeBlock(n *ast.CodeBlock) {
-	language := n.Info.Value(w.source)
+	language, code := n.Info.Value(w.source), strings.Trim(n.Value.Str(w.source), "\n")
+	if isBlank(code) {
+		w.write(language)
+		return
+	}
 	if len(language) > maxLanguage || strings.ContainsFunc(language, notInLanguage) {
 		w.write(language + lineBreak) // a file name, perhaps
 		language = ""
 	}
-	w.styled(Span{Style: CodeBlock, Language: language}, func() {
-		w.write(strings.Trim(n.Value.Str(w.source), "\n"))
-	})
+	w.styled(Span{Style: CodeBlock, Language: language}, func() { w.write(code) })
 }
 
 func notInLanguage(r rune) bool {

@@ -23,7 +23,7 @@ const (
 // people expect in a chat. HTML and link definitions are shown as written.
 func Parse(markdown string) Text {
 	markdown = strings.ToValidUTF8(strings.ReplaceAll(markdown, "\r\n", "\n"), "\uFFFD")
-	w := writer{source: []byte(markdown)}
+	w := writer{source: []byte(markdown + "\n")} // goldmark can drop the end of an unended line
 	w.blocks(newParser().Parse(w.source), paragraphBreak)
 	if t := w.text(); !isBlank(t.Body) {
 		return t

@@ -73,7 +73,8 @@ func escape(text string, styles markup.Style) string {
 // urlOrMention matches a URL, in which an "@" is harmless, or the start of a
 // mention. The name may follow in another style, so a final "@" counts too.
 var urlOrMention = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\bhttps?://(?:[a-z0-9-]+\.)+[a-z]{2,}/[\w/.~%?#=&+:@-]*|\B@(?:\b|$)`)
+	const url = `\bhttps?://(?:[a-z0-9-]+\.)+[a-z]{2,}/[^\pZ\pC<>"«»\x{2000}-\x{206f}]*`
+	return regexp.MustCompile(url + `|\B@(?:\b|$)`)
 })
 
 // muteMentions puts an invisible word joiner into each "@name". Telegram finds

@@ -8,21 +8,23 @@ import (
 	_ "image/png"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
 // Sent is something that the bot sent.
 type Sent struct {
-	ID    int64
-	Chat  int64
-	Topic int64
-	Text  string   // as a person sees it; a file's caption
-	HTML  string   // as it was sent, if that was as HTML
-	Links []string // the targets hidden in the text
-	Pings []string // whom it notifies
-	File  *File
-	Edit  bool // new text for the earlier message with this ID
-	Time  time.Time
+	ID      int64
+	Chat    int64
+	Topic   int64
+	Text    string   // as a person sees it; a file's caption
+	HTML    string   // as it was sent, if that was as HTML
+	Links   []string // the targets hidden in the text
+	Pings   []string // whom it notifies
+	File    *File
+	Edit    bool // new text for the earlier message with this ID
+	Preview bool // Telegram may fetch a link in it
+	Time    time.Time
 }
 
 // A File is an uploaded file.
@@ -79,7 +81,7 @@ func (s *Server) sendMessage(c *chat, req request) (any, *refusal) {
 		return nil, err
 	}
 	m := c.add(botUser(), req.number("message_thread_id"))
-	m["text"] = sent.Text
+	m["text"], sent.Preview = sent.Text, !strings.Contains(req.params["link_preview_options"], `"is_disabled":true`)
 	return s.record(c, m, sent), nil
 }
 
