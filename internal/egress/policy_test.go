@@ -1,0 +1,199 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// verdict asks for a route and never dials it.
+func verdict(w *world, p Policy, address string) string {
+	to, err := parseDestination(address, 0)
+	if err == nil {
+		_, err = w.proxy.dialer.plan(w.t.Context(), Grant{Group: "family", Policy: p}, to, "https")
+	}
+	if err != nil {
+		return err.Error()
+	}
+	return "allowed"
+}
+
+func TestOnlyPublicAddressesAreOpenByDefault(t *testing.T) {
+	w := newWorld(t, "")
+	for want, addresses := range map[kind]string{
+		loopback:  "127.0.0.1 127.255.0.9 ::1 ::ffff:127.0.0.1 ::ffff:7f00:1",
+		private:   "10.0.0.1 172.16.0.1 172.31.255.255 192.168.0.1 100.64.0.1 100.127.255.254 fd12::1 fec0::1 ::ffff:10.0.0.1",
+		linkLocal: "169.254.1.1 fe80::1",
+		metadata:  "169.254.169.254 169.254.170.2 168.63.129.16 100.100.100.200 192.0.0.192 fd00:ec2::254 ::ffff:a9fe:a9fe",
+		own:       ownAddr + " ::ffff:" + ownAddr + " 2001:db8:1:2::7 2001:db8:1:2::99",
+		reserved: "0.0.0.0 0.1.2.3 :: 224.0.0.251 ff02::1 255.255.255.255 198.18.0.1 ::127.0.0.1 ::ffff:0:7f00:1 " +
+			"64:ff9b::7f00:1 64:ff9b::a9fe:a9fe 64:ff9b::" + ownAddr + " 64:ff9b:1::1 2002:c0a8:101::1 2001:0:1::1",
+		public: apiAddr + " 172.32.0.1 100.128.0.1 2001:db8:1:3::1 64:ff9b::" + apiAddr + " 2002:cb00:710a::1",
+	} {
+		text := "it leads to " + string(want)
+		if want == public {
+			text = "allowed"
+		}
+		for address := range strings.FieldsSeq(addresses) {
+			w.names["trick.example.com"] = []string{address}
+			contains(t, verdict(w, Policy{}, net.JoinHostPort(address, "80")), text)
+			contains(t, verdict(w, Policy{}, "trick.example.com:80"), text)
+		}
+	}
+	w.names["trick.example.com"] = []string{"fe80::1%eth0"}
+	contains(t, verdict(w, Policy{}, "trick.example.com:80"), string(linkLocal))
+}
+
+func TestOddSpellingsNeverReachTheResolver(t *testing.T) {
+	w := newWorld(t, "")
+	for _, address := range []string{
+		"2130706433:80", "0x7f000001:80", "0X7F.1:80", "127.1:80", "0177.0.0.1:80", "127.0.0.1.:80", "0:80", "0x:80",
+		"１２７.０.０.１:80", "127。0。0。1:80", "[fe80::1%eth0]:80", "[::1%25lo]:80", ":80", "a..b:80", "a b:80", "a\r\nb:80",
+		"a\x00.example.com:80", "user@example.com:80", "example.com:0", "example.com:65536", "example.com:http", "example.com",
+		strings.Repeat("a.", 200) + "com:80",
+	} {
+		contains(t, verdict(w, Policy{}, address), "chela refused")
+	}
+	same(t, w.lookups)
+}
+
+func TestEntries(t *testing.T) {
+	const command = "`chela group allow family "
+	for _, c := range []struct {
+		mode                   Mode
+		allow, deny            string
+		address, answer, wants string
+	}{
+		{Listed, "Example.COM.", "", "EXAMPLE.com.:443", apiAddr, "allowed"},
+		{Listed, "bücher.example", "", "xn--bcher-kva.example:443", apiAddr, "allowed"},
+		{Listed, "xn--bcher-kva.example", "", "BÜCHER.example:443", apiAddr, "allowed"},
+		{Listed, "*.example.com", "", "r3---a_b.c.example.com:443", apiAddr, "allowed"},
+		{Listed, "*.example.com", "", "example.com:443", apiAddr, command + "example.com`"},
+		{Listed, "*.example.com", "", "badexample.com:443", apiAddr, "sandbox.network.mode is listed"},
+		{Listed, "example.com", "", "www.example.com:443", apiAddr, "sandbox.network.allow"},
+		{Listed, "example.com:443", "", "example.com:22", apiAddr, "mode is listed"},
+		{Listed, "203.0.113.0/24", "", apiAddr + ":22", "", "allowed"},
+		{Listed, "[2001:DB8::1]:443", "", "[2001:db8:0::1]:443", "", "allowed"},
+		{Listed, "[2001:db8::1] 2001:db8::2", "", "[2001:db8::2]:1", "", "allowed"},
+		{None, "example.com", "", "example.com:443", apiAddr, "`chela group network family public`"},
+
+		{Public, "a.example.com", "*.example.com", "A.example.com.:443", apiAddr, "sandbox.network.deny"},
+		{Public, "example.com", "203.0.113.0/24", "example.com:443", apiAddr, "sandbox.network.deny"},
+		{Public, "", "::ffff:203.0.113.0/120", apiAddr + ":443", "", "sandbox.network.deny"},
+		{Public, "", apiAddr, "[64:ff9b::" + apiAddr + "]:443", "", "sandbox.network.deny"},
+		{Public, "", "example.com:25", "example.com:443", apiAddr, "allowed"},
+
+		{Public, "homeassistant.local:8123", "", "homeassistant.local:8123", lanAddr, "allowed"},
+		{Public, "homeassistant.local:8123", "", "homeassistant.local:22", lanAddr, command + "homeassistant.local:22`"},
+		{Public, "nas", "", "nas:445", lanAddr, "allowed"},
+		{Public, "nas.example.com:443", "", "nas.example.com:443", lanAddr, "allowed"},
+		{Public, "nas.example.com", "", "nas.example.com:443", lanAddr, command + "nas.example.com:443`"},
+		{Public, "*.local *.local:80", "", "printer.local:80", lanAddr, string(private)},
+		{Public, "example.com:80", "", "example.com:80", "127.0.0.1", command + "127.0.0.1:80`"},
+		{Public, "box.local:80", "", "box.local:80", "169.254.169.254", string(metadata)},
+		{Public, "localhost:11434", "", "localhost:11434", "127.0.0.1", "allowed"},
+		{Public, "127.0.0.1:11434", "", "localhost:11434", "127.0.0.1", "allowed"},
+		{Public, "127.0.0.1:11434", "", "127.0.0.1:22", "", string(loopback)},
+		{Public, "192.168.1.0/24", "", "printer.local:80", lanAddr, "allowed"},
+		{Public, "0.0.0.0/0", "", lanAddr + ":80", "", string(private)},
+		{Public, "100.64.0.0/10", "", "100.100.100.200:80", "", string(metadata)},
+		{Public, "100.100.100.200", "", "100.100.100.200:80", "", "allowed"},
+		{Public, ownAddr + ":80", "", ownAddr + ":80", "", "allowed"},
+
+		{"open", "", "", "example.com:443", apiAddr, "sandbox.network.mode: unknown"},
+		{Public, "", "http://example.org", "example.com:443", apiAddr, "sandbox.network.deny: bad entry"},
+	} {
+		t.Run(c.allow+" to "+c.address, func(t *testing.T) {
+			w := newWorld(t, "")
+			w.names[must(parseTarget(c.address, 0)).name] = []string{c.answer}
+			contains(t, verdict(w, Policy{c.mode, strings.Fields(c.allow), strings.Fields(c.deny)}, c.address), c.wants)
+		})
+	}
+}
+
+func TestBadEntriesAreNamed(t *testing.T) {
+	for _, text := range []string{
+		"", "*", "*.", "a.*.com", "*example.com", "*.10.0.0.1", "https://example.com", "example.com/path",
+		"10.0.0.0/33", "example.com:", "example.com:0", "10.1", " example.com", "fe80::1%eth0",
+	} {
+		err := Policy{Allow: []string{text}}.Validate()
+		if err == nil || CheckEntry(text) == nil {
+			t.Fatalf("%q was accepted", text)
+		}
+		contains(t, err.Error(), "sandbox.network.allow", `"`+text+`"`, "write HOST")
+	}
+}
+
+func TestRefusedNamesAreNotResolved(t *testing.T) {
+	w := newWorld(t, "")
+	for _, p := range []Policy{{Mode: None}, {Mode: Listed, Allow: []string{"203.0.113.0/24"}}, {Deny: []string{"*.example.com"}}} {
+		contains(t, verdict(w, p, "api.example.com:443"), "chela refused")
+	}
+	same(t, w.lookups)
+}
+
+func TestOnlyCheckedAddressesAreDialled(t *testing.T) {
+	w := newWorld(t, "")
+	w.names["mixed.example.com"] = []string{lanAddr, otherAddr, "127.0.0.1", apiAddr}
+	w.serveTCP(apiAddr+":443", func(net.Conn) {})
+	must(w.proxy.dialer.Dial(t.Context(), Grant{}, "mixed.example.com:443")).Close()
+	same(t, w.seen(&w.lookups), "mixed.example.com")
+	same(t, w.seen(&w.dials), otherAddr+":443", apiAddr+":443")
+}
+
+func TestUnknownOwnAddressesRefuse(t *testing.T) {
+	w := newWorld(t, "")
+	w.proxy.dialer.ownAddrs = func() ([]netip.Addr, error) { return nil, errors.New("no netlink") }
+	contains(t, verdict(w, Policy{}, "api.example.com:443"), "chela refused", "no netlink")
+}
+
+func TestDeadIPv6CostsOneHeadStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := NewDialer(Options{
+			Lookup: func(context.Context, string, string) ([]netip.Addr, error) {
+				return []netip.Addr{netip.MustParseAddr("2001:db8::1"), netip.MustParseAddr("2001:db8::2"), netip.MustParseAddr(apiAddr)}, nil
+			},
+			Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
+				if address == apiAddr+":443" {
+					conn, _ := net.Pipe()
+					return conn, nil
+				}
+				<-ctx.Done()
+				return nil, ctx.Err()
+			},
+			OwnAddrs: func() ([]netip.Addr, error) { return nil, nil },
+		})
+		start := time.Now()
+		must(d.Dial(t.Context(), Grant{}, "example.com:443")).Close()
+		if waited := time.Since(start); waited != attemptDelay {
+			t.Errorf("connected after %v on the fake clock", waited)
+		}
+		if _, err := d.Dial(t.Context(), Grant{}, "example.com:444"); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("with every address dead: %v", err)
+		}
+	})
+}
+
+func FuzzEntry(f *testing.F) {
+	for _, seed := range []string{"Example.com.", "*.bücher.example:443", "10.0.0.0/8", "::ffff:1.2.3.4/100", "[::1]:80", "0x7f.1", "xn--a"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		e, err := parseEntry(text)
+		if err != nil {
+			return
+		}
+		to := target{host{e.name, e.prefix.Addr()}, max(e.port, 1)}
+		if again, err := parseTarget(to.String(), 0); err != nil || again != to {
+			t.Fatalf("%q became %v, which reads as %v, %v", text, to, again, err)
+		}
+		if e.matches(to) == e.wildcard {
+			t.Fatalf("%q is wrong about %v", text, to)
+		}
+	})
+}
