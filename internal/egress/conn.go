@@ -43,8 +43,21 @@ func (s *stream) limitHeader() (lift func()) {
 	return func() { s.limit.N = math.MaxInt64 }
 }
 
-// interruptRead makes a blocked Read return. A new deadline undoes it.
-func (s *stream) interruptRead() { s.SetReadDeadline(time.Now()) }
+// Setting a deadline fails only on a dead connection, which the next read reports.
+func (s *stream) readWithin(d time.Duration) { _ = s.SetReadDeadline(time.Now().Add(d)) }
+func (s *stream) clearDeadline()             { _ = s.SetReadDeadline(time.Time{}) }
+
+// interruptRead makes reads fail, a blocked one too, until clearDeadline.
+func (s *stream) interruptRead() { s.readWithin(0) }
+
+// await blocks until there is something to read.
+func (s *stream) await() error {
+	_, err := s.reader.Peek(1)
+	return err
+}
+
+// tell writes a short message whose loss would show at the next read or write.
+func tell(w io.Writer, message string) { _, _ = io.WriteString(w, message) }
 
 // closeWrite half-closes. On a multiplexed stream that is what Close does.
 func closeWrite(c io.Closer) error {
@@ -67,7 +80,7 @@ type peer struct {
 func newPeer(ctx context.Context, conn net.Conn) *peer {
 	p := &peer{Conn: conn}
 	p.ctx, p.cancel = context.WithCancel(ctx)
-	context.AfterFunc(p.ctx, func() { conn.SetDeadline(time.Now()) })
+	context.AfterFunc(p.ctx, func() { _ = conn.SetDeadline(time.Now()) })
 	return p
 }
 
@@ -108,10 +121,10 @@ func (p *peer) stoppedSending() {
 // hangUp first takes what the client is still sending, since many clients read
 // a refusal only after they have written their whole request.
 func (p *peer) hangUp() {
-	p.CloseWrite()
+	_ = p.CloseWrite()
 	linger := time.AfterFunc(lingerTimeout, p.cancel)
-	p.SetReadDeadline(time.Time{})
-	io.Copy(io.Discard, p)
+	_ = p.SetReadDeadline(time.Time{})
+	_ = copyAll(io.Discard, p)
 	linger.Stop()
 	if timer := p.quiet.Load(); timer != nil {
 		timer.Stop()
@@ -128,14 +141,14 @@ func (p *peer) relay(client *stream, server io.ReadWriteCloser, download func(io
 	var upload sync.WaitGroup
 	upload.Go(func() {
 		// Even if the server takes no more, its last words are still to be delivered.
-		copyAll(server, client)
-		closeWrite(server)
+		_ = copyAll(server, client)
+		_ = closeWrite(server)
 		p.stoppedSending()
 	})
 	if err := download(client, server); err != nil {
 		p.cancel()
 	}
-	client.CloseWrite()
+	_ = client.CloseWrite()
 	upload.Wait()
 }
 

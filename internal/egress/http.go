@@ -18,8 +18,8 @@ const idleTimeout = 2 * time.Minute
 // within is the only site that they may be for.
 func (v *visit) serveHTTP(client *stream, within *site) {
 	for {
-		client.SetReadDeadline(time.Now().Add(idleTimeout))
-		if _, err := client.reader.Peek(1); err != nil {
+		client.readWithin(idleTimeout)
+		if client.await() != nil {
 			return
 		}
 		req, ok := readRequest(client)
@@ -42,8 +42,8 @@ func (v *visit) serveHTTP(client *stream, within *site) {
 
 // readRequest answers by itself a request that it cannot read.
 func readRequest(client *stream) (req *http.Request, ok bool) {
-	client.SetReadDeadline(time.Now().Add(handshakeTimeout))
-	defer client.SetReadDeadline(time.Time{})
+	client.readWithin(handshakeTimeout)
+	defer client.clearDeadline()
 	defer client.limitHeader()()
 	req, err := http.ReadRequest(client.reader)
 	switch {
@@ -64,7 +64,7 @@ func (v *visit) serveConnect(client *stream, req *http.Request) {
 		v.fail(client, err)
 		return
 	}
-	io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n")
+	tell(client, "HTTP/1.1 200 Connection established\r\n\r\n")
 	v.serveTunnel(client, t)
 }
 
@@ -76,7 +76,7 @@ func (v *visit) forward(client *stream, req *http.Request, within *site) (reusab
 		return false, err
 	}
 	if req.ProtoAtLeast(1, 1) && httpguts.HeaderValuesContainsToken(req.Header["Expect"], "100-continue") {
-		io.WriteString(client, "HTTP/1.1 100 Continue\r\n\r\n")
+		tell(client, "HTTP/1.1 100 Continue\r\n\r\n")
 	}
 	finishUpload := v.startUpload(client, req, out)
 	defer finishUpload()
@@ -101,8 +101,8 @@ func (v *visit) forward(client *stream, req *http.Request, within *site) (reusab
 	}
 	req.Close = req.Close || !req.ProtoAtLeast(1, 1)
 	if err := writeResponse(client, req, resp, download); err != nil {
-		v.peer.cancel()
-		return false, nil //nolint:nilerr // a response that is cut short speaks for itself
+		v.peer.cancel() // all that is left is to cut the response short
+		return false, nil
 	}
 	return finishUpload() && !req.Close, nil
 }
@@ -171,7 +171,7 @@ func (v *visit) startUpload(client *stream, req, out *http.Request) (finish func
 		if failure != nil {
 			return
 		}
-		if _, err := client.reader.Peek(1); err != nil && !os.IsTimeout(err) {
+		if err := client.await(); err != nil && !os.IsTimeout(err) {
 			v.peer.stoppedSending()
 		}
 	}()
@@ -179,7 +179,7 @@ func (v *visit) startUpload(client *stream, req, out *http.Request) (finish func
 		body.Close()
 		client.interruptRead()
 		<-done
-		client.SetReadDeadline(time.Time{})
+		client.clearDeadline()
 		return failure == nil
 	}
 }

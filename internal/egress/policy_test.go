@@ -54,7 +54,7 @@ func TestOddSpellingsNeverReachTheResolver(t *testing.T) {
 	for _, address := range []string{
 		"2130706433:80", "0x7f000001:80", "0X7F.1:80", "127.1:80", "0177.0.0.1:80", "127.0.0.1.:80", "0:80", "0x:80",
 		"１２７.０.０.１:80", "127。0。0。1:80", "[fe80::1%eth0]:80", "[::1%25lo]:80", ":80", "a..b:80", "a b:80", "a\r\nb:80",
-		"a\x00.example.com:80", "user@example.com:80", "example.com:0", "example.com:65536", "example.com:http", "example.com",
+		"a\x00.example.com:80", "\xc300:80", "user@example.com:80", "example.com:0", "example.com:65536", "example.com:http", "example.com",
 		strings.Repeat("a.", 200) + "com:80",
 	} {
 		contains(t, verdict(w, Policy{}, address), "chela refused")

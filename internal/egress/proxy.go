@@ -83,7 +83,7 @@ func (p *Proxy) Serve(ctx context.Context, conn net.Conn, grant func() (Grant, e
 	defer v.dropOrigin()
 
 	client := newStream(v.peer)
-	client.SetReadDeadline(time.Now().Add(handshakeTimeout))
+	client.readWithin(handshakeTimeout)
 	first, err := client.reader.Peek(1)
 	switch {
 	case err != nil:

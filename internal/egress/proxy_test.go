@@ -86,12 +86,12 @@ func TestRequestsArriveAsSent(t *testing.T) {
 		"Connection: x-hop\r\nX-Hop: 1\r\nProxy-Authorization: x\r\nUpgrade: h2c\r\nX-Kept: 1\r\n\r\nhi"),
 		"PUT api.example.com /a%2Fb?c=%20 map[Content-Length:[2] X-Kept:[1]] hi")
 
-	io.WriteString(c, "POST http://api.example.com HTTP/1.1\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n")
+	tell(c, "POST http://api.example.com HTTP/1.1\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n")
 	contains(t, c.head(), "100 Continue")
 	contains(t, c.ask("2\r\nhi\r\n0\r\n\r\n"), "POST api.example.com / map[] hi")
 
 	// Two requests at once, then a half-close.
-	io.WriteString(c, "HEAD http://api.example.com/1 HTTP/1.1\r\n\r\nGET http://api.example.com/2 HTTP/1.0\r\n\r\n")
+	tell(c, "HEAD http://api.example.com/1 HTTP/1.1\r\n\r\nGET http://api.example.com/2 HTTP/1.0\r\n\r\n")
 	c.Close()
 	contains(t, c.head(), "200 OK", "Content-Length: 30")
 	contains(t, string(must(io.ReadAll(c))), "Connection: close", "GET api.example.com /2")
@@ -115,7 +115,7 @@ func TestLargeUploads(t *testing.T) {
 func TestCutResponseIsNotPassedOffAsWhole(t *testing.T) {
 	w := newWorld(t, "")
 	w.serveHTTP(apiAddr+":80", "", func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, "half")
+		tell(w, "half")
 		w.(http.Flusher).Flush()
 		panic(http.ErrAbortHandler)
 	})
@@ -142,20 +142,20 @@ var bigHeader = "X: " + strings.Repeat("x", maxHeaderBytes)
 
 func TestTunnelsHalfClose(t *testing.T) {
 	w := newWorld(t, "")
-	w.serveTCP(apiAddr+":7", func(conn net.Conn) { conn.Write(bytes.ToUpper(must(io.ReadAll(conn)))) })
+	w.serveTCP(apiAddr+":7", func(conn net.Conn) { must(conn.Write(bytes.ToUpper(must(io.ReadAll(conn))))) })
 	c := w.open()
-	io.WriteString(c, "CONNECT api.example.com:7 HTTP/1.1\r\n\r\nsent early")
+	tell(c, "CONNECT api.example.com:7 HTTP/1.1\r\n\r\nsent early")
 	c.Close()
 	contains(t, string(must(io.ReadAll(c))), "\r\n\r\nSENT EARLY")
 
 	heard := make(chan string)
 	w.serveTCP(apiAddr+":9", func(conn net.Conn) {
-		closeWrite(conn)
+		_ = closeWrite(conn)
 		heard <- string(must(io.ReadAll(conn)))
 	})
 	c = w.tunnel("api.example.com:9")
 	must(io.ReadAll(c))
-	io.WriteString(c, "last words")
+	tell(c, "last words")
 	c.Close()
 	contains(t, <-heard, "last words")
 }
@@ -187,8 +187,8 @@ func TestServeEnds(t *testing.T) {
 				defer cancel()
 				inside, outside := net.Pipe()
 				go func() {
-					go io.Copy(io.Discard, inside)
-					io.WriteString(inside, c.sent)
+					go drain(inside)
+					tell(inside, c.sent)
 					synctest.Wait()
 					switch c.then {
 					case "leave":
@@ -214,7 +214,7 @@ func silentNetwork() Options {
 		OwnAddrs: func() ([]netip.Addr, error) { return nil, nil },
 		Dial: func(context.Context, string, string) (net.Conn, error) {
 			near, far := net.Pipe()
-			go io.Copy(io.Discard, far)
+			go drain(far)
 			return unheardHalfClose{near}, nil
 		},
 	}
@@ -271,7 +271,7 @@ func BenchmarkDownload(b *testing.B) {
 	piece := bytes.Repeat([]byte("Some text, as an API or a package index would send it, 64 bytes\n"), 1024)
 	serve := func(w http.ResponseWriter, _ *http.Request) {
 		for range size / len(piece) {
-			w.Write(piece)
+			must(w.Write(piece))
 		}
 	}
 	w := newWorld(b, "")
@@ -293,7 +293,10 @@ func BenchmarkDownload(b *testing.B) {
 			for b.Loop() {
 				conn := c.open()
 				fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: x\r\n\r\n", c.url)
-				resp := must(http.ReadResponse(conn.in, nil))
+				resp, err := http.ReadResponse(conn.in, nil)
+				if err != nil {
+					b.Fatal(err)
+				}
 				if n := must(io.Copy(io.Discard, resp.Body)); n != size {
 					b.Fatalf("got %d bytes", n)
 				}

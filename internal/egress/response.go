@@ -21,7 +21,8 @@ func writeResponse(client io.Writer, req *http.Request, resp *http.Response, dow
 	if req.Close {
 		resp.Header.Set("Connection", "close")
 	}
-	if err := writeHead(client, resp.StatusCode, http.StatusText(resp.StatusCode), resp.Header); err != nil {
+	// The server's own reason phrase is one more place for an echo of a secret.
+	if _, err := io.WriteString(client, head(resp.StatusCode, http.StatusText(resp.StatusCode), resp.Header)); err != nil {
 		return err
 	}
 	if !chunked {
@@ -46,12 +47,11 @@ func (f flushWriter) Write(p []byte) (int, error) {
 	return n, errors.Join(err, f.buffer.Flush())
 }
 
-func writeHead(client io.Writer, code int, reason string, h http.Header) error {
-	buffer := bufio.NewWriter(client)
-	fmt.Fprintf(buffer, "HTTP/1.1 %03d %s\r\n", code, reason)
-	h.Write(buffer)
-	buffer.WriteString("\r\n")
-	return buffer.Flush()
+// head is a response up to its body.
+func head(code int, reason string, h http.Header) string {
+	var fields strings.Builder
+	_ = h.Write(&fields) // a Builder takes everything
+	return fmt.Sprintf("HTTP/1.1 %03d %s\r\n%s\r\n", code, reason, &fields)
 }
 
 func (v *visit) fail(client io.Writer, err error) {
@@ -71,10 +71,9 @@ func writeError(client io.Writer, code int, text string) {
 		}
 		return r
 	}, text)
-	writeHead(client, code, text, http.Header{
+	tell(client, head(code, text, http.Header{
 		"Connection":     {"close"},
 		"Content-Type":   {"text/plain"},
 		"Content-Length": {fmt.Sprint(len(text) + 1)},
-	})
-	io.WriteString(client, text+"\n")
+	})+text+"\n")
 }

@@ -47,11 +47,11 @@ func judge(w http.ResponseWriter, r *http.Request) {
 	_, password, _ := r.BasicAuth()
 	switch credential := r.Header.Get("Authorization"); {
 	case credential == "Bearer "+token, password == token:
-		io.WriteString(w, "[real]")
+		tell(w, "[real]")
 	case credential == "Bearer "+placeholder:
-		io.WriteString(w, "[placeholder]")
+		tell(w, "[placeholder]")
 	default:
-		io.WriteString(w, "[none]")
+		tell(w, "[none]")
 	}
 }
 
@@ -135,12 +135,12 @@ func TestPlainHTTPNeedsAListedAddress(t *testing.T) {
 func TestOtherProtocolsPassABoundHost(t *testing.T) {
 	w := newWorld(t, "")
 	w.bind("api.example.com")
-	w.serveTCP(apiAddr+":25", func(conn net.Conn) { io.WriteString(conn, "220 ready\r\n\r\n"); io.Copy(conn, conn) })
-	w.serveTCP(apiAddr+":22", func(conn net.Conn) { io.Copy(conn, conn) })
+	w.serveTCP(apiAddr+":25", func(conn net.Conn) { tell(conn, "220 ready\r\n\r\n"); pour(conn, conn) })
+	w.serveTCP(apiAddr+":22", func(conn net.Conn) { pour(conn, conn) })
 	greeted := w.tunnel("api.example.com:25")
 	contains(t, greeted.head(), "220 ready")
 	for _, c := range []client{greeted, w.tunnel("api.example.com:22")} {
-		io.WriteString(c, "SSH-2.0 "+placeholder+"\r\n\r\n")
+		tell(c, "SSH-2.0 "+placeholder+"\r\n\r\n")
 		contains(t, c.head(), "SSH-2.0 "+placeholder)
 	}
 }
@@ -195,7 +195,7 @@ func echo(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusEarlyHints)
 	}
 	for _, b := range []byte("<" + credential + ">") {
-		body.Write([]byte{b})
+		tell(body, string(b))
 		if r.URL.Path != "/whole" {
 			w.(http.Flusher).Flush()
 		}
@@ -227,12 +227,12 @@ func TestBrokenResponsesRevealNothing(t *testing.T) {
 	} {
 		w := boundWorld(t, func(w http.ResponseWriter, _ *http.Request) {
 			conn, _, _ := w.(http.Hijacker).Hijack()
-			io.WriteString(conn, response)
+			tell(conn, response)
 			conn.Close()
 		})
 		w.edit(func() { w.grant.Secrets[0].Value = plain })
 		c := w.tlsTunnel("api.example.com")
-		io.WriteString(c, "GET / HTTP/1.1\r\nHost: api.example.com\r\nConnection: close\r\n"+bearer+"\r\n\r\n")
+		tell(c, "GET / HTTP/1.1\r\nHost: api.example.com\r\nConnection: close\r\n"+bearer+"\r\n\r\n")
 		got, _ := io.ReadAll(c)
 		contains(t, string(got), "HTTP/1.1 ")
 		lacks(t, strings.ToLower(fmt.Sprint(string(got), w.seen(&w.refusals))), "canary")
@@ -242,13 +242,13 @@ func TestBrokenResponsesRevealNothing(t *testing.T) {
 func TestEventsStreamThroughAMask(t *testing.T) {
 	received := make(chan struct{})
 	w := boundWorld(t, func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, "data: "+token+"\n\n")
+		tell(w, "data: "+token+"\n\n")
 		w.(http.Flusher).Flush()
 		<-received
 	})
 	defer close(received)
 	c := w.tlsTunnel("api.example.com")
-	io.WriteString(c, "GET / HTTP/1.1\r\nHost: api.example.com\r\n\r\n")
+	tell(c, "GET / HTTP/1.1\r\nHost: api.example.com\r\n\r\n")
 	contains(t, c.head(), "chunked")
 	must(c.in.ReadString('\n')) // the chunk's size
 	contains(t, must(c.in.ReadString('\n')), "data: "+stars+"\n")
@@ -267,17 +267,17 @@ func TestWebSockets(t *testing.T) {
 		fmt.Fprintf(conn, "HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nX-Offered: [%s]\r\n\r\n",
 			r.Header.Get("Sec-WebSocket-Extensions"))
 		must(in.Discard(6))
-		writeFrame(conn, 0x01, credential[:15])
-		writeFrame(conn, 0x89, credential) // a ping between two fragments
-		writeFrame(conn, 0x80, credential[15:])
-		writeFrame(conn, 0x82, []byte(long))
-		writeFrame(conn, 0xc1, []byte("compressed"))
+		_ = writeFrame(conn, 0x01, credential[:15])
+		_ = writeFrame(conn, 0x89, credential) // a ping between two fragments
+		_ = writeFrame(conn, 0x80, credential[15:])
+		_ = writeFrame(conn, 0x82, []byte(long))
+		_ = writeFrame(conn, 0xc1, []byte("compressed"))
 	}
 	talk := func(c client, url string) string {
 		fmt.Fprintf(c, "GET %s HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"+
 			"Sec-WebSocket-Extensions: permessage-deflate\r\n%s\r\n\r\n", url, bearer)
 		head := c.head()
-		io.WriteString(c, "\x81\x80mask")
+		tell(c, "\x81\x80mask")
 		frames, _ := io.ReadAll(c)
 		return head + string(frames)
 	}
@@ -342,7 +342,7 @@ func TestMaskIgnoresWhereAStreamIsCut(t *testing.T) {
 func TestMaskHoldsBackRightAndWrongGuessesAlike(t *testing.T) {
 	for _, guess := range []string{"tok_C", "tok_D"} {
 		var got strings.Builder
-		newMask(spellings(token)).copy(&got, io.MultiReader(strings.NewReader("is it "+guess), iotest.ErrReader(io.ErrNoProgress)))
+		_ = newMask(spellings(token)).copy(&got, io.MultiReader(strings.NewReader("is it "+guess), iotest.ErrReader(io.ErrNoProgress)))
 		same(t, []string{got.String()}, "is it ")
 	}
 }

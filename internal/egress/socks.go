@@ -61,13 +61,13 @@ func readSOCKSRequest(client io.ReadWriter) (string, error) {
 		return "", in.err
 	}
 	if !slices.Contains(methods, socksNoAuth) {
-		client.Write([]byte{socksVersion, socksNoAcceptable})
+		tell(client, string([]byte{socksVersion, socksNoAcceptable}))
 		return "", errors.New("the SOCKS client insists on authentication")
 	}
-	client.Write([]byte{socksVersion, socksNoAuth})
+	tell(client, string([]byte{socksVersion, socksNoAuth}))
 
-	head := in.next(4)
-	version, command, addressType := head[0], head[1], head[3]
+	fixed := in.next(4)
+	version, command, addressType := fixed[0], fixed[1], fixed[3]
 	var name string
 	switch addressType {
 	case socksIPv4:
@@ -93,7 +93,7 @@ func readSOCKSRequest(client io.ReadWriter) (string, error) {
 
 // writeSOCKSReply gives 0.0.0.0:0 as the bound address: the real one is the host's.
 func writeSOCKSReply(client io.Writer, code byte) {
-	client.Write([]byte{socksVersion, code, 0, socksIPv4, 0, 0, 0, 0, 0, 0})
+	tell(client, string([]byte{socksVersion, code, 0, socksIPv4, 0, 0, 0, 0, 0, 0}))
 }
 
 // A fieldReader yields zeros after its first error, which it keeps.

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -40,7 +42,7 @@ func parseHost(text string) (host, error) {
 	profile := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
 	name, err := profile.ToASCII(text)
 	name = strings.TrimSuffix(name, ".")
-	if err != nil || !isName(name) {
+	if err != nil || !utf8.ValidString(text) || !isName(name) {
 		return host{}, errors.New("not a host name or an address")
 	}
 	// Resolvers disagree on 127.1, 0x7f.0.0.1 and 2130706433, so none gets to see them.
@@ -82,12 +84,8 @@ func (h host) within(domain string) bool {
 
 // isLocalName reports whether the name is one that no stranger can register.
 func (h host) isLocalName() bool {
-	for _, domain := range []string{"local", "localhost", "localdomain", "internal", "lan", "home", "home.arpa"} {
-		if h.within(domain) {
-			return true
-		}
-	}
-	return h.name != "" && !strings.Contains(h.name, ".")
+	domains := []string{"local", "localhost", "localdomain", "internal", "lan", "home", "home.arpa"}
+	return slices.ContainsFunc(domains, h.within) || h.name != "" && !strings.Contains(h.name, ".")
 }
 
 // A target is where a client asks to go.

@@ -40,7 +40,7 @@ func (v *visit) openTunnel(address string) (tunnel, error) {
 // serveTunnel passes bytes through untouched, unless a secret is bound to the
 // host and the client speaks TLS or HTTP to it.
 func (v *visit) serveTunnel(client *stream, t tunnel) {
-	client.SetReadDeadline(time.Time{})
+	client.clearDeadline()
 	scheme := ""
 	if len(boundTo(v.grant.Secrets, t.route.to)) > 0 {
 		scheme = sniffScheme(client, t.server)
@@ -57,7 +57,7 @@ func (v *visit) serveTunnel(client *stream, t tunnel) {
 			v.report(err)
 			return
 		}
-		defer client.CloseWrite()
+		defer func() { _ = client.CloseWrite() }()
 	}
 	v.serveHTTP(client, &within)
 }
@@ -67,14 +67,14 @@ func (v *visit) serveTunnel(client *stream, t tunnel) {
 func sniffScheme(client, server *stream) string {
 	var listener sync.WaitGroup
 	listener.Go(func() {
-		server.reader.Peek(1)
+		_ = server.await()
 		client.interruptRead()
 	})
-	client.reader.Peek(1)
+	_ = client.await()
 	server.interruptRead()
 	listener.Wait()
-	client.SetReadDeadline(time.Time{})
-	server.SetReadDeadline(time.Time{})
+	client.clearDeadline()
+	server.clearDeadline()
 
 	opening, _ := client.reader.Peek(client.reader.Buffered())
 	method, _, _ := strings.Cut(string(opening), " ")
@@ -103,8 +103,7 @@ func (v *visit) endTLS(client *stream, h host) (*stream, error) {
 		NextProtos:             []string{"http/1.1"},
 		SessionTicketsDisabled: true,
 	})
-	conn.SetDeadline(time.Now().Add(handshakeTimeout))
-	defer conn.SetDeadline(time.Time{})
+	defer time.AfterFunc(handshakeTimeout, v.peer.cancel).Stop()
 	if err := conn.Handshake(); err != nil {
 		advice := "a secret is bound to it, so the client must speak HTTP/1.1 and trust the sandbox's CA certificates"
 		return nil, fmt.Errorf("%w: %w", refusef("%s: %s", h, advice), err)

@@ -94,7 +94,7 @@ func (d *Dialer) tunnelThrough(ctx context.Context, via *url.URL, to target) (ne
 	if err != nil {
 		return nil, fmt.Errorf("%w does not answer: %w", errUpstream, err)
 	}
-	stop := context.AfterFunc(ctx, func() { raw.SetDeadline(time.Now()) })
+	stop := context.AfterFunc(ctx, func() { _ = raw.SetDeadline(time.Now()) })
 	conn := raw
 	switch via.Scheme {
 	case "socks5":

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -78,16 +77,16 @@ func fakeHTTPProxy(conn net.Conn, reach func(string) net.Conn) {
 	switch {
 	case err != nil:
 	case req.Header.Get("Proxy-Authorization") != "Basic "+base64.StdEncoding.EncodeToString([]byte("me:pw")):
-		io.WriteString(conn, "HTTP/1.1 407 No\r\nContent-Length: 0\r\n\r\n")
+		tell(conn, "HTTP/1.1 407 No\r\nContent-Length: 0\r\n\r\n")
 	case req.Method == http.MethodConnect && req.URL.Port() == "443":
-		io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
+		tell(conn, "HTTP/1.1 200 OK\r\n\r\n")
 		splice(conn, reach(req.RequestURI))
 	case req.Method != http.MethodConnect && req.URL.IsAbs():
 		server := reach(req.URL.Host + ":80")
-		req.Write(server)
+		_ = req.Write(server)
 		splice(conn, server)
 	default:
-		io.WriteString(conn, "HTTP/1.1 403 No\r\nContent-Length: 0\r\n\r\n")
+		tell(conn, "HTTP/1.1 403 No\r\nContent-Length: 0\r\n\r\n")
 	}
 }
 
@@ -95,16 +94,16 @@ func fakeSOCKSProxy(conn net.Conn, reach func(string) net.Conn) {
 	in := fieldReader{r: conn}
 	in.next(1)
 	if !strings.Contains(string(in.counted()), "\x02") {
-		io.WriteString(conn, "\x05\xff")
+		tell(conn, "\x05\xff")
 		return
 	}
-	io.WriteString(conn, "\x05\x02")
+	tell(conn, "\x05\x02")
 	in.next(1)
 	if string(in.counted())+":"+string(in.counted()) != "me:pw" {
-		io.WriteString(conn, "\x01\x01")
+		tell(conn, "\x01\x01")
 		return
 	}
-	io.WriteString(conn, "\x01\x00")
+	tell(conn, "\x01\x00")
 	if string(in.next(4)) != "\x05\x01\x00\x03" {
 		return
 	}

@@ -52,7 +52,7 @@ func (v *visit) serveWebSocket(client *stream, req *http.Request, resp *http.Res
 		}
 	}
 	setWebSocket(resp.Header)
-	writeHead(client, resp.StatusCode, http.StatusText(resp.StatusCode), resp.Header)
+	tell(client, head(resp.StatusCode, http.StatusText(resp.StatusCode), resp.Header))
 	v.peer.relay(client, server, download)
 	return nil
 }
@@ -73,12 +73,12 @@ func (m *mask) copyMessages(dst io.Writer, src io.Reader) error {
 		if err != nil {
 			return err
 		}
-		payload, head := &message, first
+		payload := &message
 		if first&frameControl != 0 {
 			payload = new(bytes.Buffer) // it may come between fragments
 		} else {
 			opcode |= first &^ frameFinal
-			head |= opcode
+			first |= opcode
 		}
 		if length > uint64(maxMessageBytes-payload.Len()) {
 			return errUnreadableFrame
@@ -89,7 +89,7 @@ func (m *mask) copyMessages(dst io.Writer, src io.Reader) error {
 		if first&frameFinal == 0 {
 			continue
 		}
-		if err := writeFrame(dst, head, m.apply(payload.Bytes())); err != nil {
+		if err := writeFrame(dst, first, m.apply(payload.Bytes())); err != nil {
 			return err
 		}
 		if payload == &message {
@@ -100,29 +100,29 @@ func (m *mask) copyMessages(dst io.Writer, src io.Reader) error {
 
 func readFrameHead(src io.Reader) (first byte, length uint64, err error) {
 	in := fieldReader{r: src}
-	head := in.next(2)
-	if head[0]&frameExtension != 0 || head[1]&frameMasked != 0 {
+	start := in.next(2)
+	if start[0]&frameExtension != 0 || start[1]&frameMasked != 0 {
 		return 0, 0, errUnreadableFrame
 	}
-	switch length = uint64(head[1]); length {
+	switch length = uint64(start[1]); length {
 	case frameLength16:
 		length = uint64(binary.BigEndian.Uint16(in.next(2)))
 	case frameLength64:
 		length = binary.BigEndian.Uint64(in.next(8))
 	}
-	return head[0], length, in.err
+	return start[0], length, in.err
 }
 
 func writeFrame(dst io.Writer, first byte, payload []byte) error {
-	var head []byte
+	var start []byte
 	switch n := len(payload); {
 	case n < frameLength16:
-		head = []byte{first, byte(n)}
+		start = []byte{first, byte(n)}
 	case n < 1<<16:
-		head = binary.BigEndian.AppendUint16([]byte{first, frameLength16}, uint16(n))
+		start = binary.BigEndian.AppendUint16([]byte{first, frameLength16}, uint16(n))
 	default:
-		head = binary.BigEndian.AppendUint64([]byte{first, frameLength64}, uint64(n))
+		start = binary.BigEndian.AppendUint64([]byte{first, frameLength64}, uint64(n))
 	}
-	_, err := dst.Write(append(head, payload...))
+	_, err := dst.Write(append(start, payload...))
 	return err
 }

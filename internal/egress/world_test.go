@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -96,12 +97,18 @@ func newWorld(t testing.TB, upstream string) *world {
 
 func splice(a, b net.Conn) {
 	var back sync.WaitGroup
-	back.Go(func() { io.Copy(a, b); closeWrite(a) })
-	io.Copy(b, a)
-	closeWrite(b)
+	back.Go(func() { pour(a, b) })
+	pour(b, a)
 	back.Wait()
 	b.Close()
 }
+
+func pour(dst, src net.Conn) {
+	_ = copyAll(dst, src)
+	_ = closeWrite(dst)
+}
+
+func drain(r io.Reader) { _ = copyAll(io.Discard, r) }
 
 // accept serves a listener. The test ends only when every handler has returned.
 func (w *world) accept(l net.Listener, handle func(net.Conn)) {
@@ -177,6 +184,7 @@ func (w *world) serveTCP(address string, handle func(net.Conn)) {
 // serveHTTP starts a server, with TLS if it is given a name for its certificate.
 func (w *world) serveHTTP(address, certifiedName string, handle http.HandlerFunc) {
 	server := httptest.NewUnstartedServer(handle)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	if certifiedName == "" {
 		server.Start()
 	} else {
@@ -260,14 +268,17 @@ func (c client) head() string {
 
 // ask sends a request and returns the response's status and body.
 func (c client) ask(request string) string {
-	io.WriteString(c, request)
-	resp := must(http.ReadResponse(c.in, nil))
+	tell(c, request)
+	resp, err := http.ReadResponse(c.in, nil)
+	if err != nil {
+		return err.Error()
+	}
 	defer resp.Body.Close()
 	return resp.Status + "\n" + string(must(io.ReadAll(resp.Body)))
 }
 
 func say(text string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, text) }
+	return func(w http.ResponseWriter, _ *http.Request) { tell(w, text) }
 }
 
 func contains(t testing.TB, got string, wants ...string) {
