@@ -7,7 +7,6 @@ package channel
 
 import (
 	"context"
-	"net/http"
 	"strings"
 	"time"
 )
@@ -87,9 +86,21 @@ type Message struct {
 	Text       string
 	Quote      *Quote // the message that this one replies to
 
+	Files []Attachment
+	Album bool // more messages of the same album may follow at once
+
 	Addressed bool // mentions the assistant natively, or replies to it
 	Forwarded bool // the words are not the sender's own
 	Edited    bool // replaces the text of the message with this ID
+}
+
+// An Attachment is a file that came with a message. It stays with the service
+// until a run needs it, so that a stranger's files are never fetched.
+type Attachment struct {
+	Name  string `json:"name"`            // as the sender gave it, so hostile; with an extension if the type is known
+	Size  int64  `json:"size,omitempty"`  // 0 if unknown
+	Voice bool   `json:"voice,omitempty"` // a voice note, to be transcribed
+	Ref   string `json:"ref"`             // for [Fetcher.Fetch]; stored, and still good after a restart
 }
 
 // A Quote is the message that another one replies to.
@@ -111,6 +122,9 @@ type Outgoing struct {
 	Key    string // the same on every attempt, for services that can drop a repeat
 	Chunk  Chunk
 	File   *File
+	// Replaces is the id of a draft whose place the chunk takes. If the draft
+	// cannot be edited any more, the chunk is sent as a new message.
+	Replaces string
 }
 
 // A File is a file to send.
@@ -129,48 +143,3 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
-
-// A Typist can show that an answer is being written.
-type Typist interface {
-	// Typing shows the sign for at least four seconds. Failure is harmless.
-	Typing(ctx context.Context, chat Address, thread string) error
-}
-
-// An Advisor can tell when the service's settings keep the assistant from
-// hearing a chat.
-type Advisor interface {
-	// Advise returns the steps that the owner must take, or "" for none.
-	Advise(ctx context.Context, chat Address) (string, error)
-}
-
-// A Verifier can check its credentials without receiving anything.
-type Verifier interface {
-	// Verify returns the name under which people find the account.
-	Verify(ctx context.Context) (account string, err error)
-}
-
-// A Kind is a channel that is compiled in, whether or not it is set up.
-type Kind struct {
-	Name    string
-	Steps   string   // what to click to get the secrets
-	Secrets []Secret // the channel is on when it has them all
-	// Parse checks an address that a person typed. If the address alone shows
-	// that the chat is private, it returns the person in it.
-	Parse func(chat Address) (Person, error)
-	// New does no I/O.
-	New func(Options) (Channel, error)
-}
-
-// A Secret is a credential that a channel needs.
-type Secret struct {
-	Name   string // in auth.json
-	Env    string // the variable that may hold it instead
-	Prompt string // what to call it when asking
-}
-
-// Options is what an adapter is made from.
-type Options struct {
-	Secrets map[string]string // by [Secret.Name]
-	APIURL  string            // empty: the service's own
-	HTTP    *http.Client      // honours the owner's proxy; has no timeout
-}

@@ -1,0 +1,93 @@
+package channel
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// A Typist can show that an answer is being written.
+type Typist interface {
+	// Typing shows the sign for at least four seconds. Failure is harmless.
+	Typing(ctx context.Context, chat Address, thread string) error
+}
+
+// A Drafter can show an answer while it is being written.
+type Drafter interface {
+	// Draft shows out.Chunk, in the place of the draft out.Replaces if that is
+	// set, and returns the draft's id. The caller makes one call at a time for
+	// a chat, at least [DraftInterval] apart, and never retries one.
+	Draft(ctx context.Context, out Outgoing) (id string, err error)
+
+	// Retract removes a draft that no answer will replace.
+	Retract(ctx context.Context, chat Address, thread, id string) error
+}
+
+// DraftInterval keeps drafts within every service's rate limit.
+const DraftInterval = 4 * time.Second
+
+// A Fetcher can download attachments.
+type Fetcher interface {
+	// Fetch opens the attachment that ref stands for. The caller stops reading
+	// at [MaxAttachment]; an adapter that must buffer refuses more itself.
+	Fetch(ctx context.Context, ref string) (io.ReadCloser, error)
+}
+
+// MaxAttachment is the size in bytes of the largest file that Chela takes in
+// or sends.
+const MaxAttachment = 25 << 20
+
+// An Advisor can tell when the service's settings keep the assistant from
+// hearing a chat.
+type Advisor interface {
+	// Advise returns the steps that the owner must take, or "" for none.
+	Advise(ctx context.Context, chat Address) (string, error)
+}
+
+// A Verifier can check its credentials without receiving anything.
+type Verifier interface {
+	// Verify returns the name under which people find the account.
+	Verify(ctx context.Context) (account string, err error)
+}
+
+// A Mailbox is an account whose mail the model may work with, apart from any chat.
+type Mailbox interface {
+	// Search returns the newest mail that matches, without its text. Neither it
+	// nor Read marks anything as read.
+	Search(ctx context.Context, query MailQuery) ([]Mail, error)
+	Read(ctx context.Context, id string) (Mail, error)
+	// Address fills in the recipients and subject that a reply leaves out, so
+	// that a person can check them, and reports whether all are the account itself.
+	Address(ctx context.Context, letter Letter) (_ Letter, toSelf bool, err error)
+	SaveDraft(ctx context.Context, letter Letter) error
+	// SendLetter makes one attempt.
+	SendLetter(ctx context.Context, letter Letter) error
+}
+
+// A MailQuery matches the mail that has all of its set fields.
+type MailQuery struct {
+	Text   string
+	From   string
+	Unread bool
+	Since  time.Time
+	Limit  int
+}
+
+// Mail is one message in a mailbox.
+type Mail struct {
+	ID          string
+	From, To    string
+	Subject     string
+	Time        time.Time
+	Unread      bool
+	Text        string
+	Attachments []string // their names
+}
+
+// A Letter is mail that the model wrote.
+type Letter struct {
+	To      []string `json:"to,omitempty"`
+	Subject string   `json:"subject,omitempty"`
+	Text    string   `json:"text"`
+	ReplyTo string   `json:"reply_to,omitempty"` // the id of the mail that it answers
+}
