@@ -120,3 +120,34 @@ func TestAppArmorProfileIsForOneBinary(t *testing.T) {
 		wantError(t, err, "as a pattern")
 	}
 }
+
+// fakeRuntime puts a script on the PATH in place of a container runtime, and
+// returns its folder.
+func fakeRuntime(t *testing.T, program, script string) string {
+	dir := tempDir(t)
+	must(t, os.Chmod(write(t, dir, program, "#!/bin/sh\n"+script), 0o755))
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	return dir
+}
+
+func TestBuild(t *testing.T) {
+	fakeRuntime(t, "podman", "echo not running >&2; exit 125")
+	fakeRuntime(t, "docker", `[ "$1 $2 $3 $4" = "build --tag `+DefaultImage+` --file" ] && [ -d "$6" ] && cat "$5"`)
+	var out strings.Builder
+	must(t, NewPool(Options{}).Build(t.Context(), &out))
+	if want := "not running\n" + string(containerfile); out.String() != want {
+		t.Errorf("got %q", &out)
+	}
+	wantError(t, NewPool(Options{Backend: "podman"}).Build(t.Context(), io.Discard), "podman could not build")
+	wantError(t, NewPool(Options{Backend: "native"}).Build(t.Context(), io.Discard), "needs no image")
+}
+
+func TestRootlessDockerRunsAsTheUser(t *testing.T) {
+	for security, user := range map[string]string{"[name=seccomp name=rootless]": "0:0", "[name=seccomp]": ownUser()} {
+		dir := fakeRuntime(t, "docker", "echo '"+security+"'")
+		flags, err := docker(Options{}).flags(t.Context(), dir+"/docker")
+		if err != nil || !strings.HasSuffix(strings.Join(flags, " "), "--user "+user) {
+			t.Errorf("%s: got %q, %v", security, flags, err)
+		}
+	}
+}

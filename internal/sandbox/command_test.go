@@ -60,7 +60,8 @@ func testExit(t *testing.T, f *fixture) {
 
 func testLikeBash(t *testing.T, f *fixture) {
 	for _, script := range []string{
-		`echo "$0 $# $? $- $SECONDS $LINENO"`,
+		`echo "$0 $# $? $- $SECONDS $LINENO ${_##*/}"`,
+		"trap 'echo failed' ERR; false",
 		"true\nno-such-program\necho $LINENO",
 		"set -e; false; echo unreachable",
 		"false && true",
@@ -91,6 +92,7 @@ func testLikeBash(t *testing.T, f *fixture) {
 
 func testLongScript(t *testing.T, f *fixture) {
 	prints(t, f.Sandbox, "wc -c <<END\n"+strings.Repeat("é小 text\n", 30_000)+"END", "330000")
+	succeeds(t, f.Sandbox, "#"+strings.Repeat("'", MaxScriptSize-1))
 	_, err := f.Run(t.Context(), Command{Script: strings.Repeat("#", MaxScriptSize+1)})
 	wantError(t, err, "over 4 MiB")
 	_, err = f.Run(t.Context(), Command{Script: "echo a\x00; echo b"})

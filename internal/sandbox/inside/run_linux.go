@@ -27,7 +27,7 @@ func (s *server) run(ctx context.Context, request wire.Request, script []byte) (
 	// SIGPIPE or block if nobody read it.
 	defer func() { go discard(sh.output) }()
 	if err := s.shells.limit(sh, s.disks.admit()); err != nil {
-		sh.input.Close()
+		sh.abandon()
 		return wire.Exit{}, nil, fmt.Errorf("limit the command: %w", err)
 	}
 	stops := s.disks.stops.Load()

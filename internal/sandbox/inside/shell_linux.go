@@ -1,6 +1,7 @@
 package inside
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -16,19 +17,21 @@ import (
 	"chela/internal/sandbox/wire"
 )
 
-// bootstrap makes bash wait for its work. Descriptor 3 brings assignments that
-// set the environment and put the script where "bash -c" would have it. It is
-// one line so that the script's line numbers start at 1.
-const bootstrap = `read -r -N 2147483647 -u 3 BASH_EXECUTION_STRING; exec 3<&-; ` +
-	`eval "$BASH_EXECUTION_STRING"; eval -- "$BASH_EXECUTION_STRING"`
+// bootstrap makes bash wait for its work: exports on descriptor 3, and then the
+// script on descriptor 4, which it keeps where "bash -c" does. It is one line so
+// that the script's line numbers start at 1.
+const bootstrap = `read -r -N 2147483647 -u 3 BASH_EXECUTION_STRING; eval "$BASH_EXECUTION_STRING"; ` +
+	`read -r -N 2147483647 -u 4 BASH_EXECUTION_STRING; exec 3<&- 4<&-; ` +
+	`SECONDS=0; : "$0"; eval -- "$BASH_EXECUTION_STRING"`
 
 // shell is one bash, leading a session of its own, that runs one script.
 type shell struct {
-	pid    int
-	input  *os.File // its descriptor 3
-	output *os.File // its standard output and error
-	exited chan struct{}
-	status unix.WaitStatus // set before exited is closed
+	pid     int
+	exports *os.File
+	script  *os.File
+	output  *os.File // standard output and error
+	exited  chan struct{}
+	status  unix.WaitStatus // set before exited is closed
 }
 
 // shells starts and reaps the sandbox's processes. Starting bash takes longer
@@ -100,8 +103,7 @@ func (s *shells) takeSpare() *shell {
 	}
 	select {
 	case <-sh.exited: // a command killed it
-		sh.input.Close()
-		sh.output.Close()
+		sh.abandon()
 		return nil
 	default:
 		return sh
@@ -122,32 +124,29 @@ func (s *shells) restock() {
 }
 
 func (s *shells) start() (*shell, error) {
-	childInput, input, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer childInput.Close()
-	output, childOutput, err := os.Pipe()
-	if err != nil {
-		input.Close()
-		return nil, err
-	}
-	defer childOutput.Close()
+	exportsIn, exports, exportsErr := os.Pipe()
+	defer exportsIn.Close()
+	scriptIn, script, scriptErr := os.Pipe()
+	defer scriptIn.Close()
+	output, out, outputErr := os.Pipe()
+	defer out.Close()
+	sh := &shell{exports: exports, script: script, output: output, exited: make(chan struct{})}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	pid, err := syscall.ForkExec(s.bash, []string{"bash", "-c", bootstrap}, &syscall.ProcAttr{
-		Env:   s.setup.Env,
-		Files: []uintptr{s.null.Fd(), childOutput.Fd(), childOutput.Fd(), childInput.Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true},
-	})
+	err := cmp.Or(exportsErr, scriptErr, outputErr)
+	if err == nil {
+		sh.pid, err = syscall.ForkExec(s.bash, []string{"bash", "-c", bootstrap}, &syscall.ProcAttr{
+			Env:   s.setup.Env,
+			Files: []uintptr{s.null.Fd(), out.Fd(), out.Fd(), exportsIn.Fd(), scriptIn.Fd()},
+			Sys:   &syscall.SysProcAttr{Setsid: true},
+		})
+	}
 	if err != nil {
-		input.Close()
-		output.Close()
+		sh.abandon()
 		return nil, fmt.Errorf("start bash: %w", err)
 	}
-	sh := &shell{pid: pid, input: input, output: output, exited: make(chan struct{})}
-	s.running[pid] = sh
+	s.running[sh.pid] = sh
 	return sh, nil
 }
 
@@ -205,29 +204,22 @@ func (s *shells) limit(sh *shell, fileSize int64) error {
 	return unix.Prlimit(sh.pid, unix.RLIMIT_CORE, &unix.Rlimit{}, nil)
 }
 
-// feed hands the shell its script. A shell that dies before it has read it all
+// feed hands the shell its work. A shell that dies before it has read it all
 // says so by its exit status.
 func (sh *shell) feed(script []byte, env []string) {
-	defer sh.input.Close()
-	var code strings.Builder
+	var exports strings.Builder
 	for _, variable := range env {
-		fmt.Fprintf(&code, "export %s\n", quote([]byte(variable)))
+		fmt.Fprintf(&exports, "export '%s'\n", strings.ReplaceAll(variable, `'`, `'\''`))
 	}
-	fmt.Fprintf(&code, "SECONDS=0 BASH_EXECUTION_STRING=%s", quote(script))
-	_, _ = sh.input.WriteString(code.String())
+	_, _ = sh.exports.WriteString(exports.String())
+	sh.exports.Close()
+	_, _ = sh.script.Write(script)
+	sh.script.Close()
 }
 
-// quote returns text as one bash word in printable ASCII, which reads the same
-// in every locale.
-func quote(text []byte) []byte {
-	const hex = "0123456789abcdef"
-	word := append(make([]byte, 0, len(text)+3), "$'"...)
-	for _, c := range text {
-		if c < ' ' || c > '~' || c == '\'' || c == '\\' {
-			word = append(word, '\\', 'x', hex[c>>4], hex[c&15])
-		} else {
-			word = append(word, c)
-		}
-	}
-	return append(word, '\'')
+// abandon lets go of a shell that was not fed. It reads an empty script and exits.
+func (sh *shell) abandon() {
+	sh.exports.Close()
+	sh.script.Close()
+	sh.output.Close()
 }
