@@ -5,6 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,132 +21,175 @@ import (
 	"chela/internal/channel"
 )
 
-// patience ends a test that waits for something that will never come.
-const patience = time.Minute
-
-// An Inbox keeps in memory what an adapter stores. Like the real one, it drops
-// repeats. The zero value is ready to use.
-type Inbox struct {
-	mu     sync.Mutex
-	stored channel.Batch
-	seen   map[identity]bool
-	heard  int
-}
-
-type identity struct {
-	chat     channel.Address
-	id, edit string
-}
-
-// Store implements [channel.Inbox].
-func (in *Inbox) Store(_ context.Context, batch channel.Batch) error {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.seen == nil {
-		in.seen = map[identity]bool{}
-	}
-	for _, m := range batch.Messages {
-		key := identity{chat: m.Chat, id: m.ID}
-		if m.Edited {
-			key.edit = m.Text
-		}
-		if !in.seen[key] {
-			in.seen[key] = true
-			in.stored.Messages = append(in.stored.Messages, m)
-		}
-	}
-	in.stored.Moves = append(in.stored.Moves, batch.Moves...)
-	in.stored.Joins = append(in.stored.Joins, batch.Joins...)
-	in.stored.Cursor = cmp.Or(batch.Cursor, in.stored.Cursor)
-	return nil
-}
-
-// Heard implements [channel.Inbox].
-func (in *Inbox) Heard() {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.heard++
-}
-
-// Stored returns every batch so far as one.
-func (in *Inbox) Stored() channel.Batch {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return in.stored
-}
-
-// TimesHeard returns how often the service has answered.
-func (in *Inbox) TimesHeard() int {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return in.heard
-}
-
-// Fill receives from c, starting at the stored cursor, until the inbox holds n
-// messages in all. It returns them.
-func (in *Inbox) Fill(t *testing.T, c channel.Channel, n int) []channel.Message {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	err := c.Receive(ctx, in.Stored().Cursor, hooks{heard: in.Heard, store: func(batch channel.Batch) error {
-		err := in.Store(ctx, batch)
-		if len(in.Stored().Messages) >= n {
-			cancel()
-		}
-		return err
-	}})
-	messages := in.Stored().Messages
-	if len(messages) != n {
-		t.Fatalf("received %d messages, want %d (%v): %+v", len(messages), n, err, messages)
-	}
-	return messages
-}
-
-// hooks is an inbox made of two functions.
-type hooks struct {
-	store func(channel.Batch) error
-	heard func()
-}
-
-func (h hooks) Store(_ context.Context, batch channel.Batch) error { return h.store(batch) }
-func (h hooks) Heard()                                             { h.heard() }
-
 // A fixture is one test's adapter, service and inbox.
 type fixture struct {
 	*testing.T
 	kind    channel.Kind
+	lacks   Feature
 	service Service
+	options channel.Options
 	adapter channel.Channel
+	conn    *connection // nil while Receive is not running
 	inbox   Inbox
+	taken   int // how many of the inbox's messages the test has seen
+	log     logBuffer
 	keys    atomic.Int64
 }
 
-// restart replaces the adapter with one that remembers nothing.
+func newFixture(t *testing.T, kind channel.Kind, lacks Feature, service Service) *fixture {
+	f := &fixture{T: t, kind: kind, lacks: lacks, service: service, options: service.Options()}
+	o := &f.options
+	o.Dir = cmp.Or(o.Dir, filepath.Join(t.TempDir(), kind.Name))
+	o.Name = cmp.Or(o.Name, "Andy")
+	o.Log = cmp.Or(o.Log, slog.New(slog.NewTextHandler(&f.log, &slog.HandlerOptions{Level: slog.LevelDebug})))
+	o.HTTP = cmp.Or(o.HTTP, &http.Client{Transport: &http.Transport{}})
+	if o.Roster == nil {
+		o.Roster = roster{&f.inbox}
+	}
+	if o.Proxy == nil {
+		o.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+	}
+	if o.Dial == nil {
+		o.Dial = new(net.Dialer).DialContext
+	}
+	t.Cleanup(func() {
+		f.shutDown()
+		f.checkNoSecret(f.log.String())
+	})
+	f.restart()
+	return f
+}
+
+func (f *fixture) has(feature Feature) bool { return f.lacks&feature == 0 }
+
+// shutDown ends the use of the adapter, if there is one.
+func (f *fixture) shutDown() {
+	f.disconnect()
+	if closer, ok := f.adapter.(io.Closer); ok {
+		if err := closer.Close(); err != nil {
+			f.Errorf("Close returned %v", err)
+		}
+	}
+	f.adapter = nil
+}
+
+// restart replaces the adapter with one that remembers only what is on disk.
 func (f *fixture) restart() {
 	f.Helper()
-	var err error
-	if f.adapter, err = f.kind.New(f.service.Options()); err != nil {
+	f.shutDown()
+	create := f.kind.New
+	if maker, ok := f.service.(Maker); ok {
+		create = maker.New
+	}
+	adapter, err := create(f.options)
+	if err != nil {
 		f.Fatal(err)
+	}
+	f.adapter = adapter
+}
+
+// as returns the adapter as one of the optional interfaces, ready for use.
+func as[T any](f *fixture) T {
+	f.Helper()
+	optional, ok := f.adapter.(T)
+	if !ok {
+		f.Fatalf("the adapter is not a %T; implement it, or say that the service lacks the feature", (*T)(nil))
+	}
+	f.ready()
+	return optional
+}
+
+// A connection is one call of Receive.
+type connection struct {
+	stop    context.CancelFunc
+	changed chan struct{} // holds a token once the inbox has been called
+	done    chan struct{}
+	err     error // set before done is closed
+}
+
+// connect runs Receive, if it is not running, and waits until it is healthy.
+func (f *fixture) connect() {
+	f.Helper()
+	if f.conn != nil {
+		return
+	}
+	ctx, stop := context.WithCancel(f.Context())
+	c := &connection{stop: stop, changed: make(chan struct{}, 1), done: make(chan struct{})}
+	f.conn = c
+	heard := f.inbox.TimesHeard()
+	go func() {
+		defer close(c.done)
+		c.err = f.adapter.Receive(ctx, f.inbox.Stored().Cursor, hooks{
+			heard: func() {
+				defer c.notify()
+				f.inbox.Heard()
+			},
+			store: func(batch channel.Batch) error {
+				defer c.notify()
+				return f.inbox.Store(ctx, batch)
+			},
+		})
+	}()
+	f.await("a call of Heard", func() bool { return f.inbox.TimesHeard() > heard })
+}
+
+func (c *connection) notify() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
 	}
 }
 
-// next returns the one message that is waiting to be received.
+// await returns once the inbox satisfies ready.
+func (f *fixture) await(what string, ready func() bool) {
+	f.Helper()
+	for timeout := time.After(patience); !ready(); {
+		select {
+		case <-f.conn.changed:
+		case <-f.conn.done:
+			f.Fatalf("Receive returned before %s: %v", what, f.conn.err)
+		case <-timeout:
+			f.Fatalf("waited in vain for %s", what)
+		}
+	}
+}
+
+func (f *fixture) disconnect() {
+	if f.conn != nil {
+		f.conn.stop()
+		<-f.conn.done
+		f.conn = nil
+	}
+}
+
+// ready connects if the service cannot be used otherwise.
+func (f *fixture) ready() {
+	f.Helper()
+	if !f.has(Offline) {
+		f.connect()
+	}
+}
+
+// next returns the first message that the test has not yet seen.
 func (f *fixture) next() channel.Message {
 	f.Helper()
-	n := len(f.inbox.Stored().Messages)
-	return f.inbox.Fill(f.T, f.adapter, n+1)[n]
+	f.connect()
+	f.await("the next message", func() bool { return len(f.inbox.Stored().Messages) > f.taken })
+	f.taken++
+	return f.inbox.Stored().Messages[f.taken-1]
 }
 
 // hear posts p and returns it as the adapter reports it.
 func (f *fixture) hear(p Post) channel.Message {
 	f.Helper()
+	f.connect()
 	f.service.Post(p)
 	return f.next()
 }
 
 // answer addresses a chunk to where m was written.
 func (f *fixture) answer(m channel.Message, chunk channel.Chunk) channel.Outgoing {
-	return channel.Outgoing{Chat: m.Chat, Thread: m.Thread, Key: fmt.Sprint("key-", f.keys.Add(1)), Chunk: chunk}
+	return channel.Outgoing{Chat: m.Chat, Thread: m.Thread, Key: fmt.Sprint("key", f.keys.Add(1)), Chunk: chunk}
 }
 
 // greeting returns a short message for the private chat.
@@ -151,6 +201,7 @@ func (f *fixture) greeting() channel.Outgoing {
 // send returns what the person gets for out.
 func (f *fixture) send(out channel.Outgoing) Delivery {
 	f.Helper()
+	f.ready()
 	before := len(f.service.Delivered())
 	id, err := f.adapter.Send(f.Context(), out)
 	delivered := f.service.Delivered()[before:]
@@ -166,13 +217,55 @@ func (f *fixture) checkError(err error) channel.Error {
 	if err == nil {
 		f.Fatal("got no error")
 	}
-	for name, secret := range f.service.Options().Secrets {
-		if strings.Contains(err.Error(), secret) {
-			f.Errorf("the error shows the secret %q: %v", name, err)
-		}
-	}
+	f.checkNoSecret(err.Error())
 	if class, ok := errors.AsType[*channel.Error](err); ok {
 		return *class
 	}
 	return channel.Error{Err: err}
+}
+
+func (f *fixture) checkNoSecret(text string) {
+	f.Helper()
+	var public []string
+	if discloser, ok := f.service.(Discloser); ok {
+		public = discloser.Public()
+	}
+	for name, secret := range f.options.Secrets {
+		if secret != "" && !slices.Contains(public, name) && strings.Contains(text, secret) {
+			f.Errorf("the secret %q shows in: %s", name, text)
+		}
+	}
+}
+
+// A roster takes everyone for an owner, and each chat in an inbox to be attached.
+type roster struct{ inbox *Inbox }
+
+func (roster) IsOwner(person channel.Person) (bool, error) { return person != "", nil }
+
+func (r roster) Attached() ([]channel.Address, error) {
+	var chats []channel.Address
+	for _, m := range r.inbox.Stored().Messages {
+		if !slices.Contains(chats, m.Chat) {
+			chats = append(chats, m.Chat)
+		}
+	}
+	return chats, nil
+}
+
+// A logBuffer may be read while it is being written.
+type logBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
 }

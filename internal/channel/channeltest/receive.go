@@ -1,8 +1,6 @@
 package channeltest
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -12,8 +10,11 @@ import (
 func reportsPrivateMessage(f *fixture) {
 	const text = "héllo <b>&amp; *you* 小助手 👩‍👩‍👧\nsecond line"
 	m := f.hear(Post{Text: text})
-	if m.Text != text || !m.Private || m.Thread != "" || m.Quote != nil || m.Forwarded || m.Edited {
+	if m.Text != text || !m.Private || m.Thread != "" && f.has(Unthreaded) || m.Quote != nil || m.Forwarded || m.Edited || len(m.Files) > 0 {
 		f.Errorf("got %+v", m)
+	}
+	if log := f.log.String(); strings.Contains(log, "second line") {
+		f.Errorf("the log shows the text: %s", log)
 	}
 	if m.ID == "" || m.SenderName == "" || m.Time.IsZero() || m.Chat.Channel() != f.kind.Name ||
 		!strings.HasPrefix(string(m.Sender), f.kind.Name+":") {
@@ -35,60 +36,23 @@ func reportsGroupMessage(f *fixture) {
 }
 
 func keepsOrder(f *fixture) {
-	const n = 250 // more than one page on any service
+	f.connect()
+	f.postNumbers(20)
+	f.checkNumbers(20)
+}
+
+func (f *fixture) postNumbers(n int) {
 	for i := range n {
 		f.service.Post(Post{Text: fmt.Sprint(i)})
 	}
-	for i, m := range f.inbox.Fill(f.T, f.adapter, n) {
-		if m.Text != fmt.Sprint(i) {
+}
+
+func (f *fixture) checkNumbers(n int) {
+	f.Helper()
+	for i := range n {
+		if m := f.next(); m.Text != fmt.Sprint(i) {
 			f.Fatalf("message %d is %q", i, m.Text)
 		}
-	}
-}
-
-// lose offers a message to an inbox that fails with what fail returns, and then
-// requires it to come again under the same id.
-func (f *fixture) lose(fail func(stop context.CancelFunc) error) {
-	f.hear(Post{Text: "stored"})
-	f.service.Post(Post{Text: "not stored"})
-	ctx, cancel := context.WithTimeout(f.Context(), patience)
-	defer cancel()
-	var lost channel.Message
-	err := f.adapter.Receive(ctx, f.inbox.Stored().Cursor, hooks{heard: func() {}, store: func(batch channel.Batch) error {
-		for _, m := range batch.Messages {
-			if m.Text == "not stored" {
-				lost = m
-				return fail(cancel)
-			}
-		}
-		return f.inbox.Store(ctx, batch)
-	}})
-	if err == nil || errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		f.Fatalf("Receive did not end with the failure to store: %v", err)
-	}
-	f.restart()
-	if m := f.next(); m.ID != lost.ID || m.Text != lost.Text {
-		f.Errorf("got %+v, want %+v again", m, lost)
-	}
-}
-
-func redeliversAfterFailedStore(f *fixture) {
-	f.lose(func(context.CancelFunc) error { return errors.New("disk full") })
-}
-
-func redeliversAfterCrash(f *fixture) {
-	f.lose(func(stop context.CancelFunc) error {
-		stop()
-		return context.Canceled
-	})
-}
-
-func resumesAfterRestart(f *fixture) {
-	f.hear(Post{Text: "before"})
-	f.service.Post(Post{Text: "while down"})
-	f.restart()
-	if m := f.next(); m.Text != "while down" {
-		f.Errorf("got %+v", m)
 	}
 }
 
@@ -100,8 +64,9 @@ func ignoresEchoes(f *fixture) {
 }
 
 func ignoresBots(f *fixture) {
-	f.service.Post(Post{Text: "beep", Group: true, FromBot: true})
-	if m := f.hear(Post{Text: "next", Group: true}); m.Text != "next" {
+	f.connect()
+	f.service.Post(Post{Text: "beep", Group: f.has(Groups), FromBot: true})
+	if m := f.hear(Post{Text: "next", Group: f.has(Groups)}); m.Text != "next" {
 		f.Errorf("got %+v", m)
 	}
 }
@@ -134,6 +99,9 @@ func noticesMentions(f *fixture) {
 	if m := f.hear(Post{Text: "😀 thanks", Group: true, Mention: true}); !m.Addressed || !strings.HasPrefix(m.Text, "😀 thanks") {
 		f.Errorf("got %+v", m)
 	}
+	if m := f.hear(Post{Text: "/stop", Group: true, MentionFirst: true}); !m.Addressed || m.Text != "/stop" {
+		f.Errorf("got %+v", m)
+	}
 }
 
 func reportsEdits(f *fixture) {
@@ -147,26 +115,5 @@ func reportsEdits(f *fixture) {
 func marksForwarded(f *fixture) {
 	if m := f.hear(Post{Text: "/approve 1234", Forwarded: true}); !m.Forwarded {
 		f.Errorf("got %+v", m)
-	}
-}
-
-func stopsReceiving(f *fixture) {
-	ctx, cancel := context.WithTimeout(f.Context(), patience)
-	defer cancel()
-	err := f.adapter.Receive(ctx, "", hooks{heard: cancel, store: func(channel.Batch) error { return nil }})
-	if !errors.Is(err, context.Canceled) {
-		f.Errorf("Receive, cancelled once the service had answered, returned %v", err)
-	}
-}
-
-func failsWhenUnreachable(f *fixture) {
-	out := f.greeting()
-	f.service.Close()
-	var inbox Inbox
-	if class := f.checkError(f.adapter.Receive(f.Context(), "", &inbox)); class.Permanent || inbox.TimesHeard() > 0 {
-		f.Errorf("Receive returned %+v and called Heard %d times", class, inbox.TimesHeard())
-	}
-	if _, err := f.adapter.Send(f.Context(), out); f.checkError(err).Permanent {
-		f.Errorf("Send gave up for good: %v", err)
 	}
 }

@@ -19,7 +19,11 @@ func (f *fixture) deliver(to channel.Message, markdown string) [2][]Delivery {
 	var forms [2][]Delivery
 	for _, chunk := range f.adapter.Render(markdown) {
 		// With no plain form to fall back on, markup that is refused fails the test.
-		forms[0] = append(forms[0], f.send(f.answer(to, channel.Chunk{Markup: chunk.Markup})))
+		rich := channel.Chunk{Markup: chunk.Markup}
+		if rich.Markup == "" {
+			rich = chunk
+		}
+		forms[0] = append(forms[0], f.send(f.answer(to, rich)))
 		forms[1] = append(forms[1], f.send(f.answer(to, channel.Chunk{Plain: chunk.Plain})))
 	}
 	return forms
@@ -99,11 +103,13 @@ func rendersNothingForBlank(f *fixture) {
 	}
 }
 
+// pings tries to notify people in every service's way.
+const pings = "@everyone @here @room @channel (@someone) <!channel> <@U123> <@&123> @user:example.com\n\n" +
+	"**@**someone &#64;someone \\@someone `@someone` http://@someone [you](tg://user?id=42) <a href=\"tg://user?id=42\">you</a>\n\n" +
+	"[you](https://matrix.to/#/@user:example.com)\n\n```\n@someone\n```"
+
 func pingsNobody(f *fixture) {
-	const markdown = "@everyone @here @room @channel (@someone) <!channel> <@U123> <@&123> @user:example.com\n\n" +
-		"**@**someone &#64;someone \\@someone `@someone` http://@someone [you](tg://user?id=42) <a href=\"tg://user?id=42\">you</a>\n\n" +
-		"[you](https://matrix.to/#/@user:example.com)\n\n```\n@someone\n```"
-	forms := f.deliver(f.hear(Post{Text: "hello", Group: true}), markdown)
+	forms := f.deliver(f.hear(Post{Text: "hello", Group: true}), pings)
 	for _, d := range slices.Concat(forms[:]...) {
 		if len(d.Pings) > 0 || !strings.Contains(d.Text, "everyone") {
 			f.Errorf("%q pings %q", d.Text, d.Pings)
@@ -139,12 +145,28 @@ func sendsConcurrently(f *fixture) {
 	}
 }
 
+func sendsOffline(f *fixture) {
+	out := f.greeting()
+	f.restart()
+	if got := f.send(out); got.Chat != out.Chat || !strings.Contains(got.Text, "hello again") {
+		f.Errorf("got %+v", got)
+	}
+}
+
+func showsTyping(f *fixture) {
+	m := f.hear(Post{Text: "hello"})
+	if err := as[channel.Typist](f).Typing(f.Context(), m.Chat, m.Thread); err != nil || len(f.service.Delivered()) > 0 {
+		f.Errorf("got %v and delivered %+v", err, f.service.Delivered())
+	}
+}
+
 // fail sends a message that meets a failure, and returns it with the error's class.
 func (f *fixture) fail(failure Failure) (channel.Outgoing, channel.Error) {
 	f.Helper()
 	out := f.greeting()
 	f.service.Fail(failure)
 	_, err := f.adapter.Send(f.Context(), out)
+	f.disconnect() // the failure may have ended the connection
 	return out, f.checkError(err)
 }
 
@@ -188,6 +210,7 @@ func makesOneAttempt(f *fixture) {
 func dropsRepeats(f *fixture) {
 	out, _ := f.fail(LostReply)
 	f.restart()
+	f.ready()
 	if _, err := f.adapter.Send(f.Context(), out); err != nil || len(f.service.Delivered()) != 1 {
 		f.Errorf("got %v and delivered %+v", err, f.service.Delivered())
 	}

@@ -15,7 +15,7 @@ const (
 )
 
 func TestContract(t *testing.T) {
-	channeltest.Run(t, Kind(), channeltest.Idempotency, func(*testing.T) channeltest.Service {
+	channeltest.Run(t, Kind(), channeltest.Idempotency|channeltest.History|channeltest.Attachments|channeltest.Drafts, func(*testing.T) channeltest.Service {
 		return &service{server: fake.Start()}
 	})
 }
@@ -44,6 +44,9 @@ func (s *service) Post(p channeltest.Post) {
 	}
 	if p.Mention {
 		in.Text += " @" + fake.Username
+	}
+	if p.MentionFirst {
+		in.Text = "@" + fake.Username + " " + in.Text
 	}
 	if p.FromBot {
 		in.Extra = object{"from": object{"id": 9, "is_bot": true, "first_name": "Other"}}
