@@ -1,8 +1,8 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os/exec"
 	"runtime"
@@ -80,7 +80,7 @@ func (b *backends) checkName() error {
 
 // start starts a sandbox on the first backend that gets bash running in it.
 func (b *backends) start(ctx context.Context, spec Spec) (*instance, error) {
-	if err := errors.Join(b.checkName(), spec.check()); err != nil {
+	if err := cmp.Or(b.checkName(), spec.check()); err != nil {
 		return nil, err
 	}
 	candidates := b.candidates

@@ -146,7 +146,7 @@ func TestRootlessDockerRunsAsTheUser(t *testing.T) {
 	for security, user := range map[string]string{"[name=seccomp name=rootless]": "0:0", "[name=seccomp]": ownUser()} {
 		dir := fakeRuntime(t, "docker", "echo '"+security+"'")
 		flags, err := docker(Options{}).flags(t.Context(), dir+"/docker")
-		if err != nil || !strings.HasSuffix(strings.Join(flags, " "), "--user "+user) {
+		if err != nil || !strings.Contains(strings.Join(flags, " "), " --user "+user+" ") {
 			t.Errorf("%s: got %q, %v", security, flags, err)
 		}
 	}

@@ -123,8 +123,7 @@ func testHostNetwork(t *testing.T, f *fixture) {
 
 func testHostSockets(t *testing.T, f *fixture) {
 	prints(t, f.Sandbox, "../global/probe listen /tmp/own.sock", "<nil>")
-	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if errno != 0 || abi < 9 {
+	if !landlockCoversSockets() {
 		t.Skip("this kernel's Landlock does not cover Unix sockets")
 	}
 	dir, err := os.Open(f.group) // the full path may be too long for a socket

@@ -52,6 +52,7 @@ func (n *native) prepare(_ context.Context, binds []wire.Bind) (*launch, error) 
 		setup.Root.Binds = append(setup.Root.Binds, binds...)
 		setup.Root.TmpSize = n.options.TmpSize
 		setup.Root.Cgroups = len(cmd.ExtraFiles)
+		setup.SharedLimit = cmd.SysProcAttr.UseCgroupFD
 		if !n.cgroups().has("pids") {
 			setup.Processes = n.options.Processes
 		}
@@ -102,7 +103,15 @@ func (n *native) unenforced(context.Context, *instance) []string {
 	if !n.cgroups().has("pids") && os.Geteuid() == 0 {
 		notes = append(notes, "processes: without a cgroup the kernel does not count root's"+fix)
 	}
+	if !landlockCoversSockets() {
+		notes = append(notes, "sockets: commands can connect to a Unix socket that lies in a mounted folder; mount no folder that holds one")
+	}
 	return notes
+}
+
+func landlockCoversSockets() bool {
+	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	return errno == 0 && abi >= 9
 }
 
 func machineMemory() int64 {

@@ -1,11 +1,13 @@
 package inside
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
@@ -56,6 +58,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	debug.SetGCPercent(100)
 	go s.serve(session)
 	s.shells.supply(session.CloseChan())
 	return nil
@@ -64,7 +67,7 @@ func run() error {
 // hostPipes returns standard input and output in non-blocking mode, so that
 // waiting for the host holds no thread.
 func hostPipes() (wire.Pipes, error) {
-	if err := errors.Join(unix.SetNonblock(0, true), unix.SetNonblock(1, true)); err != nil {
+	if err := cmp.Or(unix.SetNonblock(0, true), unix.SetNonblock(1, true)); err != nil {
 		return wire.Pipes{}, fmt.Errorf("use the standard streams: %w", err)
 	}
 	return wire.Pipes{ReadCloser: os.NewFile(0, "host"), WriteCloser: os.NewFile(1, "host")}, nil

@@ -1,7 +1,7 @@
 package inside
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,7 +35,7 @@ func enterRoot(root *wire.Root) error {
 	if err := mountProc(root.ProcHide); err != nil {
 		return err
 	}
-	if err := errors.Join(mountTmpfs("tmp", root.TmpSize), mountTmpfs("run", 4<<20)); err != nil {
+	if err := cmp.Or(mountTmpfs("tmp", root.TmpSize), mountTmpfs("run", 4<<20)); err != nil {
 		return err
 	}
 	for _, b := range root.Binds {
@@ -46,7 +46,7 @@ func enterRoot(root *wire.Root) error {
 	if err := pivot(); err != nil {
 		return fmt.Errorf("leave the host's root folder: %w", err)
 	}
-	if err := errors.Join(unix.Sethostname([]byte(hostname)), raiseLoopback()); err != nil {
+	if err := cmp.Or(unix.Sethostname([]byte(hostname)), raiseLoopback()); err != nil {
 		return fmt.Errorf("set up the network: %w", err)
 	}
 	return nil
@@ -63,7 +63,7 @@ func mountNewRoot() error {
 		return err
 	}
 	defer unix.Close(config)
-	if err := errors.Join(unix.FsconfigSetString(config, "mode", "755"), unix.FsconfigCreate(config)); err != nil {
+	if err := cmp.Or(unix.FsconfigSetString(config, "mode", "755"), unix.FsconfigCreate(config)); err != nil {
 		return err
 	}
 	root, err := unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV)
@@ -95,7 +95,7 @@ func populate(links map[string]string) error {
 			return err
 		}
 	}
-	return errors.Join(symlinks(links), symlinks(map[string]string{
+	return cmp.Or(symlinks(links), symlinks(map[string]string{
 		"/dev/fd":     "/proc/self/fd",
 		"/dev/stdin":  "/proc/self/fd/0",
 		"/dev/stdout": "/proc/self/fd/1",

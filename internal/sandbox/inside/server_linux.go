@@ -45,6 +45,9 @@ func newServer(setup *wire.Setup) (*server, error) {
 	for _, path := range setup.Hidden {
 		s.covers[path], _ = os.Lstat(path) // nil for one that does not exist
 	}
+	if setup.SharedLimit {
+		reserveThreads()
+	}
 	var err error
 	if setup.Proxy {
 		if s.proxy, err = listenForProxy(); err != nil {
@@ -77,7 +80,6 @@ func isolate(root *wire.Root) error {
 }
 
 func (s *server) serve(session *yamux.Session) {
-	reserveThreads()
 	if s.proxy != nil {
 		go relay(s.proxy, session)
 	}
@@ -91,7 +93,7 @@ func (s *server) serve(session *yamux.Session) {
 }
 
 // reserveThreads leaves the Go runtime some idle threads. It dies if it cannot
-// get one, and commands may use up the process limit that it shares with them.
+// get one, and commands may use up a process limit that it shares with them.
 func reserveThreads() {
 	const threads = 4
 	var locked sync.WaitGroup
@@ -104,6 +106,7 @@ func reserveThreads() {
 			locked.Wait()
 		}()
 	}
+	locked.Wait()
 }
 
 func (s *server) answer(stream net.Conn) {

@@ -124,21 +124,21 @@ func (s *shells) restock() {
 }
 
 func (s *shells) start() (*shell, error) {
-	exportsIn, exports, exportsErr := os.Pipe()
-	defer exportsIn.Close()
-	scriptIn, script, scriptErr := os.Pipe()
-	defer scriptIn.Close()
-	output, out, outputErr := os.Pipe()
-	defer out.Close()
-	sh := &shell{exports: exports, script: script, output: output, exited: make(chan struct{})}
+	sh := &shell{exited: make(chan struct{})}
+	var exports, script, output *os.File // the shell's ends of the pipes
+	var errs [3]error
+	exports, sh.exports, errs[0] = os.Pipe()
+	script, sh.script, errs[1] = os.Pipe()
+	sh.output, output, errs[2] = os.Pipe()
+	defer closeAll(exports, script, output)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := cmp.Or(exportsErr, scriptErr, outputErr)
+	err := cmp.Or(errs[:]...)
 	if err == nil {
 		sh.pid, err = syscall.ForkExec(s.bash, []string{"bash", "-c", bootstrap}, &syscall.ProcAttr{
 			Env:   s.setup.Env,
-			Files: []uintptr{s.null.Fd(), out.Fd(), out.Fd(), exportsIn.Fd(), scriptIn.Fd()},
+			Files: []uintptr{s.null.Fd(), output.Fd(), output.Fd(), exports.Fd(), script.Fd()},
 			Sys:   &syscall.SysProcAttr{Setsid: true},
 		})
 	}
@@ -218,8 +218,11 @@ func (sh *shell) feed(script []byte, env []string) {
 }
 
 // abandon lets go of a shell that was not fed. It reads an empty script and exits.
-func (sh *shell) abandon() {
-	sh.exports.Close()
-	sh.script.Close()
-	sh.output.Close()
+func (sh *shell) abandon() { closeAll(sh.exports, sh.script, sh.output) }
+
+// closeAll accepts nil files.
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
 }

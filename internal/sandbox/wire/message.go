@@ -35,6 +35,9 @@ type Setup struct {
 	// Resource limits for commands, where no cgroup does the job. Zero is none.
 	Processes int
 	Memory    int64
+	// SharedLimit is set when the server's threads count towards a cgroup's
+	// process limit.
+	SharedLimit bool
 
 	DiskReserve int64 // bytes to leave free under each writable mount
 }
