@@ -27,6 +27,7 @@ const (
 type client struct {
 	http   *http.Client
 	url    string // holds the token
+	files  string // where downloads start; holds it too
 	secret string // the part of the token that must never be shown
 }
 
@@ -137,6 +138,13 @@ func (r *refusal) classify() *channel.Error {
 		e.Permanent = true
 	}
 	return e
+}
+
+// says reports whether Telegram refused with these words. Some refusals have no
+// other mark.
+func says(err error, words string) bool {
+	r, ok := errors.AsType[*refusal](err)
+	return ok && strings.Contains(r.Description, words)
 }
 
 // refused reports whether Telegram answered with code, for a reason other than

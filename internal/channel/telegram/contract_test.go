@@ -15,7 +15,7 @@ const (
 )
 
 func TestContract(t *testing.T) {
-	channeltest.Run(t, Kind(), channeltest.Idempotency|channeltest.History|channeltest.Attachments|channeltest.Drafts, func(*testing.T) channeltest.Service {
+	channeltest.Run(t, Kind(), channeltest.Idempotency|channeltest.History, func(*testing.T) channeltest.Service {
 		return &service{server: fake.Start()}
 	})
 }
@@ -51,7 +51,16 @@ func (s *service) Post(p channeltest.Post) {
 	if p.FromBot {
 		in.Extra = object{"from": object{"id": 9, "is_bot": true, "first_name": "Other"}}
 	}
-	s.lastChat, s.lastID = in.Chat, s.server.Post(in)
+	if len(p.Files) == 0 {
+		s.lastChat, s.lastID = in.Chat, s.server.Post(in)
+	} else if len(p.Files) > 1 {
+		in.Album = "13579"
+	}
+	for _, file := range p.Files {
+		in.File = &fake.File{Name: file.Name, Data: file.Data, Photo: file.Photo, Voice: file.Voice}
+		s.server.Post(in)
+		in.Text = ""
+	}
 }
 
 func (s *service) Edit(text string) { s.server.Edit(s.lastChat, s.lastID, text) }
@@ -59,7 +68,7 @@ func (s *service) Close()           { s.server.Close() }
 
 func (s *service) Delivered() []channeltest.Delivery {
 	var deliveries []channeltest.Delivery
-	for _, sent := range s.server.Sent() {
+	for _, sent := range s.server.Visible() {
 		d := channeltest.Delivery{Chat: address(sent.Chat), Text: sent.Text, Links: sent.Links, Pings: sent.Pings}
 		if sent.Topic != 0 {
 			d.Thread = decimal(sent.Topic)
@@ -73,7 +82,11 @@ func (s *service) Delivered() []channeltest.Delivery {
 }
 
 func (s *service) Fail(failure channeltest.Failure) {
-	s.server.Fail("sendMessage", map[channeltest.Failure]fake.Fault{
+	method := "sendMessage"
+	if len(s.server.Sent()) > 0 { // a draft
+		method = "editMessageText"
+	}
+	s.server.Fail(method, map[channeltest.Failure]fake.Fault{
 		channeltest.Outage:    {Code: http.StatusInternalServerError},
 		channeltest.RateLimit: {Code: http.StatusTooManyRequests, RetryAfter: int(channeltest.Pause.Seconds())},
 		channeltest.Refusal:   {Code: http.StatusForbidden},

@@ -3,25 +3,28 @@ package telegram
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+
+	"chela/internal/channel"
 )
 
 // media is what a message may carry besides words.
 type media struct {
-	Photo     []struct{} `json:"photo"`
-	Voice     *struct{}  `json:"voice"`
-	Video     *struct{}  `json:"video"`
-	VideoNote *struct{}  `json:"video_note"`
-	Animation *struct{}  `json:"animation"`
-	Story     *struct{}  `json:"story"`
-	PaidMedia *struct{}  `json:"paid_media"`
-	Audio     *file      `json:"audio"`
-	Document  *file      `json:"document"`
-	Sticker   *symbol    `json:"sticker"`
-	Dice      *symbol    `json:"dice"`
-	Venue     *titled    `json:"venue"`
-	Game      *titled    `json:"game"`
-	Checklist *titled    `json:"checklist"`
+	Photo     []file    `json:"photo"` // one picture in several sizes
+	Voice     *file     `json:"voice"`
+	Video     *file     `json:"video"`
+	VideoNote *file     `json:"video_note"`
+	Animation *file     `json:"animation"`
+	Story     *struct{} `json:"story"`
+	PaidMedia *struct{} `json:"paid_media"`
+	Audio     *file     `json:"audio"`
+	Document  *file     `json:"document"`
+	Sticker   *symbol   `json:"sticker"`
+	Dice      *symbol   `json:"dice"`
+	Venue     *titled   `json:"venue"`
+	Game      *titled   `json:"game"`
+	Checklist *titled   `json:"checklist"`
 	Location  *struct {
 		Latitude  float64 `json:"latitude"`
 		Longitude float64 `json:"longitude"`
@@ -36,7 +39,43 @@ type media struct {
 }
 
 type file struct {
-	Name string `json:"file_name"`
+	ID    string `json:"file_id"`
+	Name  string `json:"file_name"`
+	Type  string `json:"mime_type"`
+	Size  int64  `json:"file_size"`
+	Width int    `json:"width"`
+}
+
+// attachments returns the one file that can be fetched, if there is one.
+func (m media) attachments() []channel.Attachment {
+	var f file
+	var unnamed string
+	switch video := cmp.Or(m.Video, m.VideoNote, m.Animation); {
+	case len(m.Photo) > 0:
+		f, unnamed = slices.MaxFunc(m.Photo, func(a, b file) int { return cmp.Compare(a.Width, b.Width) }), "photo.jpg"
+	case m.Voice != nil:
+		f, unnamed = *m.Voice, "voice"+audioExtension(m.Voice.Type)
+	case m.Audio != nil:
+		f, unnamed = *m.Audio, "audio"+audioExtension(m.Audio.Type)
+	case video != nil:
+		f, unnamed = *video, "video.mp4"
+	case m.Document != nil:
+		f, unnamed = *m.Document, "file"
+	default:
+		return nil
+	}
+	return []channel.Attachment{{Name: cmp.Or(f.Name, unnamed), Size: f.Size, Voice: m.Voice != nil, Ref: f.ID}}
+}
+
+// audioExtension tells apart the three formats that Telegram plays.
+func audioExtension(mediaType string) string {
+	switch mediaType {
+	case "audio/mpeg":
+		return ".mp3"
+	case "audio/mp4", "audio/x-m4a":
+		return ".m4a"
+	}
+	return ".ogg"
 }
 
 type symbol struct {

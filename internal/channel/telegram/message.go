@@ -20,13 +20,18 @@ func (b *bot) convert(m *message, edited bool) (channel.Message, bool) {
 		Private:    m.Chat.private(),
 		SenderName: m.senderName(),
 		Time:       time.Unix(m.Date, 0),
-		Text:       m.content(),
+		Text:       m.text(),
+		Files:      m.attachments(),
+		Album:      m.Album != "",
 		Forwarded:  m.ForwardOrigin != nil || m.ViaBot != nil,
 		Edited:     edited,
 	}
+	if len(msg.Files) == 0 {
+		msg.Text = m.content()
+	}
 	fromBot := m.From.IsBot && m.SenderChat == nil
 	moving := edited && m.Location != nil // a live location is edited every few seconds
-	if msg.Text == "" || fromBot || moving {
+	if msg.Text == "" && len(msg.Files) == 0 || fromBot || moving {
 		return msg, false
 	}
 	if m.SenderChat == nil && m.From.ID != 0 {
@@ -109,9 +114,12 @@ func (m *message) words() ([]uint16, []entity) {
 	})
 }
 
-// content returns the words, with hidden link targets written out, and then a
-// description of any media. The words come first, as they may start with a trigger.
-func (m *message) content() string {
+// content returns the text and then a description of any media. The text comes
+// first, as it may start with a trigger.
+func (m *message) content() string { return strings.TrimSpace(m.text() + "\n" + m.describe()) }
+
+// text returns the words, with hidden link targets written out.
+func (m *message) text() string {
 	var text strings.Builder
 	units, entities := m.words()
 	pos := 0
@@ -122,7 +130,7 @@ func (m *message) content() string {
 		}
 	}
 	text.WriteString(string(utf16.Decode(units[pos:])))
-	return strings.TrimSpace(text.String() + "\n" + m.describe())
+	return strings.TrimSpace(text.String())
 }
 
 func (m *message) senderName() string {

@@ -3,7 +3,6 @@ package telegram
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -89,7 +88,7 @@ func (b *bot) poll(ctx context.Context, offset, seconds int64) ([]update, error)
 	}
 	var updates []update
 	err := b.api.call(ctx, "getUpdates", params, &updates)
-	if r, ok := errors.AsType[*refusal](err); ok && strings.Contains(r.Description, "webhook is active") {
+	if says(err, "webhook is active") {
 		if err := b.api.call(ctx, "deleteWebhook", nil, nil); err != nil {
 			return nil, err
 		}

@@ -65,9 +65,7 @@ func TestMessages(t *testing.T) {
 		"forwarded":           {in{Text: me + " /stop", Forwarded: true}, want{text: me + " /stop", forwarded: true}},
 		"through a bot":       {in{Text: "/stop", Extra: object{"via_bot": object{"id": 9}}}, want{text: "/stop", forwarded: true}},
 		"service message":     {in{Extra: object{"new_chat_title": "New"}}, want{}},
-		"photo":               {in{Text: me + " look", Media: object{"photo": []object{{}}}}, want{text: "look\n[photo]", addressed: true}},
-		"voice note":          {in{Media: object{"voice": object{"duration": 3}}}, want{text: "[voice note]"}},
-		"file":                {in{Media: object{"document": object{"file_name": "a.pdf"}}}, want{text: "[file: a.pdf]"}},
+		"photo":               {in{Text: me + " look", Media: object{"photo": []object{{}}}}, want{text: "look", addressed: true}},
 		"sticker":             {in{Media: object{"sticker": object{"emoji": "👍"}}}, want{text: "[sticker: 👍]"}},
 		"location":            {in{Media: object{"location": object{"latitude": 1.5, "longitude": -2}}}, want{text: "[location: 1.50000, -2.00000]"}},
 	} {

@@ -21,11 +21,17 @@ func (b *bot) Send(ctx context.Context, out channel.Outgoing) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if out.Replaces != "" && out.File == nil {
+		if err := b.edit(ctx, out); !refused(err, http.StatusBadRequest) {
+			return out.Replaces, err
+		}
+		_ = b.Retract(ctx, out.Chat, out.Thread, out.Replaces) // most likely it is gone already
+	}
 	var sent message
 	if out.File != nil {
 		err = b.sendFile(ctx, params, out.File, &sent)
 	} else {
-		err = b.sendChunk(ctx, params, out.Chunk, &sent)
+		err = b.writeChunk(ctx, "sendMessage", params, out.Chunk, &sent)
 	}
 	if err != nil {
 		return "", err
@@ -33,20 +39,21 @@ func (b *bot) Send(ctx context.Context, out channel.Outgoing) (string, error) {
 	return b.messageID(&sent), nil
 }
 
-func (b *bot) sendChunk(ctx context.Context, params url.Values, chunk channel.Chunk, sent *message) error {
+// writeChunk calls a method that takes text, falling back on the plain form.
+func (b *bot) writeChunk(ctx context.Context, method string, params url.Values, chunk channel.Chunk, result any) error {
 	// For a preview Telegram would fetch any URL that the model wrote, and so
 	// carry data past the sandbox's network policy.
 	params.Set("link_preview_options", `{"is_disabled":true}`)
 	if chunk.Markup != "" {
 		params.Set("text", chunk.Markup)
 		params.Set("parse_mode", "HTML")
-		if err := b.api.call(ctx, "sendMessage", params, sent); !refused(err, http.StatusBadRequest) {
+		if err := b.api.call(ctx, method, params, result); !refused(err, http.StatusBadRequest) || unchanged(err) {
 			return err
 		}
 		params.Del("parse_mode")
 	}
 	params.Set("text", chunk.Plain)
-	return b.api.call(ctx, "sendMessage", params, sent)
+	return b.api.call(ctx, method, params, result)
 }
 
 func (b *bot) sendFile(ctx context.Context, params url.Values, file *channel.File, sent *message) error {

@@ -46,6 +46,8 @@ type bot struct {
 
 var (
 	_ channel.Typist   = (*bot)(nil)
+	_ channel.Drafter  = (*bot)(nil)
+	_ channel.Fetcher  = (*bot)(nil)
 	_ channel.Advisor  = (*bot)(nil)
 	_ channel.Verifier = (*bot)(nil)
 )
@@ -61,7 +63,12 @@ func newBot(opts channel.Options) (channel.Channel, error) {
 	if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("channels.telegram.api_url is not an http or https address; correct it or remove it")
 	}
-	api := client{http: cmp.Or(opts.HTTP, http.DefaultClient), url: base + "/bot" + token + "/", secret: secret}
+	api := client{
+		http:   cmp.Or(opts.HTTP, http.DefaultClient),
+		url:    base + "/bot" + token + "/",
+		files:  base + "/file/bot" + token + "/",
+		secret: secret,
+	}
 	return &bot{api: api, id: id}, nil
 }
 

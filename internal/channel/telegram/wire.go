@@ -47,6 +47,7 @@ type message struct {
 	Entities        []entity `json:"entities"`
 	Caption         string   `json:"caption"`
 	CaptionEntities []entity `json:"caption_entities"`
+	Album           string   `json:"media_group_id"`
 	media
 
 	ReplyTo *message `json:"reply_to_message"`

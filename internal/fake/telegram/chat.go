@@ -16,13 +16,17 @@ type chat struct {
 	movedTo  int64
 	topics   map[int64]bool
 	messages map[int64]object // never changed once made, as updates share them
+	shown    map[int64]Sent   // the bot's messages as last edited
 	lastID   int64
 }
 
 // chat returns the chat with this id, making it if it is new.
 func (s *Server) chat(id int64, name string) *chat {
 	if s.chats[id] == nil {
-		s.chats[id] = &chat{id: id, name: cmp.Or(name, "Group"), topics: map[int64]bool{}, messages: map[int64]object{}}
+		s.chats[id] = &chat{
+			id: id, name: cmp.Or(name, "Group"),
+			topics: map[int64]bool{}, messages: map[int64]object{}, shown: map[int64]Sent{},
+		}
 	}
 	return s.chats[id]
 }

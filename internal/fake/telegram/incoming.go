@@ -22,6 +22,8 @@ type Incoming struct {
 	ReplyTo   int64 // the id of a message in the chat
 	Forwarded bool
 	Anonymous bool           // sent in the group's name by an administrator
+	File      *File          // fetchable by the bot; Text is then the caption
+	Album     string         // the same for the messages of one album
 	Media     map[string]any // such as {"voice": {...}}; Text is then the caption
 	Extra     map[string]any // other fields of the message, set last
 }
@@ -39,6 +41,12 @@ func (s *Server) Post(in Incoming) (id int64) {
 		m := c.add(person(in.From, in.Name), in.Topic)
 		id = c.lastID
 		c.link(m, in)
+		if in.File != nil {
+			in.Media = s.offer(in.File)
+		}
+		if in.Album != "" {
+			m["media_group_id"] = in.Album
+		}
 		maps.Copy(m, in.Media)
 		setWords(m, in.Text, in.Media != nil)
 		if in.Forwarded {

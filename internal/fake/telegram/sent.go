@@ -2,13 +2,13 @@ package telegram
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"image"
 	_ "image/jpeg" // for the size of a photo
 	_ "image/png"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -32,6 +32,7 @@ type File struct {
 	Name  string
 	Data  []byte
 	Photo bool
+	Voice bool // only from a person
 }
 
 // An Action is a sign, such as "typing", that the bot showed.
@@ -45,6 +46,20 @@ func (s *Server) Sent() []Sent {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.sent)
+}
+
+// Visible returns the bot's messages as people see them now: edited, and without
+// those that are deleted.
+func (s *Server) Visible() []Sent {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var visible []Sent
+	for _, sent := range s.sent {
+		if c := s.chats[sent.Chat]; !sent.Edit && c.messages[sent.ID] != nil {
+			visible = append(visible, c.shown[sent.ID])
+		}
+	}
+	return visible
 }
 
 // Next returns the first thing sent that it has not yet returned, waiting for
@@ -71,7 +86,7 @@ func (s *Server) record(c *chat, m object, sent Sent) object {
 	sent.ID, _ = m["message_id"].(int64)
 	sent.Topic, _ = m["message_thread_id"].(int64)
 	sent.Chat, sent.Time = c.id, time.Now()
-	s.sent = append(s.sent, sent)
+	s.sent, c.shown[sent.ID] = append(s.sent, sent), sent
 	return m
 }
 
@@ -81,7 +96,7 @@ func (s *Server) sendMessage(c *chat, req request) (any, *refusal) {
 		return nil, err
 	}
 	m := c.add(botUser(), req.number("message_thread_id"))
-	m["text"], sent.Preview = sent.Text, !strings.Contains(req.params["link_preview_options"], `"is_disabled":true`)
+	m["text"] = sent.Text
 	return s.record(c, m, sent), nil
 }
 
@@ -102,7 +117,7 @@ func (s *Server) editMessageText(c *chat, req request) (any, *refusal) {
 		return nil, badRequest("message to edit not found")
 	case !fromBot(c.messages[id]):
 		return nil, badRequest("message can't be edited")
-	case c.messages[id]["text"] == sent.Text:
+	case cmp.Or(c.shown[id].HTML, c.shown[id].Text) == cmp.Or(sent.HTML, sent.Text):
 		return nil, badRequest("message is not modified")
 	}
 	m := c.edit(id)

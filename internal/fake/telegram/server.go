@@ -41,6 +41,10 @@ type Server struct {
 	commands json.RawMessage
 	faults   map[string][]Fault
 	calls    map[string]int
+
+	files     map[string][]byte // by id
+	downloads map[string][]byte // by path
+
 	queue
 	sent    []Sent
 	taken   int // how many of sent Next has returned
@@ -50,13 +54,15 @@ type Server struct {
 // New returns a server that listens nowhere, for use as an [http.Handler].
 func New() *Server {
 	return &Server{
-		Token:    Token,
-		changed:  make(chan struct{}),
-		chats:    map[int64]*chat{},
-		commands: json.RawMessage("[]"),
-		faults:   map[string][]Fault{},
-		calls:    map[string]int{},
-		queue:    queue{nextID: 5000},
+		Token:     Token,
+		changed:   make(chan struct{}),
+		chats:     map[int64]*chat{},
+		commands:  json.RawMessage("[]"),
+		faults:    map[string][]Fault{},
+		calls:     map[string]int{},
+		files:     map[string][]byte{},
+		downloads: map[string][]byte{},
+		queue:     queue{nextID: 5000},
 	}
 }
 
@@ -135,6 +141,10 @@ func (s *Server) Calls(method string) int {
 
 // ServeHTTP answers one call.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, "/file/") {
+		s.download(w, r)
+		return
+	}
 	result, err := s.serve(r)
 	w.Header().Set("Content-Type", "application/json")
 	answer := object{"ok": true, "result": result}
@@ -189,6 +199,8 @@ func (s *Server) dispatch(ctx context.Context, method string, req request) (any,
 		return me, nil
 	case "getupdates":
 		return s.getUpdates(ctx, req)
+	case "getfile":
+		return s.getFile(req)
 	case "deletewebhook":
 		s.webhook = false
 		if req.params["drop_pending_updates"] == "true" {

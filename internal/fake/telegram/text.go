@@ -21,6 +21,7 @@ func readText(req request) (Sent, *refusal) {
 	case units(sent.Text) > 4096:
 		return sent, badRequest("message is too long")
 	}
+	sent.Preview = !strings.Contains(req.params["link_preview_options"], `"is_disabled":true`)
 	return sent, nil
 }
 

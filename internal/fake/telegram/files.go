@@ -1,0 +1,59 @@
+package telegram
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+const maxDownload = 20 << 20
+
+// offer makes a person's file fetchable, and returns the fields of a message
+// that carries it.
+func (s *Server) offer(file *File) object {
+	described := s.keep(file.Data)
+	switch {
+	case file.Photo:
+		thumbnail := s.keep([]byte("thumbnail"))
+		thumbnail["width"], thumbnail["height"] = 90, 90
+		described["width"], described["height"] = 1280, 1280
+		return object{"photo": []object{thumbnail, described}}
+	case file.Voice:
+		described["duration"], described["mime_type"] = 1, "audio/ogg"
+		return object{"voice": described}
+	}
+	described["file_name"] = file.Name
+	return object{"document": described}
+}
+
+func (s *Server) keep(data []byte) object {
+	id := fmt.Sprint("BQAC-", len(s.files))
+	s.files[id] = data
+	return object{"file_id": id, "file_unique_id": "unique" + id, "file_size": len(data)}
+}
+
+func (s *Server) getFile(req request) (any, *refusal) {
+	id := req.params["file_id"]
+	data, ok := s.files[id]
+	switch {
+	case !ok:
+		return nil, badRequest("invalid file_id")
+	case len(data) > maxDownload:
+		return nil, badRequest("file is too big")
+	}
+	path := fmt.Sprint("documents/file_", len(s.downloads))
+	s.downloads[path] = data
+	return object{"file_id": id, "file_unique_id": "unique" + id, "file_size": len(data), "file_path": path}, nil
+}
+
+// download serves a path that getFile has given out.
+func (s *Server) download(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	data, ok := s.downloads[strings.TrimPrefix(r.URL.Path, "/file/bot"+Token+"/")]
+	s.mu.Unlock()
+	if !ok {
+		http.Error(w, `{"ok":false,"error_code":404,"description":"Not Found"}`, http.StatusNotFound)
+		return
+	}
+	_, _ = w.Write(data) // it fails only if the caller has gone
+}
