@@ -13,11 +13,14 @@ type Dialect struct {
 }
 
 // Render writes t in a dialect.
-func (t Text) Render(d Dialect) string {
-	r := renderer{dialect: d, body: t.Body, spans: t.Spans}
+func (t Text) Render(d Dialect) string { return t.rewrite(d).Body }
+
+// rewrite writes t in a dialect, and moves each span to where its text now is.
+func (t Text) rewrite(d Dialect) Text {
+	r := renderer{dialect: d, body: t.Body, spans: t.Spans, moved: make([]Span, 0, len(t.Spans))}
 	r.out.Grow(len(t.Body))
 	r.renderTo(len(t.Body), 0)
-	return r.out.String()
+	return Text{Body: r.out.String(), Spans: r.moved}
 }
 
 // Plain writes t for a service that shows no styles. It keeps what would change
@@ -26,14 +29,25 @@ func (t Text) Plain() string {
 	return t.Render(Dialect{Marks: plainMarks, Escape: continueQuote})
 }
 
+// Spelled writes out link targets and quoting as [Text.Plain] does, and keeps the
+// spans, for a service that takes offsets but shows neither.
+func (t Text) Spelled() Text {
+	return t.rewrite(Dialect{Marks: spelledMarks, Escape: continueQuote})
+}
+
 func plainMarks(span Span, text string) (before, after string) {
+	if span.Style == Strike {
+		return "~", "~"
+	}
+	return spelledMarks(span, text)
+}
+
+func spelledMarks(span Span, text string) (before, after string) {
 	switch {
 	case span.Style == Link && span.Target != text:
 		return "", " (" + span.Target + ")"
 	case span.Style == Quote:
 		return "> ", ""
-	case span.Style == Strike:
-		return "~", "~"
 	}
 	return "", ""
 }
@@ -50,6 +64,7 @@ type renderer struct {
 	body    string
 	pos     int    // how much of body is written
 	spans   []Span // those not yet opened
+	moved   []Span // those opened, with offsets into out
 	out     strings.Builder
 }
 
@@ -61,7 +76,10 @@ func (r *renderer) renderTo(end int, styles Style) {
 		before, after := r.dialect.Marks(span, r.body[span.Start:span.End])
 		r.escapeTo(span.Start, styles)
 		r.out.WriteString(before)
+		i, start := len(r.moved), r.out.Len()
+		r.moved = append(r.moved, span)
 		r.renderTo(span.End, styles|span.Style)
+		r.moved[i].Start, r.moved[i].End = start, r.out.Len()
 		r.out.WriteString(after)
 	}
 	r.escapeTo(end, styles)

@@ -3,7 +3,7 @@
 // [Parse] reads Markdown into a [Text]: the characters that a person sees, and
 // spans of style over them. [Text.Split] cuts it into pieces that each fit one
 // message. A service that takes tags or marks describes them in a [Dialect];
-// one that takes offsets reads the spans.
+// one that takes offsets reads the spans of [Text.Spelled].
 //
 // Whatever no chat app can show, such as a heading, a list or a table, is laid
 // out here in characters, so an adapter has only the styles to translate.

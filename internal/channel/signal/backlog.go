@@ -1,0 +1,62 @@
+package signal
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"chela/internal/channel"
+)
+
+// A backlog holds the messages that were handed over but are not yet stored.
+// Between connections it is also in a file, unless the disk is what failed.
+type backlog struct {
+	path     string
+	messages []channel.Message
+	saved    bool // the file exists
+}
+
+// load reads what an earlier process left. A damaged file is set aside, since
+// it must not keep new messages out.
+func (b *backlog) load() error {
+	data, err := os.ReadFile(b.path)
+	if errors.Is(err, fs.ErrNotExist) || len(b.messages) > 0 {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if json.Unmarshal(data, &b.messages) != nil {
+		b.messages = nil
+		damaged := b.path + ".damaged"
+		return errors.Join(fmt.Errorf("some held signal messages cannot be read; see %s", damaged), os.Rename(b.path, damaged))
+	}
+	b.saved = true
+	return nil
+}
+
+func (b *backlog) save() error {
+	if len(b.messages) == 0 {
+		return nil
+	}
+	data, err := json.Marshal(b.messages)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(b.path), 0o700); err != nil {
+		return err
+	}
+	b.saved = true
+	return renameio.WriteFile(b.path, data, 0o600, renameio.WithTempDir(filepath.Dir(b.path)))
+}
+
+func (b *backlog) clear() {
+	if b.saved {
+		_ = os.Remove(b.path) // if it stays, the inbox drops the repeats
+	}
+	b.messages, b.saved = nil, false
+}

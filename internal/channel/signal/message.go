@@ -1,0 +1,105 @@
+package signal
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf16"
+
+	"chela/internal/channel"
+)
+
+// convert reports false for what is not a person's message to be heard.
+func (a *account) convert(e envelope) (channel.Message, bool) {
+	data, edit, private := a.open(e)
+	if edit != nil {
+		data = &edit.Data
+	}
+	if data == nil || e.SourceUUID == "" || data.Group == nil && !private {
+		return channel.Message{}, false
+	}
+	sender := cmp.Or(e.SourceName, e.SourceNumber, "someone")
+	a.names.put(e.SourceUUID, sender)
+	m := channel.Message{
+		ID:         messageID(e.SourceUUID, data.Timestamp),
+		Chat:       address(e.SourceUUID),
+		ChatName:   sender,
+		Private:    data.Group == nil,
+		Sender:     channel.Person(address(e.SourceUUID)),
+		SenderName: sender,
+		Time:       time.UnixMilli(data.Timestamp),
+		Text:       strings.TrimSpace(a.spell(data.Text, data.Mentions) + "\n" + data.describe()),
+		Files:      data.files(),
+		Addressed:  slices.ContainsFunc(data.Mentions, a.isAssistant),
+	}
+	if data.Group != nil {
+		m.Chat, m.ChatName = address(data.Group.ID), data.Group.Name
+	} else if a.shared {
+		m.ChatName = "Note to Self"
+	}
+	if data.Quote != nil {
+		a.addQuote(&m, data.Quote)
+	}
+	if edit != nil {
+		target := messageID(e.SourceUUID, edit.Target)
+		original := cmp.Or(a.originals.get(target), target)
+		a.originals.put(m.ID, original)
+		m.ID, m.Edited = original, true
+	}
+	return m, !isSigned(data.Text) && (m.Text != "" || len(m.Files) > 0)
+}
+
+func messageID(author string, timestamp int64) string {
+	return author + "/" + strconv.FormatInt(timestamp, 10)
+}
+
+// open returns the message or the edit in an envelope, and whether it may be heard
+// outside a group. On a shared number only Note to Self may.
+func (a *account) open(e envelope) (_ *dataMessage, _ *editMessage, private bool) {
+	sent, own := e.Sync.Sent, e.SourceNumber == a.daemon.number
+	switch {
+	case !own:
+		return e.Data, e.Edit, !a.shared
+	case a.shared && sent != nil:
+		return &sent.dataMessage, sent.Edit, sent.DestinationUUID == e.SourceUUID || sent.DestinationNumber == a.daemon.number
+	}
+	return nil, nil, false
+}
+
+// isAssistant is false on a shared number, where a mention means the owner.
+func (a *account) isAssistant(m mention) bool { return !a.shared && m.Number == a.daemon.number }
+
+func (a *account) addQuote(m *channel.Message, q *quote) {
+	m.Quote = &channel.Quote{SenderName: cmp.Or(a.names.get(q.AuthorUUID), q.AuthorNumber), Text: a.spell(q.Text, q.Mentions)}
+	if q.AuthorNumber == a.daemon.number && (!a.shared || isSigned(q.Text)) {
+		m.Addressed = true
+		m.Quote.SenderName, m.Quote.Text = a.assistant, strings.TrimPrefix(m.Quote.Text, a.signature())
+	}
+	if m.Quote.Text == "" && len(q.Attachments) > 0 {
+		m.Quote.Text = bracket("file", q.Attachments[0].Name)
+	}
+}
+
+// spell puts names in the place of mentions, and drops a leading mention of the
+// assistant if more follows.
+func (a *account) spell(text string, mentions []mention) string {
+	var spelled strings.Builder
+	units, pos := utf16.Encode([]rune(text)), 0
+	slices.SortFunc(mentions, func(a, b mention) int { return cmp.Compare(a.Start, b.Start) })
+	for _, m := range mentions {
+		if m.Start < pos || m.Length <= 0 || m.Length > len(units)-m.Start {
+			continue
+		}
+		spelled.WriteString(string(utf16.Decode(units[pos:m.Start])))
+		pos = m.Start + m.Length
+		switch {
+		case !a.isAssistant(m):
+			spelled.WriteString("@" + cmp.Or(a.names.get(m.UUID), m.Number, "someone"))
+		case m.Start > 0 || strings.TrimSpace(string(utf16.Decode(units[pos:]))) == "":
+			spelled.WriteString("@" + a.assistant)
+		}
+	}
+	return strings.TrimSpace(spelled.String() + string(utf16.Decode(units[pos:])))
+}
