@@ -1,0 +1,192 @@
+package matrix
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+	"maunium.net/go/mautrix"
+	"maunium.net/go/mautrix/event"
+	"maunium.net/go/mautrix/id"
+
+	"chela/internal/channel"
+)
+
+// A post is an event that someone wrote, with its content read.
+type post struct {
+	rawEvent
+	content *event.MessageEventContent
+}
+
+// readPost returns nil for any other event, and for a malformed or deleted one.
+func readPost(e rawEvent) *post {
+	content := &event.MessageEventContent{}
+	if json.Unmarshal(e.Content, content) != nil {
+		return nil
+	}
+	switch {
+	case e.is(event.EventSticker):
+		content.MsgType, content.Body = event.MsgText, "[sticker: "+content.Body+"]"
+	case e.is(event.EventUnstablePollStart):
+		question := gjson.GetBytes(e.Content, `org\.matrix\.msc3381\.poll\.start.question.org\.matrix\.msc1767\.text`)
+		content.MsgType, content.Body = event.MsgText, "[poll: "+question.Str+"]"
+	case !e.is(event.EventMessage) || content.MsgType == "":
+		return nil
+	}
+	return &post{rawEvent: e, content: content}
+}
+
+// openPost returns nil if e cannot be decrypted.
+func (s *session) openPost(ctx context.Context, in id.RoomID, e rawEvent) *post {
+	if opened, err := s.open(ctx, in, e); err == nil {
+		return readPost(opened)
+	}
+	return nil
+}
+
+// fetchPost returns nil if there is no such post that can be read.
+func (s *session) fetchPost(ctx context.Context, in id.RoomID, which id.EventID) (*post, error) {
+	// The id is a sender's, and a proxy might refuse an odd one at every attempt.
+	if !isID(string(which), "$") {
+		return nil, nil
+	}
+	var e rawEvent
+	err := get(ctx, s.api, &e, nil, "rooms", in, "event", which)
+	if failure, _ := errors.AsType[mautrix.HTTPError](err); outOfReach(err) || failure.IsStatus(http.StatusNotFound) {
+		return nil, nil
+	}
+	return s.openPost(ctx, in, e), err
+}
+
+// convert reports false for what is not a person's message to be heard.
+func (s *session) convert(ctx context.Context, in id.RoomID, e rawEvent) (_ channel.Message, ok bool, err error) {
+	p := readPost(e)
+	edited := p != nil && p.content.RelatesTo.GetReplaceID() != ""
+	if edited {
+		p, err = s.applyEdit(ctx, in, p)
+	}
+	// A notice is how a bot speaks.
+	if p == nil || p.content.MsgType == event.MsgNotice || p.content.MsgType == event.MsgVerificationRequest {
+		return channel.Message{}, false, err
+	}
+	room, err := s.rooms.get(ctx, in)
+	if err != nil {
+		return channel.Message{}, false, err
+	}
+	msg := channel.Message{
+		ID:         string(p.ID),
+		Chat:       address(in),
+		ChatName:   room.name,
+		Thread:     string(p.content.RelatesTo.GetThreadParent()),
+		Private:    room.privateWith(p.Sender),
+		Sender:     person(p.Sender),
+		SenderName: room.nameOf(p.Sender),
+		Time:       p.time(),
+		Text:       p.text(),
+		Files:      attachments(p.content),
+		Addressed:  p.mentions(s.me),
+		Edited:     edited,
+	}
+	// Matrix has no albums: files that were picked together come one by one.
+	msg.Album = len(msg.Files) > 0 && !msg.Files[0].Voice
+	if msg.Addressed {
+		msg.Text = trimMention(msg.Text, string(s.me), room.nameOf(s.me))
+	}
+	if err := s.quote(ctx, room, p.parent(), &msg); err != nil {
+		return channel.Message{}, false, err
+	}
+	return msg, msg.Text != "" || len(msg.Files) > 0, nil
+}
+
+// applyEdit returns the edited post with its new content. The homeserver lets
+// anyone send an edit of anything, so checking the sender is left to clients.
+func (s *session) applyEdit(ctx context.Context, in id.RoomID, edit *post) (*post, error) {
+	content := edit.content.NewContent
+	if content == nil {
+		return nil, nil
+	}
+	original, err := s.fetchPost(ctx, in, edit.content.RelatesTo.EventID)
+	if original == nil || original.Sender != edit.Sender || original.content.RelatesTo.GetReplaceID() != "" {
+		return nil, err
+	}
+	content.RelatesTo = original.content.RelatesTo
+	return &post{rawEvent: original.rawEvent, content: content}, nil
+}
+
+// parent returns what p replies to. Within a thread clients make each message a
+// reply to the one before, of which only the thread's root is news.
+func (p *post) parent() id.EventID {
+	relation := p.content.RelatesTo
+	if root := relation.GetThreadParent(); root != "" && root == relation.GetReplyTo() {
+		return root
+	}
+	return relation.GetNonFallbackReplyTo()
+}
+
+// quote makes msg a reply to an event, as that reads now.
+func (s *session) quote(ctx context.Context, room *room, which id.EventID, msg *channel.Message) error {
+	parent, err := s.fetchPost(ctx, room.id, which)
+	if parent == nil {
+		return err
+	}
+	if e, ok := parent.latestEdit(); ok {
+		if edit := s.openPost(ctx, room.id, e); edit != nil {
+			parent.content = cmp.Or(edit.content.NewContent, parent.content)
+		}
+	}
+	text := parent.text()
+	if parent.content.MsgType.IsMedia() {
+		text = strings.TrimSpace(text + "\n[file: " + parent.content.GetFileName() + "]")
+	}
+	msg.Quote = &channel.Quote{SenderName: room.nameOf(parent.Sender), Text: text}
+	msg.Addressed = msg.Addressed || parent.Sender == s.me
+	return nil
+}
+
+// pill matches a mention in the Markdown that some clients send as the plain text.
+var pill = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\[([^\[\]]*)\]\(https://matrix\.to/#/(?:@|%40)[^\s()]*\)`)
+})
+
+// text returns the words, or a file's caption.
+func (p *post) text() string {
+	text := p.content.Body
+	if p.content.RelatesTo.GetReplyTo() != "" {
+		text = event.TrimReplyFallbackText(text)
+	}
+	switch kind := p.content.MsgType; {
+	case kind.IsMedia():
+		text = p.content.GetCaption()
+	case kind == event.MsgEmote:
+		text = "* " + text
+	case kind == event.MsgLocation:
+		text = "[location: " + strings.TrimPrefix(p.content.GeoURI, "geo:") + "]"
+	}
+	return strings.TrimSpace(pill().ReplaceAllString(text, "$1"))
+}
+
+// mentions reports whether p mentions user. Older clients send only a link.
+func (p *post) mentions(user id.UserID) bool {
+	if p.content.Mentions != nil {
+		return p.content.Mentions.Has(user)
+	}
+	html := strings.NewReplacer("%40", "@", "%3A", ":").Replace(event.TrimReplyFallbackHTML(p.content.FormattedBody))
+	return strings.Contains(html, `"https://matrix.to/#/`+string(user)+`"`)
+}
+
+// trimMention drops one of the assistant's names from the start of text, if more follows.
+func trimMention(text string, names ...string) string {
+	for _, name := range names {
+		rest, named := strings.CutPrefix(strings.TrimPrefix(text, "@"), strings.TrimPrefix(name, "@"))
+		if words := strings.TrimLeft(rest, ":, \n"); named && words != "" && words != rest {
+			return words
+		}
+	}
+	return text
+}

@@ -1,0 +1,201 @@
+package matrix
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"maunium.net/go/mautrix/id"
+
+	"chela/internal/channel"
+)
+
+const (
+	pollTime = 30 * time.Second
+	maxAge   = 24 * time.Hour // of a message that is still worth hearing
+	pageSize = "100"
+	maxPages = 100 // of one gap
+
+	syncFilter = `{"presence":{"not_types":["*"]},"account_data":{"not_types":["*"]},"room":{` +
+		`"ephemeral":{"not_types":["*"]},"account_data":{"not_types":["*"]},` +
+		`"state":{"lazy_load_members":true},"timeline":{"limit":` + pageSize + `}}}`
+)
+
+// A position is the cursor: how far the sync has been stored, and the work that
+// it left open. The homeserver will not mention that work again.
+type position struct {
+	User    id.UserID    `json:"user"`
+	Since   string       `json:"since"`
+	Sealed  []sealed     `json:"sealed,omitempty"`
+	Invites []invitation `json:"invites,omitempty"`
+}
+
+// A receiver is one call of Receive.
+type receiver struct {
+	*session
+	inbox  channel.Inbox
+	roster channel.Roster
+	log    *slog.Logger
+
+	pos   position
+	batch channel.Batch   // gathered since the last one was stored
+	asked map[string]bool // the keys that have been requested, by session id
+}
+
+// Receive implements [channel.Channel]. Each sync confirms the one before it,
+// whose keys the homeserver then deletes.
+func (a *account) Receive(ctx context.Context, cursor string, in channel.Inbox) error {
+	s, err := a.connect(ctx)
+	if err != nil {
+		return explain(err)
+	}
+	r := &receiver{session: s, inbox: in, roster: a.opts.Roster, log: a.opts.Log, asked: map[string]bool{}}
+	if json.Unmarshal([]byte(cursor), &r.pos) != nil || r.pos.User != s.me {
+		r.pos = position{User: s.me}
+	}
+	s.rooms.setSyncing(true)
+	defer s.rooms.setSyncing(false)
+	// The first sync does not wait, so that health is known at once.
+	for wait := time.Duration(0); ; wait = pollTime {
+		answer, err := r.sync(ctx, wait)
+		if err != nil {
+			return explain(err)
+		}
+		if err := r.take(ctx, answer); err != nil {
+			return explain(err)
+		}
+		in.Heard()
+		if err := r.acceptInvitations(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *receiver) sync(ctx context.Context, wait time.Duration) (*syncAnswer, error) {
+	query := map[string]string{"filter": syncFilter, "timeout": strconv.FormatInt(wait.Milliseconds(), 10)}
+	if r.pos.Since != "" {
+		query["since"] = r.pos.Since
+	}
+	var answer syncAnswer
+	err := get(ctx, r.api, &answer, query, "sync")
+	if status(err) == http.StatusBadRequest && r.pos.Since != "" {
+		r.log.Warn("the matrix homeserver no longer knows where chela left off; messages since then are skipped")
+		r.pos.Since = ""
+		return r.sync(ctx, 0)
+	}
+	if err == nil && answer.NextBatch == "" {
+		err = errNotMatrix
+	}
+	return &answer, err
+}
+
+// take stores what a sync brought. Keys come first, for the messages beside them.
+func (r *receiver) take(ctx context.Context, answer *syncAnswer) error {
+	r.forgetChangedRooms(answer)
+	if err := r.keys.absorb(ctx, answer); err != nil {
+		return err
+	}
+	keysCame, waiting := len(answer.ToDevice.Events) > 0, len(r.pos.Sealed)
+	if err := r.retrySealed(ctx, keysCame); err != nil {
+		return err
+	}
+	if err := r.noteInvitations(answer); err != nil {
+		return err
+	}
+	first := r.pos.Since == ""
+	if !first { // whose messages are old history
+		for _, in := range slices.Sorted(maps.Keys(answer.Rooms.Join)) {
+			if err := r.readRoom(ctx, in, answer.Rooms.Join[in]); err != nil {
+				return err
+			}
+		}
+	}
+	r.pos.Since = answer.NextBatch
+	if first || keysCame || len(r.pos.Sealed) != waiting || len(answer.Rooms.Join)+len(answer.Rooms.Invite) > 0 {
+		return r.store(ctx)
+	}
+	return nil // an idle channel writes nothing
+}
+
+func (r *receiver) store(ctx context.Context) error {
+	cursor, err := json.Marshal(r.pos)
+	if err != nil {
+		return err
+	}
+	batch := r.batch
+	batch.Cursor, r.batch = string(cursor), channel.Batch{}
+	return r.inbox.Store(ctx, batch)
+}
+
+func (r *receiver) forgetChangedRooms(answer *syncAnswer) {
+	for in, update := range answer.Rooms.Join {
+		if update.Timeline.Limited || len(update.State.Events) > 0 || slices.ContainsFunc(update.Timeline.Events, rawEvent.isState) {
+			r.rooms.forget(in)
+		}
+	}
+	for in := range answer.Rooms.Leave {
+		r.rooms.forget(in)
+	}
+}
+
+// readRoom adds a room's new messages to the batch.
+func (r *receiver) readRoom(ctx context.Context, in id.RoomID, update roomUpdate) error {
+	events := update.Timeline.Events
+	if update.Timeline.Limited && update.Timeline.PrevBatch != "" {
+		missed, err := r.fillGap(ctx, in, update.Timeline.PrevBatch)
+		if err != nil && !outOfReach(err) {
+			return err
+		}
+		events = append(missed, events...)
+	}
+	// A room that was just joined comes with what was said before the invitation.
+	for i, e := range slices.Backward(events) {
+		if e.invites(r.me) {
+			events = events[i:]
+			break
+		}
+	}
+	for _, e := range events {
+		if e.Sender == r.me || e.isState() || time.Since(e.time()) > maxAge {
+			continue
+		}
+		if err := r.hear(ctx, in, e, time.Now().Add(keyPatience)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fillGap returns what a sync left out of an attached room, oldest first.
+func (r *receiver) fillGap(ctx context.Context, in id.RoomID, from string) ([]rawEvent, error) {
+	attached, err := r.roster.Attached()
+	if err != nil || !slices.Contains(attached, address(in)) {
+		return nil, err
+	}
+	var missed []rawEvent
+	for range maxPages {
+		var page struct {
+			Chunk []rawEvent `json:"chunk"`
+			End   string     `json:"end"`
+		}
+		query := map[string]string{"dir": "b", "from": from, "to": r.pos.Since, "limit": pageSize}
+		if err := get(ctx, r.api, &page, query, "rooms", in, "messages"); err != nil {
+			return nil, err
+		}
+		r.inbox.Heard()
+		missed = append(missed, page.Chunk...)
+		// Each sender's server sets its own timestamps, so one old one proves nothing.
+		recent := slices.ContainsFunc(page.Chunk, func(e rawEvent) bool { return time.Since(e.time()) <= maxAge })
+		if page.End == "" || page.End == from || len(page.Chunk) > 0 && !recent {
+			break
+		}
+		from = page.End
+	}
+	slices.Reverse(missed)
+	return missed, nil
+}
