@@ -24,13 +24,13 @@ func (f *fixture) draft(m channel.Message, earlier, markdown string) string {
 	return id
 }
 
-// finish sends out, and requires it to be all that the person sees.
-func (f *fixture) finish(out channel.Outgoing, text string) Delivery {
+// finish sends out, which says "done", and requires it to be all that the person sees.
+func (f *fixture) finish(out channel.Outgoing) Delivery {
 	f.Helper()
 	f.ready()
 	id, err := f.adapter.Send(f.Context(), out)
 	seen := f.service.Delivered()
-	if id == "" || err != nil || len(seen) != 1 || !strings.Contains(seen[0].Text, text) || strings.Contains(seen[0].Text, "so far") {
+	if id == "" || err != nil || len(seen) != 1 || !strings.Contains(seen[0].Text, "done") || strings.Contains(seen[0].Text, "so far") {
 		f.Fatalf("Send returned %q, %v, and the person sees %+v", id, err, seen)
 	}
 	return seen[0]
@@ -49,7 +49,7 @@ func replacesDraft(f *fixture) {
 	if seen := f.service.Delivered(); len(seen) != 1 || !strings.Contains(seen[0].Text, "so good") {
 		f.Errorf("the person sees %+v", seen)
 	}
-	f.finish(f.revision(m, id, "**done**"), "done")
+	f.finish(f.revision(m, id, "**done**"))
 	if next := f.hear(Post{Text: "next"}); next.Text != "next" {
 		f.Errorf("the adapter reported its own edit: %+v", next)
 	}
@@ -62,12 +62,12 @@ func replacesWornDraft(f *fixture) {
 	for i := range 30 {
 		id = f.draft(m, id, fmt.Sprint("so far ", i))
 	}
-	f.finish(f.revision(m, id, "done"), "done")
+	f.finish(f.revision(m, id, "done"))
 }
 
 func keepsEqualDraft(f *fixture) {
 	m := f.hear(Post{Text: "hello"})
-	f.finish(f.revision(m, f.draft(m, "", "**done**"), "**done**"), "done")
+	f.finish(f.revision(m, f.draft(m, "", "**done**"), "**done**"))
 }
 
 func replacesDraftLater(f *fixture) {
@@ -78,12 +78,12 @@ func replacesDraftLater(f *fixture) {
 		f.Errorf("Send gave up for good: %v", err)
 	}
 	f.restart()
-	f.finish(out, "done")
+	f.finish(out)
 }
 
 func draftsInThread(f *fixture) {
 	m := f.hear(Post{Text: "hello", InThread: true})
-	if got := f.finish(f.revision(m, f.draft(m, "", "so far"), "done"), "done"); got.Chat != m.Chat || got.Thread != m.Thread {
+	if got := f.finish(f.revision(m, f.draft(m, "", "so far"), "done")); got.Chat != m.Chat || got.Thread != m.Thread {
 		f.Errorf("%+v is not in thread %q of %s", got, m.Thread, m.Chat)
 	}
 }
@@ -111,5 +111,5 @@ func outlivesDraft(f *fixture) {
 	m := f.hear(Post{Text: "hello"})
 	id := f.draft(m, "", "so far")
 	f.retract(m, id)
-	f.finish(f.revision(m, id, "done"), "done")
+	f.finish(f.revision(m, id, "done"))
 }

@@ -124,6 +124,10 @@ func (s *Server) dispatch(c *client, method string, p params) (any, *refusal) {
 		return nil, &refusal{Code: -32602, Message: "Method requires valid account parameter"}
 	case method == "subscribeReceive":
 		return s.subscribe(c), nil
+	case method == "listContacts":
+		return listContacts(p), nil
+	case method == "listDevices":
+		return []object{{"id": 1}}, nil
 	}
 	handler, ok := map[string]func(params) (any, *refusal){
 		"send":          s.send,
@@ -131,8 +135,6 @@ func (s *Server) dispatch(c *client, method string, p params) (any, *refusal) {
 		"remoteDelete":  s.remoteDelete,
 		"getAttachment": s.getAttachment,
 		"receive":       s.receive,
-		"listContacts":  listContacts,
-		"listDevices":   func(params) (any, *refusal) { return []object{{"id": 1}}, nil },
 	}[method]
 	if !ok {
 		return nil, &refusal{Code: -32601, Message: "Method not implemented"}
@@ -153,9 +155,9 @@ func (s *Server) finishLink(p params) (any, *refusal) {
 }
 
 // listContacts knows only the account itself, which is not among its own contacts.
-func listContacts(p params) (any, *refusal) {
+func listContacts(p params) []object {
 	if !p.AllRecipients || !slices.Contains(p.Recipient, Number) {
-		return []object{}, nil
+		return []object{}
 	}
-	return []object{{"number": Number, "uuid": UUID}}, nil
+	return []object{{"number": Number, "uuid": UUID}}
 }
