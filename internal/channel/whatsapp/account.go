@@ -1,0 +1,95 @@
+package whatsapp
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.mau.fi/whatsmeow"
+	"go.mau.fi/whatsmeow/types"
+
+	"chela/internal/channel"
+)
+
+const (
+	sharedAdvice = "WhatsApp is linked to the owner's own number, so the assistant does not hear this private chat. " +
+		"Make a group with the person and attach that, or link a number of the assistant's own."
+
+	absentAdvice = "The linked number is not in this group. Open the group in WhatsApp and add it."
+)
+
+var errOffline = errors.New("whatsapp is not connected")
+
+// setClient lends out the client of a connection, or with nil takes it back.
+func (a *account) setClient(c client) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case a.client == nil && c != nil:
+		close(a.online)
+	case a.client != nil && c == nil:
+		a.online = make(chan struct{})
+	}
+	a.client = c
+}
+
+func (a *account) currentClient() (_ client, online <-chan struct{}) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.client, a.online
+}
+
+func (a *account) awaitClient(ctx context.Context) (client, error) {
+	timeout := time.After(lookupTimeout)
+	for {
+		c, online := a.currentClient()
+		if c != nil {
+			return c, nil
+		}
+		select {
+		case <-online:
+		case <-timeout:
+			return nil, errOffline
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// reach returns the way to a chat.
+func (a *account) reach(chat channel.Address) (client, types.JID, error) {
+	to, err := chatJID(chat)
+	c, _ := a.currentClient()
+	if err == nil && c == nil {
+		err = errOffline
+	}
+	return c, to, err
+}
+
+// Verify implements [channel.Verifier]. It checks only that the keys are there:
+// to connect would displace the process that is receiving.
+func (a *account) Verify(ctx context.Context) (string, error) {
+	db, _, err := a.openDevice(ctx)
+	if err != nil {
+		return "", err
+	}
+	return "+" + a.phone.User, db.Close()
+}
+
+// Advise implements [channel.Advisor]. It knows of groups only while connected.
+func (a *account) Advise(ctx context.Context, chat channel.Address) (string, error) {
+	jid, err := chatJID(chat)
+	if err != nil {
+		return "", err
+	}
+	if a.shared && isPerson(jid) && jid != a.phone {
+		return sharedAdvice, nil
+	}
+	if c, _ := a.currentClient(); c != nil && !isPerson(jid) {
+		_, err = c.GetGroupInfo(ctx, jid)
+	}
+	if isAny(err, whatsmeow.ErrNotInGroup, whatsmeow.ErrGroupNotFound) {
+		return absentAdvice, nil
+	}
+	return "", err
+}

@@ -1,0 +1,110 @@
+package whatsapp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.mau.fi/whatsmeow/store"
+	"go.mau.fi/whatsmeow/types/events"
+
+	"chela/internal/channel"
+)
+
+const loginTimeout = time.Minute
+
+var (
+	errLoggedOut = permanent(errors.New("whatsapp has unlinked this device; " + linkStep))
+	errDropped   = errors.New("the connection to whatsapp was lost")
+	errNoLogin   = errors.New("whatsapp did not answer the login within a minute")
+)
+
+// A connection brings whatsmeow's events to the one goroutine that reads them.
+// A panic there cannot acknowledge a message, as it would within a handler.
+type connection struct {
+	client
+	events chan event
+	ended  <-chan struct{}
+	end    context.CancelFunc
+}
+
+// An event holds up its handler, and so its acknowledgement, until it is settled.
+type event struct {
+	value any
+	taken chan bool
+}
+
+func (e event) settle(taken bool) { e.taken <- taken }
+
+func (wrap wrapper) connect(ctx context.Context, device *store.Device, opts channel.Options) (*connection, error) {
+	ctx, end := context.WithCancel(ctx)
+	c := &connection{client: wrap(newClient(ctx, device, opts)), events: make(chan event), ended: ctx.Done(), end: end}
+	c.AddEventHandlerWithSuccessStatus(c.forward)
+	// The connection lasts as long as ctx, so that can have no deadline.
+	timeout := time.AfterFunc(loginTimeout, end)
+	err := c.ConnectContext(ctx)
+	if !timeout.Stop() {
+		err = errNoLogin
+	}
+	if err != nil {
+		c.close()
+		return nil, fmt.Errorf("connect to whatsapp: %w", err)
+	}
+	return c, nil
+}
+
+func (c *connection) close() {
+	c.end()
+	c.Disconnect()
+}
+
+func (c *connection) forward(value any) bool {
+	switch value.(type) {
+	case *events.Message, *events.UndecryptableMessage, *events.JoinedGroup, *events.GroupInfo,
+		*events.Connected, *events.PushNameSetting, *events.KeepAliveTimeout, *events.KeepAliveRestored,
+		*events.Disconnected, *events.StreamError, events.PermanentDisconnect,
+		*events.QR, *events.PairSuccess, *events.PairError, *events.PairPasskeyRequest:
+	default:
+		// Some others are dispatched from within the reader's own calls.
+		return true
+	}
+	e := event{value: value, taken: make(chan bool, 1)}
+	select {
+	case c.events <- e:
+	case <-c.ended:
+		return false
+	}
+	select {
+	case taken := <-e.taken:
+		return taken
+	case <-c.ended:
+		return false
+	}
+}
+
+// ending returns why an event ends the connection, or nil if it does not.
+func ending(value any) error {
+	switch e := value.(type) {
+	case *events.LoggedOut:
+		return errLoggedOut
+	case *events.StreamReplaced:
+		return permanent(errors.New("another program connected to whatsapp with a copy of this device's keys; stop it and restart chela"))
+	case *events.ClientOutdated:
+		return permanent(errors.New("whatsapp refuses this version of chela as too old; update chela"))
+	case *events.TemporaryBan:
+		err := fmt.Errorf("whatsapp has banned the number for a time (%v); see on the phone when that ends, and restart chela then", e.Code)
+		return &channel.Error{Err: err, Permanent: true, RetryAfter: e.Expire}
+	case events.PermanentDisconnect: // to whatsmeow, any refusal that it does not know
+		return fmt.Errorf("whatsapp refused the connection: %s", e.PermanentDisconnectDescription())
+	case *events.StreamError:
+		return fmt.Errorf("whatsapp ended the connection with error %q", e.Code)
+	case *events.Disconnected:
+		return errDropped
+	case *events.KeepAliveTimeout:
+		if e.ErrorCount > 1 {
+			return errors.New("whatsapp has stopped answering pings")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,150 @@
+package whatsapp
+
+import (
+	"context"
+	"time"
+
+	"go.mau.fi/whatsmeow/types"
+	"go.mau.fi/whatsmeow/types/events"
+
+	"chela/internal/channel"
+)
+
+// whatsmeow pings at least this often, and reports only the pings that fail.
+const pingInterval = 30 * time.Second
+
+// A receiver is the state of one call of Receive.
+type receiver struct {
+	*account
+	directory
+	conn      *connection
+	inbox     channel.Inbox
+	loggedIn  bool
+	answering bool // the last ping was answered
+}
+
+// Receive implements [channel.Channel]. It needs no cursor: WhatsApp queues what
+// a device has not acknowledged, from the time it was linked.
+func (a *account) Receive(ctx context.Context, _ string, in channel.Inbox) error {
+	err := a.receive(ctx, in)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+func (a *account) receive(ctx context.Context, in channel.Inbox) error {
+	lock, err := lockStore(a.Dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	db, device, err := a.openDevice(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+
+	r := receiver{account: a, directory: newDirectory(device), inbox: in}
+	if r.conn, err = a.wrap.connect(ctx, device, a.Options); err != nil {
+		return err
+	}
+	defer r.conn.close()
+	defer a.setClient(nil)
+	return r.run(ctx)
+}
+
+func (r *receiver) run(ctx context.Context) error {
+	pings := time.NewTicker(pingInterval)
+	defer pings.Stop()
+	login := time.After(loginTimeout)
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-login:
+			if !r.loggedIn {
+				return errNoLogin
+			}
+		case <-pings.C:
+			if !r.conn.IsConnected() {
+				return errDropped
+			}
+			if r.answering {
+				r.inbox.Heard()
+			}
+		case e := <-r.conn.events:
+			err := r.handle(ctx, e.value)
+			e.settle(err == nil)
+			if err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (r *receiver) handle(ctx context.Context, value any) error {
+	switch e := value.(type) {
+	case *events.Connected:
+		r.loggedIn, r.answering = true, true
+		r.setClient(r.conn.client)
+		r.inbox.Heard()
+		r.appear(ctx)
+		return r.store(ctx, channel.Batch{Joins: r.listGroups(ctx)})
+	case *events.PushNameSetting:
+		r.appear(ctx)
+	case *events.KeepAliveTimeout:
+		r.answering = false
+	case *events.KeepAliveRestored:
+		r.answering = true
+	case *events.Message:
+		return r.take(ctx, e)
+	case *events.UndecryptableMessage:
+		return r.takeUnreadable(ctx, e)
+	case *events.JoinedGroup:
+		return r.takeJoin(ctx, e)
+	case *events.GroupInfo:
+		if e.Name != nil {
+			return r.store(ctx, channel.Batch{Joins: []channel.Join{r.nameGroup(e.JID, e.Name.Name)}})
+		}
+	}
+	return ending(value)
+}
+
+func (r *receiver) store(ctx context.Context, batch channel.Batch) error {
+	if len(batch.Moves)+len(batch.Joins)+len(batch.Messages) == 0 {
+		return nil
+	}
+	return r.inbox.Store(ctx, batch)
+}
+
+// appear goes online, which lets people see the assistant's name and typing. On
+// a shared number that would show the owner as always online.
+func (r *receiver) appear(ctx context.Context) {
+	if r.shared {
+		return
+	}
+	// It fails until the phone has told the name, and is repeated then.
+	if err := r.conn.SendPresence(ctx, types.PresenceAvailable); err != nil {
+		r.Log.Debug("whatsapp did not take the presence", "error", err)
+	}
+}
+
+func (r *receiver) takeJoin(ctx context.Context, e *events.JoinedGroup) error {
+	join := r.nameGroup(e.JID, e.Name)
+	// Whoever adds a shared number to a group means the owner.
+	if e.Sender != nil && !r.shared {
+		var alias types.JID
+		if e.SenderPN != nil {
+			alias = *e.SenderPN
+		}
+		by, err := r.identify(ctx, *e.Sender, alias)
+		if err != nil {
+			return err
+		}
+		if join.By, err = r.person(by); err != nil {
+			return err
+		}
+	}
+	return r.store(ctx, channel.Batch{Joins: []channel.Join{join}})
+}

@@ -1,0 +1,80 @@
+package whatsapp
+
+import (
+	"strings"
+
+	"chela/internal/channel"
+	"chela/internal/channel/markup"
+)
+
+// maxText is in bytes. WhatsApp states no limit, and is said to take four times this.
+const maxText = 16 << 10
+
+// Render implements [channel.Channel].
+func (a *account) Render(markdown string) []channel.Chunk {
+	var chunks []channel.Chunk
+	// The marked form has all that the plain one has.
+	fits := func(piece markup.Text) bool { return len(marked(piece)) <= maxText }
+	for _, piece := range markup.Parse(markdown).Split(fits) {
+		chunks = append(chunks, channel.Chunk{Markup: marked(piece), Plain: piece.Plain()})
+	}
+	return chunks
+}
+
+func marked(text markup.Text) string {
+	return text.Render(markup.Dialect{Marks: marks, Escape: continueQuote})
+}
+
+func marks(span markup.Span, text string) (before, after string) {
+	var mark string
+	switch span.Style {
+	case markup.Bold:
+		mark = "*"
+	case markup.Italic:
+		mark = "_"
+	case markup.Strike:
+		return "~", "~" // even where it is shown as it is, since it changes the meaning
+	case markup.Code:
+		mark = "`"
+	case markup.CodeBlock:
+		return "```", "```"
+	case markup.Quote:
+		return "> ", ""
+	case markup.Link:
+		if span.Target != text {
+			return "", " (" + span.Target + ")"
+		}
+	}
+	// WhatsApp has no escapes, and would show these marks instead of the style.
+	if strings.ContainsAny(text, mark+"\n") || strings.TrimSpace(text) != text {
+		return "", ""
+	}
+	return mark, mark
+}
+
+func continueQuote(text string, styles markup.Style) string {
+	if styles&markup.Quote == 0 {
+		return text
+	}
+	return strings.ReplaceAll(text, "\n", "\n> ")
+}
+
+// signature tells the assistant's messages from the owner's on a shared number.
+func (a *account) signature() string {
+	if !a.shared {
+		return ""
+	}
+	return a.Name + ":"
+}
+
+func (a *account) sign(text string) string {
+	if !a.shared {
+		return text
+	}
+	for _, block := range []string{"> ", "```", "• ", "1. "} {
+		if strings.HasPrefix(text, block) {
+			return a.signature() + "\n" + text
+		}
+	}
+	return a.signature() + " " + text
+}

@@ -1,0 +1,73 @@
+package whatsapp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"go.mau.fi/whatsmeow/store"
+	"go.mau.fi/whatsmeow/store/sqlstore"
+	_ "modernc.org/sqlite" // the driver
+
+	"chela/internal/channel"
+)
+
+var errNotLinked = permanent(errors.New("whatsapp is not linked to a phone; " + linkStep))
+
+// lockStore keeps a second process from connecting, which would displace the
+// first and race it for the encryption state.
+func lockStore(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = errors.New("another chela process is using whatsapp; stop it first")
+	}
+	return lock, err
+}
+
+// openStore returns whatsmeow's database and the device in it, which has no ID
+// until it is linked.
+func openStore(ctx context.Context, opts channel.Options) (*sqlstore.Container, *store.Device, error) {
+	// SQLite would let others read a file that it creates.
+	path := filepath.Join(opts.Dir, "device.db")
+	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil && !errors.Is(err, os.ErrExist) {
+		return nil, nil, err
+	}
+	// A decryption reads and then writes, which waits its turn only in a
+	// transaction that is immediate.
+	const settings = "_busy_timeout=10000&_journal_mode=WAL&_foreign_keys=1&_synchronous=FULL&_txlock=immediate"
+	dsn := url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: settings}
+	db, err := sqlstore.New(ctx, "sqlite", dsn.String(), libraryLog{opts.Log})
+	if err != nil {
+		return nil, nil, fmt.Errorf("open %s: %w; if it is damaged, remove it and %s", path, err, linkStep)
+	}
+	device, err := db.GetFirstDevice(ctx)
+	if err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("read %s: %w", path, err), db.Close())
+	}
+	return db, device, nil
+}
+
+// openDevice is [openStore] for a device that must be linked to the account's
+// number. Another number may be a different person's, with other rules.
+func (a *account) openDevice(ctx context.Context) (*sqlstore.Container, *store.Device, error) {
+	db, device, err := openStore(ctx, a.Options)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil, errNotLinked
+	}
+	if err == nil && device.GetJID().ToNonAD() != a.phone {
+		return nil, nil, errors.Join(errNotLinked, db.Close())
+	}
+	return db, device, err
+}
