@@ -1,0 +1,113 @@
+// Package discord is the channel for Discord bots.
+//
+// A chat is a server's channel or a direct conversation. Discord treats a thread
+// as a channel of its own; here it is a thread of the channel that it hangs from.
+//
+// The package speaks the gateway and the REST API directly, because resuming
+// after a restart takes a session's position to be stored with its messages.
+package discord
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"chela/internal/channel"
+)
+
+const (
+	name       = "discord"
+	defaultURL = "https://discord.com/api/v10"
+)
+
+// Kind describes the channel.
+func Kind() channel.Kind {
+	return channel.Kind{
+		Name: name,
+		Steps: "1. Open https://discord.com/developers/applications and choose New Application.\n" +
+			"2. On the Bot page, turn on Message Content Intent and save.\n" +
+			"3. On the same page, choose Reset Token and copy the token.",
+		Secrets: []channel.Secret{{Name: name, Env: "DISCORD_BOT_TOKEN", Prompt: "Bot token"}},
+		Parse:   parse,
+		New:     newBot,
+		Link:    link,
+	}
+}
+
+// A bot is one bot account.
+type bot struct {
+	api    client
+	roster channel.Roster
+	log    *slog.Logger
+}
+
+var (
+	_ channel.Typist   = (*bot)(nil)
+	_ channel.Drafter  = (*bot)(nil)
+	_ channel.Fetcher  = (*bot)(nil)
+	_ channel.Advisor  = (*bot)(nil)
+	_ channel.Verifier = (*bot)(nil)
+)
+
+func newBot(opts channel.Options) (channel.Channel, error) {
+	api, err := newClient(opts, opts.Secrets[name])
+	if err != nil {
+		return nil, err
+	}
+	return &bot{api: api, roster: opts.Roster, log: opts.Log}, nil
+}
+
+func newClient(opts channel.Options, token string) (client, error) {
+	token = strings.TrimSpace(token)
+	if strings.Count(token, ".") != 2 || url.QueryEscape(token) != token {
+		return client{}, errors.New("the discord token is not three parts joined by dots; copy it again from the Bot page of the Developer Portal")
+	}
+	base := strings.TrimRight(cmp.Or(opts.APIURL, defaultURL), "/")
+	if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return client{}, errors.New("channels.discord.api_url is not an http or https address; correct it or remove it")
+	}
+	return client{http: cmp.Or(opts.HTTP, http.DefaultClient), url: base, token: token}, nil
+}
+
+// parse names no person: a direct conversation's id is not that of the person in it.
+func parse(chat channel.Address) (channel.Person, error) {
+	_, err := destination(chat, "")
+	return "", err
+}
+
+// destination returns the id of the channel or thread to write in.
+func destination(chat channel.Address, thread string) (snowflake, error) {
+	digits, named := strings.CutPrefix(string(chat), name+":")
+	id, ok := parseID(digits)
+	if !named || !ok {
+		return 0, permanent("%q is not a discord chat; give its channel id, as in discord:1290000000000000000", chat)
+	}
+	if thread != "" {
+		if id, ok = parseID(thread); !ok {
+			return 0, permanent("%q is not a discord thread; give its id", thread)
+		}
+	}
+	return id, nil
+}
+
+func parseID(s string) (snowflake, bool) {
+	n, err := strconv.ParseUint(s, 10, 64)
+	return snowflake(n), err == nil && n != 0 && snowflake(n).String() == s
+}
+
+func address(id snowflake) channel.Address { return channel.Address(name + ":" + id.String()) }
+
+func permanent(format string, args ...any) error {
+	return &channel.Error{Err: fmt.Errorf(format, args...), Permanent: true}
+}
+
+// refused reports a lasting refusal of one request, as opposed to one of the token.
+func refused(err error) bool {
+	class, ok := errors.AsType[*channel.Error](err)
+	return ok && class.Permanent && !errors.Is(err, errBadToken)
+}

@@ -1,0 +1,200 @@
+package discord
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+
+	"chela/internal/channel"
+)
+
+// The gateway's operations.
+const (
+	opDispatch       = 0
+	opHeartbeat      = 1
+	opIdentify       = 2
+	opResume         = 6
+	opReconnect      = 7
+	opInvalidSession = 9
+	opHello          = 10
+	opHeartbeatAck   = 11
+)
+
+const (
+	maxBeatInterval = 45 * time.Second // keeps within the minute that health allows
+	identifyPause   = 5 * time.Second  // Discord starts one session in this time
+	queueLength     = 1024             // events read ahead, so that heartbeats go on while catching up
+)
+
+// A frame is what the gateway sends.
+type frame struct {
+	Op   int             `json:"op"`
+	Seq  int64           `json:"s"`
+	Type string          `json:"t"`
+	Data json.RawMessage `json:"d"`
+}
+
+// A command is what the gateway takes.
+type command struct {
+	Op   int `json:"op"`
+	Data any `json:"d"`
+}
+
+// A gateway is one connection, kept alive until it fails or is closed.
+type gateway struct {
+	events chan frame // closed when the connection has ended
+	cause  func() error
+
+	conn    *websocket.Conn
+	stop    context.CancelCauseFunc
+	workers sync.WaitGroup
+	seq     atomic.Int64 // of the last event read; 0 before the first
+	unacked atomic.Bool
+}
+
+// openGateway connects and sends first, which identifies or resumes. It calls
+// heard for each heartbeat that a working session answers.
+func openGateway(ctx context.Context, client *http.Client, url string, first command, heard func()) (*gateway, error) {
+	opening, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	options := &websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{"User-Agent": {userAgent}}}
+	//nolint:bodyclose // the library closes it
+	conn, _, err := websocket.Dial(opening, strings.TrimRight(url, "/")+"/?v=10&encoding=json", options)
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	conn.SetReadLimit(maxAnswer)
+	interval, err := greet(opening, conn, first)
+	if err != nil {
+		_ = conn.CloseNow() // err says more
+		return nil, err
+	}
+
+	ctx, stop := context.WithCancelCause(ctx)
+	g := &gateway{events: make(chan frame, queueLength), conn: conn, stop: stop}
+	g.cause = func() error { return context.Cause(ctx) }
+	g.workers.Go(func() {
+		defer close(g.events)
+		g.run(func() error { return g.read(ctx, heard) })
+	})
+	g.workers.Go(func() { g.run(func() error { return g.keepAlive(ctx, interval) }) })
+	return g, nil
+}
+
+// greet returns the time between heartbeats.
+func greet(ctx context.Context, conn *websocket.Conn, first command) (time.Duration, error) {
+	var hello struct {
+		Op   int `json:"op"`
+		Data struct {
+			Interval int64 `json:"heartbeat_interval"` // milliseconds
+		} `json:"d"`
+	}
+	if err := wsjson.Read(ctx, conn, &hello); err != nil {
+		return 0, disconnected(err)
+	}
+	interval := time.Duration(hello.Data.Interval) * time.Millisecond
+	if hello.Op != opHello || interval <= 0 {
+		return 0, errors.New("the gateway's greeting is not discord's; if this lasts, check the proxy and api_url")
+	}
+	if err := wsjson.Write(ctx, conn, first); err != nil {
+		return 0, disconnected(err)
+	}
+	return min(interval, maxBeatInterval), nil
+}
+
+// run ends the connection with the outcome of work, which may be a panic.
+func (g *gateway) run(work func() error) {
+	defer func() {
+		if p := recover(); p != nil {
+			g.stop(fmt.Errorf("the discord connection panicked: %v", p))
+		}
+	}()
+	g.stop(work())
+}
+
+// close sends no goodbye, which would end the session as well.
+func (g *gateway) close() {
+	g.stop(nil)
+	_ = g.conn.CloseNow() // it fails only if the connection has closed already
+	g.workers.Wait()
+}
+
+func (g *gateway) read(ctx context.Context, heard func()) error {
+	for {
+		var f frame
+		if err := wsjson.Read(ctx, g.conn, &f); err != nil {
+			return disconnected(err)
+		}
+		switch f.Op {
+		case opDispatch:
+			g.seq.Store(f.Seq)
+			select {
+			case g.events <- f:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		case opHeartbeat:
+			g.beat(ctx)
+		case opHeartbeatAck:
+			g.unacked.Store(false)
+			if g.seq.Load() != 0 {
+				heard()
+			}
+		case opReconnect:
+			return errors.New("discord asked for a new connection")
+		case opInvalidSession:
+			return &channel.Error{Err: errors.New("discord ended the session"), RetryAfter: identifyPause}
+		}
+	}
+}
+
+func (g *gateway) keepAlive(ctx context.Context, interval time.Duration) error {
+	// Discord asks that the first beat come at a random time.
+	for wait := rand.N(interval); ; wait = interval {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if g.unacked.Swap(true) {
+			return errors.New("discord stopped answering heartbeats")
+		}
+		g.beat(ctx)
+	}
+}
+
+// beat leaves a failure for the reader to report, as only it gets the close code.
+func (g *gateway) beat(ctx context.Context) {
+	beat := command{Op: opHeartbeat}
+	if seq := g.seq.Load(); seq != 0 {
+		beat.Data = seq
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_ = wsjson.Write(ctx, g.conn, beat)
+}
+
+// disconnected marks the close codes after which Discord forbids reconnecting.
+func disconnected(err error) error {
+	switch code := int(websocket.CloseStatus(err)); code {
+	case 4004:
+		return &channel.Error{Err: errBadToken, Permanent: true}
+	case 4014:
+		return permanent(noContent)
+	case 4011:
+		return permanent("the discord bot is in too many servers for one connection; give Chela a bot of its own")
+	case 4010, 4012, 4013:
+		return permanent("discord does not accept this client (close code %d); update Chela", code)
+	}
+	return fmt.Errorf("lost the connection to discord: %w", err)
+}

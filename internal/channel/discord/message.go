@@ -1,0 +1,205 @@
+package discord
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"chela/internal/channel"
+)
+
+// A directory holds what has been looked up during one connection. A resumed
+// session does not describe its servers again, so events cannot supply it.
+type directory struct {
+	api      client
+	places   map[snowflake]place
+	roles    map[snowflake][]role   // by server
+	starters map[snowflake]*message // by thread, which has the id of the message that it starts from
+}
+
+func newDirectory(api client) directory {
+	return directory{api: api, places: map[snowflake]place{}, roles: map[snowflake][]role{}, starters: map[snowflake]*message{}}
+}
+
+// lookUp reads path once. What Discord refuses to show is the zero value.
+func lookUp[T any](ctx context.Context, api client, cache map[snowflake]T, id snowflake, path string) (T, error) {
+	value, ok := cache[id]
+	if ok {
+		return value, nil
+	}
+	if err := api.read(ctx, path, &value); err != nil && !refused(err) {
+		return value, err
+	}
+	cache[id] = value
+	return value, nil
+}
+
+func (d directory) place(ctx context.Context, id snowflake) (place, error) {
+	return lookUp(ctx, d.api, d.places, id, channelPath(id))
+}
+
+// convertAll returns the messages that people wrote.
+func (l *listener) convertAll(ctx context.Context, messages []message) ([]channel.Message, error) {
+	var converted []channel.Message
+	for _, m := range messages {
+		if m.Author.ID == 0 || m.Author.Bot || m.Webhook != 0 || m.isNotice() {
+			continue
+		}
+		msg, err := l.convert(ctx, &m)
+		if err != nil {
+			return nil, err
+		}
+		if msg.Text != "" || len(msg.Files) > 0 {
+			converted = append(converted, msg)
+		}
+	}
+	return converted, nil
+}
+
+func (l *listener) convert(ctx context.Context, m *message) (channel.Message, error) {
+	msg := channel.Message{
+		ID:         m.ID.String(),
+		Sender:     channel.Person(address(m.Author.ID)),
+		SenderName: m.Author.name(),
+		Time:       m.ID.time(),
+		Files:      m.files(),
+		Forwarded:  len(m.Forwards) > 0,
+	}
+	chat, parent, err := l.locate(ctx, m)
+	if err != nil {
+		return msg, err
+	}
+	msg.Chat, msg.ChatName = address(chat.ID), "#"+chat.Name
+	if chat.ID != m.Channel {
+		msg.Thread = m.Channel.String()
+	}
+	if chat.Type == directConversation {
+		msg.Private, msg.ChatName = true, msg.SenderName
+	}
+
+	names, err := l.namesFor(ctx, m, chat.Guild)
+	if err != nil {
+		return msg, err
+	}
+	words, mentioned := names.address(m.Content)
+	msg.Text, msg.Addressed = names.text(m, words), mentioned
+	if parent != nil {
+		msg.Quote = &channel.Quote{SenderName: parent.Author.name(), Text: names.text(parent, parent.Content)}
+		for _, file := range parent.files() {
+			msg.Quote.Text = strings.TrimSpace(msg.Quote.Text + "\n[file: " + file.Name + "]")
+		}
+		msg.Addressed = msg.Addressed || parent.Author.ID == l.pos.Bot
+	}
+	return msg, nil
+}
+
+// locate returns the chat that m is in, and the message that it answers, if any.
+func (l *listener) locate(ctx context.Context, m *message) (chat place, parent *message, err error) {
+	here, err := l.known.place(ctx, m.Channel)
+	if err != nil || !here.isThread() {
+		here.ID = m.Channel // the channel may have been deleted since
+		return here, m.RepliesTo, err
+	}
+	chat, err = l.known.place(ctx, here.Parent)
+	chat.ID = here.Parent
+	if err != nil || m.RepliesTo != nil {
+		return chat, m.RepliesTo, err
+	}
+	parent, err = lookUp(ctx, l.api, l.known.starters, here.ID, messagePath(here.Parent, here.ID))
+	if parent != nil && parent.isNotice() {
+		parent = nil // only the notice that someone started a thread
+	}
+	return chat, parent, err
+}
+
+func (m *message) files() []channel.Attachment {
+	var files []channel.Attachment
+	for _, part := range m.parts() {
+		for _, a := range part.Attachments {
+			ref := fmt.Sprintf(refFormat, m.Channel, m.ID, a.ID)
+			files = append(files, channel.Attachment{Name: a.Name, Size: a.Size, Voice: part.Flags&voiceMessage != 0, Ref: ref})
+		}
+	}
+	return files
+}
+
+// mention matches the code for a person, a role, a channel or a custom emoji.
+var mention = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<(@[!&]?|#|a?:\w+:)(\d+)>`) })
+
+// names says what the codes in a message stand for.
+type names struct {
+	bot    []string // the codes that call the assistant
+	roles  []role
+	places map[snowflake]place
+}
+
+// namesFor counts the bot's own role as the bot, since Discord offers both under
+// the same name.
+func (l *listener) namesFor(ctx context.Context, m *message, guild snowflake) (names, error) {
+	n := names{bot: []string{"<@" + l.pos.Bot.String() + ">", "<@!" + l.pos.Bot.String() + ">"}, places: l.known.places}
+	if guild == 0 || !strings.Contains(m.Content, "<@&") {
+		return n, nil
+	}
+	var err error
+	n.roles, err = lookUp(ctx, l.api, l.known.roles, guild, guildPath(guild)+"/roles")
+	for _, r := range n.roles {
+		if r.Tags.Bot == l.pos.Bot {
+			n.bot = append(n.bot, "<@&"+r.ID.String()+">")
+		}
+	}
+	return n, err
+}
+
+// address reports whether content calls the assistant, and drops the call from
+// its start if more follows.
+func (n names) address(content string) (string, bool) {
+	for _, code := range n.bot {
+		if rest, ok := strings.CutPrefix(content, code); ok && strings.TrimSpace(rest) != "" {
+			return rest, true
+		}
+	}
+	return content, slices.ContainsFunc(n.bot, func(code string) bool { return strings.Contains(content, code) })
+}
+
+// text returns words, then what m forwards, and a note of what cannot be fetched.
+func (n names) text(m *message, words string) string {
+	var lines []string
+	for _, part := range m.parts() {
+		if part != m {
+			words = part.Content
+		}
+		if words != "" {
+			lines = append(lines, mention().ReplaceAllStringFunc(words, func(code string) string { return n.spell(code, part.Mentions) }))
+		}
+		for _, sticker := range part.Stickers {
+			lines = append(lines, "[sticker: "+sticker.Name+"]")
+		}
+		if part.Poll != nil {
+			lines = append(lines, "[poll: "+part.Poll.Question.Text+"]")
+		}
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+// spell makes a code readable. One whose name is not known keeps its id.
+func (n names) spell(code string, people []user) string {
+	match := mention().FindStringSubmatch(code)
+	kind, digits := match[1], match[2]
+	id, _ := parseID(digits)
+	if i := slices.IndexFunc(people, func(u user) bool { return u.ID == id }); i >= 0 {
+		return "@" + people[i].name()
+	}
+	if i := slices.IndexFunc(n.roles, func(r role) bool { return r.ID == id }); i >= 0 && kind == "@&" {
+		return "@" + strings.TrimPrefix(n.roles[i].Name, "@")
+	}
+	if name := n.places[id].Name; name != "" && kind == "#" {
+		return "#" + name
+	}
+	if strings.HasSuffix(kind, ":") {
+		return strings.TrimPrefix(kind, "a")
+	}
+	return kind[:1] + digits
+}

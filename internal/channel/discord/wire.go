@@ -1,0 +1,122 @@
+package discord
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+)
+
+// A snowflake is an id. It starts with the time of its making, so ids sort by age.
+type snowflake uint64
+
+const (
+	epoch     = 1420070400000 // of a snowflake's time, in Unix milliseconds
+	timeShift = 22
+)
+
+// firstID returns the lowest id that can be made at t.
+func firstID(t time.Time) snowflake { return snowflake(max(t.UnixMilli()-epoch, 0)) << timeShift }
+
+func (id snowflake) time() time.Time { return time.UnixMilli(int64(id>>timeShift) + epoch) }
+func (id snowflake) String() string  { return strconv.FormatUint(uint64(id), 10) }
+
+func (id snowflake) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+func (id *snowflake) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(string(text), 10, 64)
+	*id = snowflake(n)
+	return err
+}
+
+type user struct {
+	ID         snowflake `json:"id"`
+	Username   string    `json:"username"`
+	GlobalName string    `json:"global_name"`
+	Bot        bool      `json:"bot"`
+}
+
+func (u user) name() string { return cmp.Or(u.GlobalName, u.Username) }
+
+// A place is what Discord calls a channel: a chat or a thread.
+type place struct {
+	ID          snowflake `json:"id"`
+	Type        int       `json:"type"`
+	Name        string    `json:"name"`
+	Guild       snowflake `json:"guild_id"`
+	Parent      snowflake `json:"parent_id"` // of a thread its channel, and of a channel its category
+	LastMessage snowflake `json:"last_message_id"`
+}
+
+const (
+	directConversation = 1
+	announcementThread = 10
+	publicThread       = 11
+	privateThread      = 12
+)
+
+func (p place) isThread() bool {
+	return p.Type == announcementThread || p.Type == publicThread || p.Type == privateThread
+}
+
+type role struct {
+	ID   snowflake `json:"id"`
+	Name string    `json:"name"`
+	Tags struct {
+		Bot snowflake `json:"bot_id"` // whom Discord made the role for
+	} `json:"tags"`
+}
+
+type message struct {
+	ID          snowflake    `json:"id"`
+	Channel     snowflake    `json:"channel_id"`
+	Type        int          `json:"type"`
+	Flags       int          `json:"flags"`
+	Author      user         `json:"author"`
+	Webhook     snowflake    `json:"webhook_id"`
+	Content     string       `json:"content"`
+	EditedAt    string       `json:"edited_timestamp"`
+	Mentions    []user       `json:"mentions"`
+	Attachments []attachment `json:"attachments"`
+	RepliesTo   *message     `json:"referenced_message"`
+	Forwards    []struct {
+		Message message `json:"message"`
+	} `json:"message_snapshots"`
+	Stickers []struct {
+		Name string `json:"name"`
+	} `json:"sticker_items"`
+	Poll *struct {
+		Question struct {
+			Text string `json:"text"`
+		} `json:"question"`
+	} `json:"poll"`
+}
+
+// The types of message that people write. The rest are notices.
+const (
+	ordinaryMessage = 0
+	replyMessage    = 19
+)
+
+func (m *message) isNotice() bool { return m.Type != ordinaryMessage && m.Type != replyMessage }
+
+// A message's flags.
+const (
+	suppressEmbeds = 1 << 2
+	voiceMessage   = 1 << 13
+)
+
+// parts returns the message, followed by those that it forwards.
+func (m *message) parts() []*message {
+	parts := []*message{m}
+	for i := range m.Forwards {
+		parts = append(parts, &m.Forwards[i].Message)
+	}
+	return parts
+}
+
+type attachment struct {
+	ID   snowflake `json:"id"`
+	Name string    `json:"filename"`
+	Size int64     `json:"size"`
+	URL  string    `json:"url"` // expires
+}

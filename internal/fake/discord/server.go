@@ -1,0 +1,240 @@
+// Package discord is a strict stand-in for Discord's REST API and gateway.
+//
+// A [Server] has one bot and one person, who share a direct conversation and a
+// server with one text channel. The caller plays the people with [Server.Post],
+// and sees what the bot did with [Server.Sent] and [Server.Next].
+package discord
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// An ID is a snowflake.
+type ID uint64
+
+func (id ID) String() string { return strconv.FormatUint(uint64(id), 10) }
+
+// MarshalText makes an id a string in JSON.
+func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// Who and what exists from the start.
+const (
+	BotID ID = 900000000000000001 + iota
+	AppID
+	BotRole
+	Person
+	OtherBot
+	Guild
+	Direct
+	General
+)
+
+// The bot's account.
+const (
+	Username = "chela_test_bot"
+	Token    = "fake.token.for-tests-0123456789"
+)
+
+// BasePath is where the REST API lies.
+const BasePath = "/api/v10"
+
+// A Server is Discord. Its methods may be called from any goroutine.
+type Server struct {
+	URL string // the base of the API
+
+	http   *httptest.Server
+	routes *http.ServeMux
+
+	mu       sync.Mutex
+	changed  chan struct{} // closed and replaced at each change
+	closed   bool
+	faults   map[string][]Fault
+	calls    map[string]int
+	lastID   ID
+	channels map[ID]*channel
+	files    map[ID]File
+	sent     []*message
+	taken    int // how many of sent Next has returned
+	gateway
+}
+
+// New returns a server that listens nowhere, for use as an [http.Handler].
+func New() *Server {
+	s := &Server{
+		changed: make(chan struct{}),
+		faults:  map[string][]Fault{},
+		calls:   map[string]int{},
+		files:   map[ID]File{},
+		channels: map[ID]*channel{
+			Direct:  {id: Direct, kind: 1},
+			General: {id: General, name: "general"},
+		},
+		gateway: gateway{sessions: map[string]*session{}, starts: 1000, content: true},
+	}
+	s.route()
+	return s
+}
+
+// Start returns a server that listens on loopback. The caller closes it.
+func Start() *Server {
+	s := New()
+	s.http = httptest.NewServer(s)
+	s.URL = s.http.URL + BasePath
+	return s
+}
+
+// Close ends every connection and stops the server.
+func (s *Server) Close() {
+	s.change(func() { s.closed = true })
+	if s.http != nil {
+		s.http.Close()
+	}
+}
+
+// ServeHTTP answers one request.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.routes.ServeHTTP(w, r) }
+
+// change runs f under the lock and wakes whatever is waiting.
+func (s *Server) change(f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// await calls ready under the lock, after each change, until it reports true.
+func (s *Server) await(ctx context.Context, ready func() bool) error {
+	for {
+		s.mu.Lock()
+		done, closed, changed := ready(), s.closed, s.changed
+		s.mu.Unlock()
+		switch {
+		case done:
+			return nil
+		case closed:
+			return http.ErrServerClosed
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// newID returns an id made age ago.
+func (s *Server) newID(age time.Duration) ID {
+	id := ID(time.Now().Add(-age).UnixMilli()-1420070400000)<<22 + 1
+	if age > 0 {
+		return id
+	}
+	s.lastID = max(id, s.lastID+1)
+	return s.lastID
+}
+
+// A Fault is a way for one call to go wrong.
+type Fault struct {
+	Status     int           // refuse the call with this status
+	RetryAfter time.Duration // with status 429
+	Drop       bool          // carry out the call, then drop the connection
+	Hang       bool          // never answer
+}
+
+// Groups of calls, for [Server.Fail] and [Server.Calls].
+const (
+	Write   = "write"   // sending or editing a message
+	History = "history" // reading a channel's messages
+	Typing  = "typing"
+	Other   = "other"
+)
+
+// Fail makes the next calls of a group go wrong: one call for each fault.
+func (s *Server) Fail(group string, faults ...Fault) {
+	s.change(func() { s.faults[group] = append(s.faults[group], faults...) })
+}
+
+// Calls returns how many calls of a group have come with the right token.
+func (s *Server) Calls(group string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.calls[group]
+}
+
+// An object is a JSON object.
+type object = map[string]any
+
+// A refusal is the answer to a call that is not carried out.
+type refusal struct {
+	status     int
+	Code       int     `json:"code"`
+	Message    string  `json:"message"`
+	RetryAfter float64 `json:"retry_after,omitempty"`
+}
+
+func invalidForm() *refusal {
+	return &refusal{status: http.StatusBadRequest, Code: 50035, Message: "Invalid Form Body"}
+}
+
+// An endpoint runs under the lock. It returns the answer's body, which may be a
+// *refusal, or nil for none.
+type endpoint func(*request) any
+
+func (s *Server) handle(group, method, path string, serve endpoint) {
+	s.routes.HandleFunc(method+" "+BasePath+path, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !strings.HasPrefix(r.UserAgent(), "DiscordBot ("):
+			http.Error(w, "blocked", http.StatusForbidden)
+		case r.Header.Get("Authorization") != "Bot "+Token:
+			answer(w, &refusal{status: http.StatusUnauthorized, Message: "401: Unauthorized"})
+		default:
+			answer(w, s.attempt(group, r, serve))
+		}
+	})
+}
+
+func (s *Server) attempt(group string, r *http.Request, serve endpoint) (result any) {
+	req, ok := readRequest(r)
+	if !ok {
+		return invalidForm()
+	}
+	var fault Fault
+	s.change(func() {
+		s.calls[group]++
+		if faults := s.faults[group]; len(faults) > 0 {
+			fault, s.faults[group] = faults[0], faults[1:]
+		}
+		if fault.Status != 0 {
+			result = &refusal{status: fault.Status, Message: http.StatusText(fault.Status), RetryAfter: fault.RetryAfter.Seconds()}
+		} else if !fault.Hang {
+			result = serve(req)
+		}
+	})
+	if fault.Hang {
+		_ = s.await(r.Context(), func() bool { return false }) // until the caller gives up
+	}
+	if fault.Hang || fault.Drop {
+		panic(http.ErrAbortHandler)
+	}
+	return result
+}
+
+func answer(w http.ResponseWriter, body any) {
+	if body == nil {
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if r, ok := body.(*refusal); ok {
+		w.WriteHeader(cmp.Or(r.status, http.StatusBadRequest))
+	}
+	_ = json.NewEncoder(w).Encode(body) // it fails only if the caller has gone
+}
