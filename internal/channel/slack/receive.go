@@ -1,0 +1,146 @@
+package slack
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	web "github.com/slack-go/slack"
+
+	"chela/internal/channel"
+)
+
+// cursorFormat holds the bot's user id, and the time up to which no message is missing.
+const cursorFormat = "%s %s"
+
+// A listener is one call of Receive.
+type listener struct {
+	*directory
+	in     channel.Inbox
+	me     *web.AuthTestResponse
+	stored time.Time
+}
+
+// Receive implements [channel.Channel]. It connects before it catches up, so
+// that nothing falls between the two.
+func (a *app) Receive(ctx context.Context, cursor string, in channel.Inbox) error {
+	l := &listener{directory: newDirectory(a), in: in}
+	err := l.listen(ctx, cursor)
+	return cmp.Or(ctx.Err(), err)
+}
+
+func (l *listener) listen(ctx context.Context, cursor string) (err error) {
+	if l.me, err = l.identity(ctx); err != nil {
+		return err
+	}
+	url, err := l.socketURL(ctx)
+	if err != nil {
+		return err
+	}
+	s, hello, err := openSocket(ctx, l.http, url, l.in.Heard)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	if hello.Connections > 1 {
+		l.log.Warn("the slack app has other connections, which take a share of its messages; stop any other program that has its tokens")
+	}
+	if err := l.resume(ctx, cursor); err != nil {
+		return err
+	}
+	l.in.Heard()
+	for e := range s.envelopes {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := l.handle(ctx, e); err != nil {
+			return err
+		}
+		if e.ID != "" {
+			s.acknowledge(ctx, e)
+		}
+	}
+	return s.cause()
+}
+
+// resume catches up from a cursor. One that another app left says nothing of this one.
+func (l *listener) resume(ctx context.Context, cursor string) error {
+	var user, stamp string
+	if _, err := fmt.Sscanf(cursor, cursorFormat, &user, &stamp); err != nil || user != l.me.UserID {
+		l.stored = time.Now()
+	} else {
+		l.stored = timeOf(stamp)
+		if err := l.backFill(ctx); err != nil {
+			return err
+		}
+	}
+	return l.store(ctx, channel.Batch{})
+}
+
+func (l *listener) handle(ctx context.Context, e envelope) error {
+	if e.Type != "events_api" {
+		return nil
+	}
+	var payload struct {
+		Event struct {
+			web.Message
+			Blocks json.RawMessage `json:"blocks"` // they repeat the text, in shapes that Slack keeps adding to
+		} `json:"event"`
+	}
+	if json.Unmarshal(e.Payload, &payload) != nil {
+		l.log.Warn("skipped a slack event that cannot be read", "envelope", e.ID)
+		return nil //nolint:nilerr // it would be no more readable a second time
+	}
+	switch event := payload.Event.Message; event.Type {
+	case "message", "app_mention": // both give one mention the same id, so it is stored once
+		return l.take(ctx, event)
+	case "member_joined_channel":
+		if event.User == l.me.UserID {
+			return l.join(ctx, event)
+		}
+	}
+	return nil
+}
+
+func (l *listener) take(ctx context.Context, event web.Message) error {
+	m, edited := event.Msg, event.SubType == web.MsgSubTypeMessageChanged && event.SubMessage != nil
+	if edited {
+		m = *event.SubMessage
+		delete(l.parents, thread{event.Channel, m.Timestamp})
+		// A link's preview arriving, or a reply being counted, is a change too.
+		if m.Edited == nil || event.PreviousMessage != nil && event.PreviousMessage.Text == m.Text {
+			return nil
+		}
+	}
+	messages, err := l.convertAll(ctx, event.Channel, []web.Message{{Msg: m}})
+	if len(messages) == 0 {
+		return err
+	}
+	messages[0].Edited = edited
+	l.reach(messages[0].Time)
+	return l.store(ctx, channel.Batch{Messages: messages})
+}
+
+func (l *listener) join(ctx context.Context, event web.Message) error {
+	chatName, err := l.chatName(ctx, event.Channel)
+	if err != nil {
+		return err
+	}
+	join := channel.Join{Chat: address(event.Channel), ChatName: chatName, By: person(event.Inviter)}
+	return l.store(ctx, channel.Batch{Joins: []channel.Join{join}})
+}
+
+func (l *listener) store(ctx context.Context, batch channel.Batch) error {
+	batch.Cursor = fmt.Sprintf(cursorFormat, l.me.UserID, stampOf(l.stored))
+	return l.in.Store(ctx, batch)
+}
+
+// timeOf reads a timestamp, such as "1700000000.000100", which is also a message's id.
+func timeOf(stamp string) time.Time {
+	sinceEpoch, _ := time.ParseDuration(stamp + "s") // anything else counts as long ago
+	return time.Unix(0, 0).Add(sinceEpoch)
+}
+
+func stampOf(t time.Time) string { return fmt.Sprintf("%d.%06d", t.Unix(), t.Nanosecond()/1000) }

@@ -1,0 +1,132 @@
+package slack
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"chela/internal/channel"
+	fake "chela/internal/fake/slack"
+)
+
+// send returns the newest message that people see once out is sent.
+func (w *world) send(out channel.Outgoing) fake.Sent {
+	w.Helper()
+	if _, err := w.Send(w.Context(), out); err != nil {
+		w.Fatal(err)
+	}
+	sent := w.server.Sent()
+	return sent[len(sent)-1]
+}
+
+func TestRender(t *testing.T) {
+	const markdown = "a_b **[c](https://example.com)** `d`\n> _e_\n```\n*f*\n```\n~~g~~"
+	want := strings.NewReplacer("\n", "", "\t", "").Replace(`[{"type":"rich_text","elements":[
+		{"type":"rich_text_section","elements":[
+			{"type":"text","text":"a_b "},
+			{"type":"link","text":"c","url":"https://example.com","style":{"bold":true}},
+			{"type":"text","text":" "},
+			{"type":"text","text":"d","style":{"code":true}},
+			{"type":"text","text":"\n\n"}]},
+		{"type":"rich_text_quote","elements":[{"type":"text","text":"e","style":{"italic":true}}]},
+		{"type":"rich_text_section","elements":[{"type":"text","text":"\n"}]},
+		{"type":"rich_text_preformatted","elements":[{"type":"text","text":"*f*"}]},
+		{"type":"rich_text_section","elements":[{"type":"text","text":"\n"},{"type":"text","text":"g","style":{"strike":true}}]}]}]`)
+	if got := new(app).Render(markdown); len(got) != 1 || got[0].Markup != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestBareURLsBecomeLinks(t *testing.T) {
+	const text = "See https://a.test/_b_?c=d&e. Or (https://a.test/f_(g)), https://a.test/h。Not "
+	inWorld(t, func(w *world) {
+		sent := w.send(channel.Outgoing{Chat: address(fake.Direct), Chunk: w.Render(text + "`https://code.test`")[0]})
+		want := []string{"https://a.test/_b_?c=d&e", "https://a.test/f_(g)", "https://a.test/h"}
+		if sent.Text != text+"https://code.test" || !slices.Equal(sent.Links, want) {
+			w.Errorf("sent %+v", sent)
+		}
+	})
+}
+
+func TestFallsBackToPlainTextWithoutPreviews(t *testing.T) {
+	inWorld(t, func(w *world) {
+		out := channel.Outgoing{Chat: address(fake.Direct), Chunk: w.Render("[docs](https://example.com) & <!here>")[0]}
+		if sent := w.send(out); sent.Text != "docs & <!here>" || sent.Previews {
+			w.Errorf("sent %+v", sent)
+		}
+		w.server.Fail(fake.Write, fake.Fault{Error: "invalid_blocks"})
+		if sent := w.send(out); sent.Text != "docs (https://example.com) & <!here>" || sent.Previews || len(sent.Pings) > 0 {
+			w.Errorf("sent %+v", sent)
+		}
+	})
+}
+
+func TestFullChunkFitsAnEdit(t *testing.T) {
+	inWorld(t, func(w *world) {
+		out := channel.Outgoing{Chat: address(fake.Direct), Chunk: w.Render("so far")[0]}
+		out.Replaces, out.Chunk = w.send(out).TS, w.Render(strings.Repeat("語&", 2000))[0]
+		if sent := w.send(out); sent.TS != out.Replaces || !strings.HasPrefix(sent.Text, "語&") {
+			w.Errorf("the draft %s became %+v", out.Replaces, sent)
+		}
+	})
+}
+
+func TestTypingShowsOnlyInAThread(t *testing.T) {
+	inWorld(t, func(w *world) {
+		for want, thread := range []string{"", w.server.Post(fake.Incoming{Chat: fake.Direct, Text: "parent"})} {
+			err := w.Typing(w.Context(), address(fake.Direct), thread)
+			if got := w.server.Calls("assistant.threads.setStatus"); err != nil || got != want {
+				w.Errorf("got %v after %d calls", err, got)
+			}
+		}
+	})
+}
+
+func TestFilesOutsideTheLimits(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.connect(&w.inbox)
+		m := w.hear(fake.Incoming{Chat: fake.Direct, Files: []fake.File{{Name: "big.bin", Data: make([]byte, channel.MaxAttachment+1)}}})
+		_, tooLarge := w.Fetch(w.Context(), m.Files[0].Ref)
+		_, empty := w.Send(w.Context(), channel.Outgoing{Chat: m.Chat, File: &channel.File{Name: "empty.txt"}})
+		if !w.classOf(tooLarge, "25 MB").Permanent || !w.classOf(empty, "no empty file").Permanent {
+			w.Error("they may be tried again")
+		}
+	})
+}
+
+func TestBothTokensAreChecked(t *testing.T) {
+	for secret, prefix := range map[string]string{name: "xoxb-", appSecret: "xapp-"} {
+		inWorld(t, func(w *world) {
+			w.options.Secrets[secret] = "xoxp-a-persons-token"
+			_, err := Kind().New(w.options)
+			w.classOf(err, prefix)
+
+			w.options.Secrets[secret] = prefix + "revoked"
+			w.restart()
+			_, err = w.Verify(w.Context())
+			w.classOf(err, "refused a token")
+			w.connect(&w.inbox)
+			if class := w.failure("refused a token"); !class.Permanent || w.inbox.TimesHeard() > 0 {
+				w.Errorf("got %+v", class)
+			}
+		})
+	}
+}
+
+func TestAdvise(t *testing.T) {
+	inWorld(t, func(w *world) {
+		for id, absent := range map[string]bool{fake.Direct: false, fake.General: false, fake.Random: true, "C0UNKNOWN1": true} {
+			if got, err := w.Advise(w.Context(), address(id)); err != nil || strings.Contains(got, "/invite @"+fake.Username) != absent {
+				w.Errorf("got %q, %v for %s", got, err, id)
+			}
+		}
+	})
+}
+
+func TestParseRefusesAllButAChatsID(t *testing.T) {
+	for _, chat := range []channel.Address{"C123", "discord:C123", "slack:C", "slack:c123", "slack:#general", "slack:U123", "slack:C1,C2"} {
+		if _, err := Kind().Parse(chat); err == nil {
+			t.Errorf("took %q", chat)
+		}
+	}
+}
