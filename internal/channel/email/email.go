@@ -1,0 +1,159 @@
+// Package email is the channel, and the mailbox, for an account on Gmail or any
+// other pair of IMAP and SMTP servers.
+//
+// A chat is one correspondent's address. Anyone can write any From line, so a
+// mail has a sender only once sender.go has found it genuine.
+package email
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync/atomic"
+
+	"github.com/emersion/go-imap/v2/imapclient"
+	"github.com/emersion/go-smtp"
+	"golang.org/x/oauth2"
+
+	"chela/internal/channel"
+)
+
+const name = "email"
+
+// The names of the secrets.
+const (
+	keyAddress      = "email"
+	keyUser         = "email_user"
+	keyPassword     = "email_password"
+	keyIMAP         = "email_imap"
+	keySMTP         = "email_smtp"
+	keyAuthserv     = "email_authserv_id"
+	keyClientID     = "email_client_id"
+	keyClientSecret = "email_client_secret"
+	keyRefreshToken = "email_refresh_token"
+)
+
+const (
+	gmailIMAP     = "imap.gmail.com"
+	gmailSMTP     = "smtp.gmail.com"
+	gmailAuthserv = "mx.google.com"
+
+	setUpAgain = "run `chela channel add email`"
+)
+
+// Kind describes the channel.
+func Kind() channel.Kind {
+	optional := func(key, prompt string) channel.Secret {
+		return channel.Secret{Name: key, Env: strings.ToUpper(key), Prompt: prompt, Optional: true}
+	}
+	return channel.Kind{
+		Name: name,
+		Steps: "1. Choose the account. To chat by mail, the assistant needs one apart from yours.\n" +
+			"2. For Gmail, turn on 2-Step Verification and create an app password at https://myaccount.google.com/apppasswords.\n" +
+			"3. For another provider, look up its IMAP and SMTP servers and create an app password there.",
+		Secrets: []channel.Secret{
+			{Name: keyAddress, Env: "EMAIL_ADDRESS", Prompt: "The account's address"},
+			optional(keyUser, "User name"),
+			optional(keyPassword, "App password"),
+			optional(keyIMAP, "IMAP server"),
+			optional(keySMTP, "SMTP server"),
+			optional(keyAuthserv, "The server's name in Authentication-Results"),
+			optional(keyClientID, "OAuth client id"),
+			optional(keyClientSecret, "OAuth client secret"),
+			optional(keyRefreshToken, "OAuth refresh token"),
+		},
+		Parse: parse,
+		New:   func(opts channel.Options) (channel.Channel, error) { return newAccount(opts) },
+		Link:  link,
+	}
+}
+
+// An account is one mail account. It holds no connection between calls.
+type account struct {
+	opts       channel.Options
+	address    string
+	imap, smtp server
+	authserv   string // whose Authentication-Results to believe; empty for nobody's
+
+	user, password string
+	oauth          *oauth2.Config // nil if the password is used
+	token          atomic.Pointer[oauth2.Token]
+
+	roots     *x509.CertPool // nil for the system's
+	lookupTXT func(ctx context.Context, name string) ([]string, error)
+	answers   answerLog
+}
+
+var (
+	_ channel.Fetcher  = (*account)(nil)
+	_ channel.Mailbox  = (*account)(nil)
+	_ channel.Verifier = (*account)(nil)
+	_ channel.Advisor  = (*account)(nil)
+)
+
+func newAccount(opts channel.Options) (*account, error) {
+	a := &account{opts: opts, lookupTXT: net.DefaultResolver.LookupTXT}
+	var err error
+	if a.address, err = parseAddress(a.secret(keyAddress)); err != nil {
+		// The value may be a password in the wrong place, so it is not shown.
+		return nil, errors.New("the email account's address is not of the form name@example.com; " + setUpAgain)
+	}
+	imapText, smtpText := a.secret(keyIMAP), a.secret(keySMTP)
+	if isGmail(a.address) {
+		imapText, smtpText = cmp.Or(imapText, gmailIMAP), cmp.Or(smtpText, gmailSMTP)
+	}
+	if a.imap, err = parseServer("imap", imapText); err != nil {
+		return nil, err
+	}
+	if a.smtp, err = parseServer("smtp", smtpText); err != nil {
+		return nil, err
+	}
+	a.user, a.password = cmp.Or(a.secret(keyUser), a.address), a.secret(keyPassword)
+	a.authserv = a.secret(keyAuthserv)
+	if a.imap.host == gmailIMAP {
+		a.authserv = cmp.Or(a.authserv, gmailAuthserv)
+		a.password = strings.ReplaceAll(a.password, " ", "") // Google shows it in groups of four
+	}
+	if a.password != "" {
+		return a, nil
+	}
+	if a.secret(keyClientID) == "" || a.secret(keyRefreshToken) == "" {
+		return nil, errors.New("the email account has no password, and no oauth client id with a refresh token; " + setUpAgain)
+	}
+	if a.oauth, err = oauthConfig(opts); err != nil {
+		return nil, err
+	}
+	a.forgetAccessToken()
+	return a, nil
+}
+
+func (a *account) secret(key string) string { return strings.TrimSpace(a.opts.Secrets[key]) }
+
+// Verify implements [channel.Verifier]. It signs in to both servers.
+func (a *account) Verify(ctx context.Context) (string, error) {
+	err := a.withIMAP(ctx, nil, func(c *imapclient.Client) error {
+		_, err := examineInbox(c)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return a.address, a.withSMTP(ctx, func(*smtp.Client) error { return nil })
+}
+
+// Advise implements [channel.Advisor].
+func (a *account) Advise(_ context.Context, chat channel.Address) (string, error) {
+	if chat == chatOf(a.address) {
+		return "The assistant never answers mail from its own account. Write to it from another address, and attach that.", nil
+	}
+	return "", nil
+}
+
+// permanent returns an error that trying again cannot cure.
+func permanent(format string, args ...any) error {
+	return &channel.Error{Err: fmt.Errorf(format, args...), Permanent: true}
+}

@@ -1,0 +1,141 @@
+package email
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+
+	"github.com/emersion/go-imap/v2"
+	"github.com/emersion/go-imap/v2/imapclient"
+
+	"chela/internal/clip"
+)
+
+const (
+	inboxFolder = "INBOX"
+
+	maxMail   = 40 << 20  // bytes; room for the largest attachment in base64
+	maxHeader = 128 << 10 // bytes
+	pageSize  = 50        // headers fetched at once
+)
+
+// withIMAP calls use with a client that is signed in. Updates may be nil.
+func (a *account) withIMAP(ctx context.Context, updates *imapclient.UnilateralDataHandler, use func(*imapclient.Client) error) error {
+	return a.connect(ctx, a.imap, func(conn net.Conn, upgrade *tls.Config) (err error) {
+		options := &imapclient.Options{TLSConfig: upgrade, UnilateralDataHandler: updates}
+		var c *imapclient.Client
+		if upgrade == nil {
+			c = imapclient.New(conn, options)
+		} else if c, err = imapclient.NewStartTLS(conn, options); err != nil {
+			return fmt.Errorf("cannot start tls, which is required: %w", err)
+		}
+		defer c.Close()
+		if err := c.WaitGreeting(); err != nil {
+			return err
+		}
+		err = a.loginIMAP(ctx, c)
+		refusal, ok := errors.AsType[*imap.Error](err)
+		if errors.Is(err, errTokenRefused) || ok && refusal.Code == imap.ResponseCodeAuthenticationFailed {
+			return a.loginRefused()
+		} else if err != nil {
+			return err
+		}
+		return use(c)
+	})
+}
+
+func (a *account) loginIMAP(ctx context.Context, c *imapclient.Client) error {
+	if a.oauth == nil {
+		return c.Login(a.user, a.password).Wait()
+	}
+	mechanism, err := a.bearer(ctx)
+	if err != nil {
+		return err
+	}
+	return c.Authenticate(mechanism)
+}
+
+// examineInbox opens the inbox so that nothing in it can change.
+func examineInbox(c *imapclient.Client) (*imap.SelectData, error) {
+	return c.Select(inboxFolder, &imap.SelectOptions{ReadOnly: true}).Wait()
+}
+
+// A place is a mail's position in the inbox. A server that numbers the inbox
+// anew changes the validity.
+type place struct {
+	validity uint32
+	uid      imap.UID
+}
+
+func (p place) String() string { return fmt.Sprintf("%d.%d", p.validity, p.uid) }
+
+func parsePlace(text string) (p place, ok bool) {
+	_, err := fmt.Sscanf(text, "%d.%d", &p.validity, &p.uid)
+	return p, err == nil && p.String() == text
+}
+
+// search returns the matching mail, oldest first.
+func search(c *imapclient.Client, criteria *imap.SearchCriteria) ([]imap.UID, error) {
+	found, err := c.UIDSearch(criteria, nil).Wait()
+	if err != nil {
+		return nil, err
+	}
+	return found.AllUIDs(), nil
+}
+
+// fetchHeaders returns, oldest first, those of the mails that are still there.
+func fetchHeaders(c *imapclient.Client, uids ...imap.UID) ([]*item, error) {
+	return fetch(c, imap.PartSpecifierHeader, maxHeader, uids)
+}
+
+// fetchWhole returns nil if the mail is gone.
+func fetchWhole(c *imapclient.Client, uid imap.UID) (*item, error) {
+	items, err := fetch(c, imap.PartSpecifierNone, maxMail+1, []imap.UID{uid})
+	if len(items) == 0 {
+		return nil, err
+	}
+	return items[0], nil
+}
+
+// fetch marks nothing as read.
+func fetch(c *imapclient.Client, part imap.PartSpecifier, limit int64, uids []imap.UID) ([]*item, error) {
+	section := &imap.FetchItemBodySection{Specifier: part, Peek: true, Partial: &imap.SectionPartial{Size: limit}}
+	options := &imap.FetchOptions{UID: true, Flags: true, InternalDate: true, BodySection: []*imap.FetchItemBodySection{section}}
+	replies, err := c.Fetch(imap.UIDSetNum(uids...), options).Collect()
+	if err != nil {
+		return nil, err
+	}
+	var items []*item
+	for _, reply := range replies {
+		if len(reply.BodySection) > 0 { // or else it only tells of changed flags
+			it := newItem(reply.BodySection[0].Bytes)
+			it.uid, it.arrived, it.unread = reply.UID, reply.InternalDate, !slices.Contains(reply.Flags, imap.FlagSeen)
+			items = append(items, it)
+		}
+	}
+	slices.SortFunc(items, func(a, b *item) int { return cmp.Compare(a.uid, b.uid) })
+	return items, nil
+}
+
+// open returns the whole mail at a place in the inbox.
+func (a *account) open(ctx context.Context, id string) (it *item, err error) {
+	at, ok := parsePlace(id)
+	if !ok || at.uid == 0 {
+		return nil, permanent("%q is not the id of a mail; take one from a search", clip.Short(id, 80))
+	}
+	err = a.withIMAP(ctx, nil, func(c *imapclient.Client) error {
+		inbox, err := examineInbox(c)
+		if err == nil && inbox.UIDValidity == at.validity {
+			it, err = fetchWhole(c, at.uid)
+		}
+		return err
+	})
+	if it == nil && err == nil {
+		return nil, permanent("mail %s is no longer in the inbox", id)
+	}
+	return it, err
+}

@@ -1,0 +1,193 @@
+package email
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/emersion/go-imap/v2"
+	"github.com/emersion/go-imap/v2/imapclient"
+
+	"chela/internal/channel"
+)
+
+const (
+	// idleTime is the longest wait for news. Ending it has the server show that
+	// it is alive, and serves as the poll where there is no IDLE.
+	idleTime = 50 * time.Second
+
+	backfill    = 24 * time.Hour   // how far back missed mail is taken
+	setUpGrace  = 10 * time.Minute // the same for the first connection
+	keyPatience = 15 * time.Minute // how long a mail waits for its DKIM key
+)
+
+// A watch is one connection's walk through the inbox.
+type watch struct {
+	*account
+	client *imapclient.Client
+	in     channel.Inbox
+	last   place // the newest mail dealt with
+}
+
+// Receive implements [channel.Channel]. The cursor is a [place].
+func (a *account) Receive(ctx context.Context, cursor string, in channel.Inbox) error {
+	news := make(chan struct{}, 1)
+	updates := &imapclient.UnilateralDataHandler{Mailbox: func(*imapclient.UnilateralDataMailbox) {
+		select {
+		case news <- struct{}{}:
+		default:
+		}
+	}}
+	return a.withIMAP(ctx, updates, func(c *imapclient.Client) error {
+		w := &watch{account: a, client: c, in: in}
+		err := w.start(ctx, cursor)
+		for err == nil {
+			if err = w.catchUp(ctx, backfill); err == nil {
+				err = w.wait(news)
+			}
+		}
+		return err
+	})
+}
+
+// start opens the inbox and finds its place in it. Where the cursor is of no use,
+// only unread mail can still want an answer.
+func (w *watch) start(ctx context.Context, cursor string) error {
+	inbox, err := w.client.Select(inboxFolder, nil).Wait()
+	if err != nil {
+		return err
+	}
+	last, known := parsePlace(cursor)
+	if known && last.validity == inbox.UIDValidity {
+		w.last = last
+		return nil
+	}
+	reach := setUpGrace
+	if known {
+		reach = backfill
+	}
+	w.last = place{validity: inbox.UIDValidity}
+	if err := w.catchUp(ctx, reach, imap.FlagSeen); err != nil {
+		return err
+	}
+	w.last.uid = max(w.last.uid+1, inbox.UIDNext) - 1
+	return w.store(ctx)
+}
+
+// wait returns when the inbox has changed, or after idleTime.
+func (w *watch) wait(news <-chan struct{}) error {
+	pause := func() {
+		select {
+		case <-news:
+		case <-w.client.Closed():
+		case <-time.After(idleTime):
+		}
+	}
+	if !w.client.Caps().Has(imap.CapIdle) {
+		pause()
+		return w.client.Noop().Wait()
+	}
+	idle, err := w.client.Idle()
+	if err != nil {
+		return err
+	}
+	pause()
+	if err := idle.Close(); err != nil {
+		return err
+	}
+	return idle.Wait()
+}
+
+// catchUp deals with the mail after w.last that arrived within reach and has none
+// of the flags.
+func (w *watch) catchUp(ctx context.Context, reach time.Duration, without ...imap.Flag) error {
+	since := time.Now().Add(-reach)
+	uids, err := search(w.client, &imap.SearchCriteria{UID: []imap.UIDSet{{{Start: w.last.uid + 1}}}, Since: dayBefore(since), NotFlag: without})
+	if err != nil {
+		return err
+	}
+	w.in.Heard()
+	// A range that is open at the top always includes the newest mail.
+	uids = slices.DeleteFunc(uids, func(uid imap.UID) bool { return uid <= w.last.uid })
+	for page := range slices.Chunk(uids, pageSize) {
+		if err := w.takePage(ctx, page, since); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dayBefore widens a search by time, which IMAP makes by the date in any zone.
+func dayBefore(t time.Time) time.Time { return t.UTC().AddDate(0, 0, -1) }
+
+// takePage reads no more than the header of mail that wants no answer.
+func (w *watch) takePage(ctx context.Context, page []imap.UID, since time.Time) error {
+	attached, err := w.opts.Roster.Attached()
+	if err != nil {
+		return err
+	}
+	headers, err := fetchHeaders(w.client, page...)
+	if err != nil {
+		return err
+	}
+	for _, it := range headers {
+		w.in.Heard()
+		from := it.claimedSender(attached)
+		if from == "" || from == w.address || it.arrived.Before(since) {
+			continue
+		}
+		if it.automatic(from) {
+			w.opts.Log.Info("left automatic mail unanswered", "chat", chatOf(from))
+		} else if err := w.take(ctx, it.uid, from); err != nil {
+			return err
+		}
+	}
+	w.last.uid = page[len(page)-1]
+	return w.store(ctx)
+}
+
+// claimedSender returns the attached address that the mail says it is from, or "".
+func (it *item) claimedSender(attached []channel.Address) string {
+	for _, address := range it.addresses("From") {
+		if from := canonical(address); slices.Contains(attached, chatOf(from)) {
+			return from
+		}
+	}
+	return ""
+}
+
+// take stores one mail and then marks it as read, or stores that it was refused.
+func (w *watch) take(ctx context.Context, uid imap.UID, from string) error {
+	it, err := fetchWhole(w.client, uid)
+	if it == nil {
+		return err
+	}
+	w.last.uid = uid
+	body, err := it.content()
+	if err == nil {
+		err = w.authenticate(ctx, it, from)
+	}
+	if ctx.Err() != nil || errors.Is(err, errKeyUnavailable) && time.Since(it.arrived) < keyPatience {
+		return errors.Join(ctx.Err(), err)
+	}
+	if err != nil {
+		w.opts.Log.Warn("refused a mail", "chat", chatOf(from), "reason", err)
+		// The id is not the mail's own, so that a forgery cannot pass for a repeat.
+		return w.store(ctx, channel.Message{ID: "refused/" + w.last.String(), Chat: chatOf(from), Private: true, Time: it.arrived})
+	}
+	m := w.message(it, body, from)
+	m.Files = body.attachments(w.last)
+	if err := w.saveThread(m, it); err != nil {
+		return err
+	}
+	if err := w.store(ctx, m); err != nil {
+		return err
+	}
+	read := &imap.StoreFlags{Op: imap.StoreFlagsAdd, Silent: true, Flags: []imap.Flag{imap.FlagSeen}}
+	return w.client.Store(imap.UIDSetNum(uid), read, nil).Close()
+}
+
+func (w *watch) store(ctx context.Context, messages ...channel.Message) error {
+	return w.in.Store(ctx, channel.Batch{Messages: messages, Cursor: w.last.String()})
+}
