@@ -56,10 +56,10 @@ func (s *service) Post(p channeltest.Post) {
 		content["m.relates_to"] = replyTo(sent[len(sent)-1].ID)
 	}
 	if p.Mention {
-		content["body"], content["m.mentions"] = p.Text+" Andy", mentioning(fake.Bot)
+		content["body"], content["m.mentions"] = p.Text+" Andy", mentionOfBot()
 	}
 	if p.MentionFirst {
-		content["body"], content["m.mentions"] = "Andy: "+p.Text, mentioning(fake.Bot)
+		content["body"], content["m.mentions"] = "Andy: "+p.Text, mentionOfBot()
 	}
 	if len(p.Files) == 0 {
 		in.Content = content
@@ -118,7 +118,7 @@ func (s *service) Fail(failure channeltest.Failure) {
 
 func chat(room string) channel.Address { return channel.Address("matrix:" + room) }
 func replyTo(id string) object         { return object{"m.in_reply_to": object{"event_id": id}} }
-func mentioning(user string) object    { return object{"user_ids": []string{user}} }
+func mentionOfBot() object             { return object{"user_ids": []string{fake.Bot}} }
 
 func editOf(id, text string) object {
 	content := fake.Text("* " + text)

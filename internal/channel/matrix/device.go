@@ -90,17 +90,19 @@ func (k *keyring) publish(ctx context.Context) error {
 
 // crossSign has the account vouch for the device. Clients warn about a device
 // for which it does not, and some give it no keys.
-func (k *keyring) crossSign(ctx context.Context, dialog channel.Dialog) error {
+func (k *keyring) crossSign(ctx context.Context, dialog channel.Dialog, password string) error {
 	hasIdentity, signed, err := k.machine.GetOwnVerificationStatus(ctx)
 	if err != nil || signed {
 		return err
 	}
 	if !hasIdentity {
-		key, err := k.machine.GenerateAndVerifyWithRecoveryKey(ctx)
-		if err == nil {
-			dialog.Say("Keep the account's new recovery key, which you will need to sign in again:\n" + key)
+		// Some homeservers want the password even for a first identity.
+		key, _, err := k.machine.GenerateAndUploadCrossSigningKeysWithPassword(ctx, password, "")
+		if err != nil {
+			return err
 		}
-		return err
+		dialog.Say("Keep the account's new recovery key, which verifies the device of a later sign-in:\n" + key)
+		return k.machine.SignOwnDevice(ctx, k.machine.OwnIdentity())
 	}
 	key, err := dialog.Ask("The account's recovery key (empty to skip)", true)
 	if err != nil {

@@ -19,10 +19,10 @@ type keyring struct{}
 
 func openKeyring(context.Context, *mautrix.Client, string) (*keyring, error) { return &keyring{}, nil }
 
-func (*keyring) close() error                                       { return nil }
-func (*keyring) absorb(context.Context, *syncAnswer) error          { return nil }
-func (*keyring) request(context.Context, id.RoomID, rawEvent) error { return errNoEncryption }
-func (*keyring) crossSign(context.Context, channel.Dialog) error    { return nil }
+func (*keyring) close() error                                            { return nil }
+func (*keyring) absorb(context.Context, *syncAnswer) error               { return nil }
+func (*keyring) request(context.Context, id.RoomID, rawEvent) error      { return errNoEncryption }
+func (*keyring) crossSign(context.Context, channel.Dialog, string) error { return nil }
 
 func (*keyring) decrypt(context.Context, id.RoomID, rawEvent) (rawEvent, error) {
 	return rawEvent{}, errNoEncryption

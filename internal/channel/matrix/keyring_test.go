@@ -185,9 +185,15 @@ func TestSurvivesDamagedCiphertext(t *testing.T) {
 	}
 	bot.receiveUntil(func(bool) bool { return len(bot.inbox.Stored().Messages) > 0 })
 	bot.expect("hello")
-	for _, content := range damaged(message, "ciphertext") {
+	bot.attached = []channel.Address{chat(room)}
+	contents := damaged(message, "ciphertext")
+	for _, content := range contents {
 		server.Post(fake.Incoming{Room: room, Type: message.Type, Content: content})
-		bot.expect(unreadable)
+	}
+	for _, m := range bot.inbox.Fill(t, bot, 1+len(contents))[1:] {
+		if m.Text != unreadable {
+			t.Fatalf("got %+v", m)
+		}
 	}
 }
 

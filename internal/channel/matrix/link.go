@@ -17,16 +17,17 @@ import (
 
 // A setup is one run of [channel.Kind.Link].
 type setup struct {
-	opts   channel.Options
-	dialog channel.Dialog
+	opts     channel.Options
+	dialog   channel.Dialog
+	password string // empty unless one was asked for
 }
 
 func link(ctx context.Context, opts channel.Options, dialog channel.Dialog) (channel.Linked, error) {
-	linked, err := setup{opts: opts, dialog: dialog}.run(ctx)
+	linked, err := (&setup{opts: opts, dialog: dialog}).run(ctx)
 	return linked, explain(err)
 }
 
-func (u setup) run(ctx context.Context) (channel.Linked, error) {
+func (u *setup) run(ctx context.Context) (channel.Linked, error) {
 	owner, err := u.askOwner()
 	if err != nil {
 		return channel.Linked{}, err
@@ -36,14 +37,15 @@ func (u setup) run(ctx context.Context) (channel.Linked, error) {
 		return channel.Linked{}, err
 	}
 	defer a.Close()
+	// This is checked before connect publishes keys in the account's name.
+	if me, err := a.Verify(ctx); err != nil || me == string(owner) {
+		return channel.Linked{}, cmp.Or(err, errors.New("that is your own account; register another for the assistant"))
+	}
 	s, err := a.connect(ctx)
 	if err != nil {
 		return channel.Linked{}, err
 	}
-	if s.me == owner {
-		return channel.Linked{}, errors.New("that is your own account; register another for the assistant")
-	}
-	if err := s.keys.crossSign(ctx, u.dialog); err != nil {
+	if err := s.keys.crossSign(ctx, u.dialog, u.password); err != nil {
 		u.dialog.Say(fmt.Sprintf("The assistant's device stays unverified (%v). An app that is set to trust "+
 			"only verified devices will not talk to it in encrypted rooms.", explain(err)))
 	}
@@ -55,12 +57,12 @@ func (u setup) run(ctx context.Context) (channel.Linked, error) {
 	return channel.Linked{Account: string(s.me), Secrets: secrets, Owner: person(owner), Chat: address(in)}, nil
 }
 
-func (u setup) ask(prompt string, hidden bool) (string, error) {
+func (u *setup) ask(prompt string, hidden bool) (string, error) {
 	answer, err := u.dialog.Ask(prompt, hidden)
 	return strings.TrimSpace(answer), err
 }
 
-func (u setup) askOwner() (id.UserID, error) {
+func (u *setup) askOwner() (id.UserID, error) {
 	answer, err := u.ask("Your own Matrix id, such as @you:example.org", false)
 	if err != nil {
 		return "", err
@@ -72,7 +74,7 @@ func (u setup) askOwner() (id.UserID, error) {
 }
 
 // signIn offers to keep a sign-in that still works, and with it the device and its keys.
-func (u setup) signIn(ctx context.Context) (*account, error) {
+func (u *setup) signIn(ctx context.Context) (*account, error) {
 	if a, err := newAccount(u.opts); err == nil {
 		if s, err := a.connect(ctx); err == nil {
 			answer, err := u.ask(fmt.Sprintf("Stay signed in as %s? [Y/n]", s.me), false)
@@ -97,7 +99,7 @@ func (u setup) signIn(ctx context.Context) (*account, error) {
 }
 
 // askServer takes a URL as it is. A bare name may point to another host.
-func (u setup) askServer(ctx context.Context) (string, error) {
+func (u *setup) askServer(ctx context.Context) (string, error) {
 	answer, err := u.ask("The assistant's homeserver, such as matrix.org", false)
 	if err != nil || u.opts.APIURL != "" || !id.ValidateServerName(answer) {
 		return cmp.Or(u.opts.APIURL, answer), err
@@ -113,8 +115,8 @@ func (u setup) askServer(ctx context.Context) (string, error) {
 	return api.HomeserverURL.String(), nil
 }
 
-// askToken gets an access token, for a password or as it is. The password is not kept.
-func (u setup) askToken(ctx context.Context, server string) (string, error) {
+// askToken gets an access token, for a password or as it is. The password is not stored.
+func (u *setup) askToken(ctx context.Context, server string) (string, error) {
 	api, err := newClient(u.opts, server, "", callTimeout)
 	if err != nil {
 		return "", err
@@ -126,15 +128,14 @@ func (u setup) askToken(ctx context.Context, server string) (string, error) {
 	if user == "" {
 		return u.ask("Access token", true)
 	}
-	password, err := u.dialog.Ask("Its password", true)
-	if err != nil {
+	if u.password, err = u.dialog.Ask("Its password", true); err != nil {
 		return "", err
 	}
 	var login mautrix.RespLogin
 	_, err = api.MakeRequest(ctx, http.MethodPost, api.BuildClientURL("v3", "login"), &mautrix.ReqLogin{
 		Type:                     mautrix.AuthTypePassword,
 		Identifier:               mautrix.UserIdentifier{Type: mautrix.IdentifierTypeUser, User: user},
-		Password:                 password,
+		Password:                 u.password,
 		InitialDeviceDisplayName: "Chela",
 	}, &login)
 	if code := status(err); code == http.StatusForbidden || code == http.StatusUnauthorized {
@@ -145,7 +146,7 @@ func (u setup) askToken(ctx context.Context, server string) (string, error) {
 
 // privateRoom returns a room with just the owner, once they are in it. Waiting
 // for that keeps a mistyped id from making a stranger the owner.
-func (u setup) privateRoom(ctx context.Context, s *session, owner id.UserID) (id.RoomID, error) {
+func (u *setup) privateRoom(ctx context.Context, s *session, owner id.UserID) (id.RoomID, error) {
 	room, err := s.findPrivateRoom(ctx, owner)
 	if err == nil && room == nil {
 		room, err = s.createPrivateRoom(ctx, owner, u.opts.Name)
@@ -175,7 +176,7 @@ func (s *session) findPrivateRoom(ctx context.Context, owner id.UserID) (*room, 
 	}
 	for _, in := range joined.JoinedRooms {
 		room, err := s.rooms.get(ctx, in)
-		if err != nil || room.privateWith(owner) && room.encrypted() == canEncrypt {
+		if err != nil || room.privateWith(owner) && (canEncrypt || !room.encrypted()) {
 			return room, err
 		}
 	}

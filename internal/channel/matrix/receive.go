@@ -31,6 +31,7 @@ const (
 type position struct {
 	User    id.UserID    `json:"user"`
 	Since   string       `json:"since"`
+	Start   int64        `json:"start"` // of the first connection, in Unix milliseconds
 	Sealed  []sealed     `json:"sealed,omitempty"`
 	Invites []invitation `json:"invites,omitempty"`
 }
@@ -108,7 +109,9 @@ func (r *receiver) take(ctx context.Context, answer *syncAnswer) error {
 		return err
 	}
 	first := r.pos.Since == ""
-	if !first { // whose messages are old history
+	if first { // whose messages are old history
+		r.pos.Start = time.Now().UnixMilli()
+	} else {
 		for _, in := range slices.Sorted(maps.Keys(answer.Rooms.Join)) {
 			if err := r.readRoom(ctx, in, answer.Rooms.Join[in]); err != nil {
 				return err
@@ -177,6 +180,8 @@ func (r *receiver) fillGap(ctx context.Context, in id.RoomID, from string) ([]ra
 	if err != nil || !slices.Contains(attached, address(in)) {
 		return nil, err
 	}
+	// Dendrite pages on past the point where the last sync ended.
+	horizon := max(r.pos.Start, time.Now().Add(-maxAge).UnixMilli())
 	var missed []rawEvent
 	for range maxPages {
 		var page struct {
@@ -188,10 +193,10 @@ func (r *receiver) fillGap(ctx context.Context, in id.RoomID, from string) ([]ra
 			return nil, err
 		}
 		r.inbox.Heard()
-		missed = append(missed, page.Chunk...)
-		// Each sender's server sets its own timestamps, so one old one proves nothing.
-		recent := slices.ContainsFunc(page.Chunk, func(e rawEvent) bool { return time.Since(e.time()) <= maxAge })
-		if page.End == "" || page.End == from || len(page.Chunk) > 0 && !recent {
+		recent := slices.DeleteFunc(page.Chunk, func(e rawEvent) bool { return e.Timestamp < horizon })
+		missed = append(missed, recent...)
+		// Each sender's server sets its own timestamps, so it takes a page of old ones to stop.
+		if page.End == "" || page.End == from || len(page.Chunk) > 0 && len(recent) == 0 {
 			break
 		}
 		from = page.End

@@ -93,6 +93,7 @@ func TestFillsGapsOfAttachedRoomsForADay(t *testing.T) {
 	other := server.NewRoom("", fake.Owner, fake.Bot)
 	bot.attached = []channel.Address{chat(room)}
 	bot.sync()
+	bot.rewrite(func(p *position) { p.Start = 0 })
 	server.Post(fake.Incoming{Room: room, Content: fake.Text("stale"), Age: 25 * time.Hour})
 	for i := range 230 {
 		for _, in := range []string{room, other} {
@@ -107,6 +108,18 @@ func TestFillsGapsOfAttachedRoomsForADay(t *testing.T) {
 		if m.Chat != chat(room) || m.Text != fmt.Sprint(i) {
 			t.Fatalf("message %d is %+v", i, m)
 		}
+	}
+}
+
+func TestFillsNoGapWithWhatPrecedesTheFirstConnection(t *testing.T) {
+	server, room, bot := start(t)
+	bot.attached = []channel.Address{chat(room)}
+	server.Post(fake.Incoming{Room: room, Content: fake.Text("history"), Age: time.Hour})
+	for range 100 {
+		server.Post(fake.Incoming{Room: room, Content: fake.Text("news")})
+	}
+	if m := bot.inbox.Fill(t, bot, 100)[0]; m.Text != "news" {
+		t.Errorf("got %+v", m)
 	}
 }
 
@@ -135,11 +148,11 @@ func TestReadsWhatClientsSend(t *testing.T) {
 		text      string
 		addressed bool
 	}{
-		{"", object{"body": "Andy: /stop", "m.mentions": mentioning(fake.Bot)}, "/stop", true},
-		{"", object{"body": "[" + fake.Bot + "](" + link + ") ask [Guest](https://matrix.to/#/" + fake.Guest + ")", "m.mentions": mentioning(fake.Bot)}, "ask Guest", true},
+		{"", object{"body": "Andy: /stop", "m.mentions": mentionOfBot()}, "/stop", true},
+		{"", object{"body": "[" + fake.Bot + "](" + link + ") ask [Guest](https://matrix.to/#/" + fake.Guest + ")", "m.mentions": mentionOfBot()}, "ask Guest", true},
 		{"", object{"body": "Andy: hi", "formatted_body": `<a href="https://matrix.to/#/%40andy%3Aexample.org">Andy</a>: hi`}, "hi", true},
-		{"", object{"body": "Andy", "m.mentions": mentioning(fake.Bot)}, "Andy", true},
-		{"", object{"body": "Andyman, Andy", "m.mentions": mentioning(fake.Bot)}, "Andyman, Andy", true},
+		{"", object{"body": "Andy", "m.mentions": mentionOfBot()}, "Andy", true},
+		{"", object{"body": "Andyman, Andy", "m.mentions": mentionOfBot()}, "Andyman, Andy", true},
 		{"", object{"body": "Andy: hi", "formatted_body": `<a href="` + link + `.evil">Andy</a>: hi`}, "Andy: hi", false},
 		{"", object{"body": "@room hi", "m.mentions": object{"room": true}}, "@room hi", false},
 		{"", object{"body": "> <" + fake.Owner + "> tea?\n\nyes", "m.relates_to": replyTo(asked)}, "yes", false},

@@ -116,9 +116,11 @@ func (s *Server) claimKeys(r request) any {
 	return Object{"one_time_keys": answer}
 }
 
+// uploadIdentity wants the password even the first time, as some homeservers do.
 func (s *Server) uploadIdentity(r request) any {
-	if s.identities[r.user] != nil {
-		return refusal{http.StatusUnauthorized, "M_UNAUTHORIZED", "Replacing cross-signing keys needs authentication"}
+	if gjson.GetBytes(r.body, "auth.password").Str != Password {
+		challenge := Object{"session": "auth1", "flows": []Object{{"stages": []string{"m.login.password"}}}}
+		return response{http.StatusUnauthorized, encode(challenge)}
 	}
 	var keys identity
 	if json.Unmarshal(r.body, &keys) != nil || keys["master_key"] == nil {

@@ -95,7 +95,7 @@ type request struct {
 	body []byte
 }
 
-// A handler runs under the lock. It returns a refusal, a file's bytes, or JSON.
+// A handler runs under the lock. It returns a response, a refusal, a file's bytes, or JSON.
 type handler func(request) any
 
 type refusal struct {
@@ -191,6 +191,8 @@ func (s *Server) answer(r request, endpoint string, handle handler) (response, F
 		result = handle(r)
 	}
 	switch result := result.(type) {
+	case response:
+		return result, fault
 	case []byte:
 		return response{http.StatusOK, result}, fault
 	case refusal:
