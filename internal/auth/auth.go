@@ -4,7 +4,9 @@ package auth
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -13,9 +15,12 @@ import (
 	"chela/internal/home"
 )
 
+// APIKey is the type of a secret that is used as it is.
+const APIKey = "api_key"
+
 // A Secret is one entry of the file.
 type Secret struct {
-	Type    string   `json:"type"` // "api_key"
+	Type    string   `json:"type"`
 	Key     string   `json:"key"`
 	Binding *Binding `json:"binding,omitempty"`
 }
@@ -59,7 +64,7 @@ func (f *File) Set(name, key string) error {
 		return fmt.Errorf("the secret for %s must be one line of text; nothing was saved", name)
 	}
 	return f.Change(func(secrets Secrets) error {
-		secrets[name] = Secret{Type: "api_key", Key: key, Binding: secrets[name].Binding}
+		secrets[name] = Secret{Type: APIKey, Key: key, Binding: secrets[name].Binding}
 		return nil
 	})
 }
@@ -95,4 +100,24 @@ func (f *File) parse(data []byte) (Secrets, error) {
 		secrets[strings.ToLower(name)] = secret
 	}
 	return secrets, nil
+}
+
+// CheckName reports whether a secret may have this name. It does not repeat a
+// bad one, which may be the secret itself.
+func CheckName(name string) error {
+	if name == "" || len(name) > 32 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-.") != "" {
+		return errors.New("a secret's name is up to 32 letters, digits, _, - and ., such as anthropic; the secret itself is asked for")
+	}
+	return nil
+}
+
+// CheckVariable reports whether a variable may stand for a secret in a sandbox.
+func CheckVariable(name string) error {
+	if name == "" || name[0] <= '9' || strings.Trim(strings.ToUpper(name), "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "" {
+		return fmt.Errorf("%q cannot be a variable's name; use letters, digits and _, such as GITHUB_TOKEN", name)
+	}
+	if slices.Contains([]string{"PATH", "HOME", "TZ", "LANG", "USER", "SHELL"}, name) || strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
+		return fmt.Errorf("the sandbox needs %s for itself; choose another variable", name)
+	}
+	return nil
 }

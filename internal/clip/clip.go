@@ -3,6 +3,7 @@
 package clip
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode"
@@ -69,4 +70,16 @@ func Fenced(s string) string {
 	}
 	fence := strings.Repeat("`", longest+1)
 	return fence + "\n" + strings.TrimRight(s, "\n") + "\n" + fence
+}
+
+// Code returns one line of Markdown that shows the start of s as it is.
+func Code(s string, limit int) string {
+	return "`" + cmp.Or(strings.ReplaceAll(Line(s, limit), "`", "'"), " ") + "`"
+}
+
+// Unspaced reports whether r is of a script in which words are not set apart
+// from what follows them.
+func Unspaced(r rune) bool {
+	return r > unicode.MaxLatin1 && (r == 'ー' ||
+		unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar))
 }

@@ -48,14 +48,19 @@ func (p *Post) Wait() error {
 // Close gives up the post.
 func (p *Post) Close() error { return errors.Join(p.pipe.Close(), p.lock.Close()) }
 
-// Wake tells `chela serve` to look for new work, and reports whether it runs.
-func (h Home) Wake() (serving bool) {
+// Wake tells `chela serve`, if it runs, to look for new work.
+func (h Home) Wake() { h.knock([]byte{0}) }
+
+// Serving reports whether `chela serve` runs.
+func (h Home) Serving() bool { return h.knock(nil) }
+
+func (h Home) knock(message []byte) (answered bool) {
 	fd, err := syscall.Open(h.wakePipe(), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return false
 	}
 	defer syscall.Close(fd)
-	_, _ = syscall.Write(fd, []byte{0}) // a full pipe already holds a wake-up
+	_, _ = syscall.Write(fd, message) // a full pipe already holds a wake-up
 	return true
 }
 

@@ -20,6 +20,7 @@ type ApprovalKind string
 // The kinds of approval.
 const (
 	ForCommand ApprovalKind = "command" // the exact command
+	ForMail    ApprovalKind = "mail"    // the exact letter, as JSON
 	ForGroup   ApprovalKind = "group"   // a change to a group, as JSON
 )
 
@@ -49,9 +50,9 @@ func (tx *Tx) SaveApproval(a Approval) {
 // DeleteApproval withdraws an approval.
 func (tx *Tx) DeleteApproval(code string) { tx.exec("DELETE FROM approvals WHERE code = ?", code) }
 
-// UseApproval spends a session's leave to run a command, if it has one.
-func (tx *Tx) UseApproval(folder, session, command string) bool {
+// UseApproval spends a session's leave to do something, if it has one.
+func (tx *Tx) UseApproval(folder, session string, kind ApprovalKind, request string) bool {
 	return tx.exec(`DELETE FROM approvals WHERE code = (SELECT code FROM approvals
-		WHERE granted AND expires_at > ? AND folder = ? AND session = ? AND kind = 'command' AND request = ? LIMIT 1)`,
-		at(time.Now()), folder, session, command) > 0
+		WHERE granted AND expires_at > ? AND folder = ? AND session = ? AND kind = ? AND request = ? LIMIT 1)`,
+		at(time.Now()), folder, session, kind, request) > 0
 }

@@ -93,6 +93,11 @@ func (tx *Tx) Chats(folder string) []Chat {
 	return tx.chats("WHERE folder = ? ORDER BY private DESC, attached_at", folder)
 }
 
+// AttachedChats returns the address of every attached chat.
+func (tx *Tx) AttachedChats() []channel.Address {
+	return column[channel.Address](tx, "SELECT address FROM chats WHERE folder > ''")
+}
+
 // IgnoredChats returns the chats that are not attached, the latest to write first.
 func (tx *Tx) IgnoredChats(limit int) []Chat {
 	return tx.chats("WHERE folder = '' ORDER BY ignored_at DESC LIMIT ?", limit)
@@ -111,13 +116,13 @@ func (tx *Tx) SaveChat(c Chat) {
 
 // MoveChat gives a chat's group, sessions, tasks and queued replies a new address.
 func (tx *Tx) MoveChat(from, to channel.Address) {
+	tx.exec("UPDATE outbox SET chat = ? WHERE chat = ? AND state = 'queued'", to, from)
 	if from == to || tx.Chat(from).Folder == "" || tx.Chat(to).Folder != "" {
 		return // moved already, or the owner has since decided about the new address
 	}
 	tx.exec("UPDATE OR REPLACE chats SET address = ? WHERE address = ?", to, from)
 	tx.exec("UPDATE OR IGNORE lanes SET chat = ? WHERE chat = ?", to, from)
 	tx.exec("UPDATE tasks SET chat = ? WHERE chat = ?", to, from)
-	tx.exec("UPDATE outbox SET chat = ? WHERE chat = ? AND state = 'queued'", to, from)
 }
 
 // IsOwner reports whether a person is an owner.

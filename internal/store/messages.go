@@ -10,25 +10,27 @@ import (
 
 // A Message is an input to a lane, or something that the assistant said there.
 type Message struct {
-	ID          int64          `json:"id"`
-	Lane        int64          `json:"-"`
-	Kind        Kind           `json:"kind"`
-	Sender      channel.Person `json:"sender,omitempty"`
-	SenderName  string         `json:"sender_name,omitempty"`
-	FromOwner   bool           `json:"from_owner,omitempty"`
-	Forwarded   bool           `json:"forwarded,omitempty"`
-	Edited      bool           `json:"edited,omitempty"`
-	QuoteSender string         `json:"quote_sender,omitempty"`
-	QuoteText   string         `json:"quote_text,omitempty"`
-	TaskRun     int64          `json:"task_run,omitempty"`
-	SentAt      time.Time      `json:"sent_at"`
-	StoredAt    time.Time      `json:"stored_at"`
-	State       State          `json:"-"`
-	Fate        Fate           `json:"fate,omitempty"`
-	Detail      string         `json:"detail,omitempty"`
-	Reply       string         `json:"-"` // the subject of the outbox rows that answer it
-	Attempts    int            `json:"-"` // runs resumed after a crash
-	Text        string         `json:"text"`
+	ID          int64                `json:"id"`
+	Lane        int64                `json:"-"`
+	Kind        Kind                 `json:"kind"`
+	Sender      channel.Person       `json:"sender,omitempty"`
+	SenderName  string               `json:"sender_name,omitempty"`
+	FromOwner   bool                 `json:"from_owner,omitempty"`
+	Forwarded   bool                 `json:"forwarded,omitempty"`
+	Edited      bool                 `json:"edited,omitempty"`
+	QuoteSender string               `json:"quote_sender,omitempty"`
+	QuoteText   string               `json:"quote_text,omitempty"`
+	Files       []channel.Attachment `json:"files,omitempty"`
+	Album       bool                 `json:"-"`
+	TaskRun     int64                `json:"task_run,omitempty"`
+	SentAt      time.Time            `json:"sent_at"`
+	StoredAt    time.Time            `json:"stored_at"`
+	State       State                `json:"-"`
+	Fate        Fate                 `json:"fate,omitempty"`
+	Detail      string               `json:"detail,omitempty"`
+	Reply       string               `json:"-"` // the subject of the outbox rows that answer it
+	Attempts    int                  `json:"-"` // runs resumed after a crash
+	Text        string               `json:"text"`
 }
 
 // A Kind says where a message came from.
@@ -64,7 +66,6 @@ const (
 	NoTrigger   Fate = "no trigger"
 	NotAttached Fate = "chat not attached"
 	NotAllowed  Fate = "sender not allowed"
-	Flooded     Fate = "too many messages waiting"
 	Stopped     Fate = "stopped"
 	BudgetSpent Fate = "budget spent"
 	ModelError  Fate = "model error"
@@ -74,7 +75,7 @@ const (
 
 const (
 	messageFields = `lane, kind, sender, sender_name, from_owner, forwarded, edited, quote_sender, quote_text,
-		task_run, sent_at, stored_at, state, fate, detail, reply, attempts, text`
+		files, album, task_run, sent_at, stored_at, state, fate, detail, reply, attempts, text`
 	selectMessages = "SELECT id, " + messageFields + " "
 	// openMessages names the index, so that no plan ever reads a lane's history.
 	openMessages = "FROM messages INDEXED BY messages_open WHERE state != 'done' AND "
@@ -83,7 +84,7 @@ const (
 func (m *Message) fields() []any {
 	return []any{
 		&m.Lane, &m.Kind, &m.Sender, &m.SenderName, &m.FromOwner, &m.Forwarded, &m.Edited, &m.QuoteSender, &m.QuoteText,
-		&m.TaskRun, millis{&m.SentAt}, millis{&m.StoredAt}, &m.State, &m.Fate, &m.Detail, &m.Reply, &m.Attempts, &m.Text,
+		asJSON{&m.Files}, &m.Album, &m.TaskRun, millis{&m.SentAt}, millis{&m.StoredAt}, &m.State, &m.Fate, &m.Detail, &m.Reply, &m.Attempts, &m.Text,
 	}
 }
 
@@ -101,7 +102,7 @@ func (tx *Tx) AddMessage(source string, m Message) int64 {
 	if m.State == Pending {
 		m.Fate = Waiting
 	}
-	return tx.insert("INSERT INTO messages ("+messageFields+", source) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	return tx.insert("INSERT INTO messages ("+messageFields+", source) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		append(m.fields(), sql.NullString{String: source, Valid: source != ""})...)
 }
 
@@ -118,11 +119,6 @@ func (tx *Tx) LastMessageID() int64 {
 // PendingMessages returns the first of a lane's pending messages after an id.
 func (tx *Tx) PendingMessages(lane, after int64, limit int) []Message {
 	return tx.messages(openMessages+"state = 'pending' AND lane = ? AND id > ? ORDER BY id LIMIT ?", lane, after, limit)
-}
-
-// CountPending returns how many messages a lane owes a run.
-func (tx *Tx) CountPending(lane int64) int {
-	return scalar[int](tx, "SELECT count(*) "+openMessages+"state = 'pending' AND lane = ?", lane)
 }
 
 // ContextMessages returns the newest context between two ids, oldest first:

@@ -18,22 +18,24 @@ type Part struct {
 	Chunk   channel.Chunk
 	File    channel.File // no name: not a file
 
+	Replaces string // the service's id of a draft
+
 	CreatedAt time.Time
 	Attempts  int
 	NotBefore time.Time
 	Problem   string
 }
 
-const partFields = "subject, digest, part, folder, chat, thread, markup, plain, file_name, file_data, created_at"
+const partFields = "subject, digest, part, folder, chat, thread, markup, plain, file_name, file_data, replaces, created_at"
 
 func (p *Part) fields() []any {
-	return []any{&p.Subject, &p.Digest, &p.Index, &p.Folder, &p.Chat, &p.Thread, &p.Chunk.Markup, &p.Chunk.Plain, &p.File.Name, &p.File.Data, millis{&p.CreatedAt}}
+	return []any{&p.Subject, &p.Digest, &p.Index, &p.Folder, &p.Chat, &p.Thread, &p.Chunk.Markup, &p.Chunk.Plain, &p.File.Name, &p.File.Data, &p.Replaces, millis{&p.CreatedAt}}
 }
 
 // Enqueue adds a part, and reports whether its subject had not said it before.
 func (tx *Tx) Enqueue(p Part) bool {
 	p.CreatedAt = time.Now()
-	return tx.exec("INSERT INTO outbox ("+partFields+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", p.fields()...) > 0
+	return tx.exec("INSERT INTO outbox ("+partFields+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", p.fields()...) > 0
 }
 
 // NextPart returns the first part that a chat is waiting for.

@@ -38,10 +38,11 @@ func (tx *Tx) Match(query string, limit int) []int64 {
 		column[int64](tx, "SELECT rowid FROM search WHERE search MATCH ? AND rowid < 0 ORDER BY rowid LIMIT ?", query, limit)...)
 }
 
-// Doc returns a document, provided that it is the group's.
+// Doc returns a document, provided that it is the group's and is not the very
+// question that is being answered.
 func (tx *Tx) Doc(folder string, id int64) (Doc, bool) {
 	if id > 0 {
-		return first(list(tx, (*Doc).columns, messageDocs+"WHERE m.id = ? AND l.folder = ?", id, folder))
+		return first(list(tx, (*Doc).columns, messageDocs+"WHERE m.id = ? AND l.folder = ? AND m.state != 'pending'", id, folder))
 	}
 	return first(list(tx, (*Doc).columns, "SELECT -id, 0, name, 0, text FROM passages WHERE id = ? AND folder = ?", -id, folder))
 }

@@ -85,9 +85,17 @@ func (tx *Tx) CountTasks(folder string) int {
 	return scalar[int](tx, "SELECT count(*) FROM tasks WHERE folder = ? AND status IN ('active', 'paused')", folder)
 }
 
-// NextTasks returns the tasks that are due first.
-func (tx *Tx) NextTasks(limit int) []Task {
-	return tx.tasks("INDEXED BY tasks_due WHERE status = 'active' AND next_run > 0 ORDER BY next_run LIMIT ?", limit)
+const scheduled = "INDEXED BY tasks_due WHERE status = 'active' AND next_run > 0 "
+
+// DueTasks returns the first tasks that are due.
+func (tx *Tx) DueTasks(now time.Time, limit int) []Task {
+	return tx.tasks(scheduled+"AND next_run <= ? ORDER BY next_run LIMIT ?", at(now), limit)
+}
+
+// NextDue returns when the first task is due, or the zero time.
+func (tx *Tx) NextDue() time.Time {
+	t, _ := first(tx.tasks(scheduled + "ORDER BY next_run LIMIT 1"))
+	return t.NextRun
 }
 
 // SaveTask creates or changes a task.

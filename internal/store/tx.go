@@ -26,6 +26,23 @@ func (tx *Tx) Fail(err error) {
 	}
 }
 
+// Try runs change. If that fails, it takes back only what change did, and
+// returns the error while the transaction goes on.
+func (tx *Tx) Try(change func()) error {
+	if tx.exec("SAVEPOINT try"); tx.err != nil {
+		return tx.err
+	}
+	hooks := len(tx.after)
+	change()
+	err := tx.err
+	if err != nil {
+		tx.err, tx.after = nil, tx.after[:hooks]
+		tx.exec("ROLLBACK TO try")
+	}
+	tx.exec("RELEASE try")
+	return err
+}
+
 // After runs then once the transaction has been committed.
 func (tx *Tx) After(then func()) { tx.after = append(tx.after, then) }
 

@@ -56,6 +56,8 @@ CREATE TABLE messages (
   edited       INTEGER NOT NULL,
   quote_sender TEXT NOT NULL,
   quote_text   TEXT NOT NULL,
+  files        TEXT NOT NULL, -- attachments, still with the service
+  album        INTEGER NOT NULL,
   task_run     INTEGER NOT NULL,
   sent_at      INTEGER NOT NULL,
   stored_at    INTEGER NOT NULL,
@@ -83,6 +85,7 @@ CREATE TABLE outbox (
   not_before INTEGER NOT NULL DEFAULT 0,
   problem    TEXT NOT NULL DEFAULT '',
   sent_id    TEXT NOT NULL DEFAULT '', -- the service's
+  replaces   TEXT NOT NULL, -- the service's id of a draft
   markup     TEXT NOT NULL,
   plain      TEXT NOT NULL,
   file_name  TEXT NOT NULL,
@@ -133,7 +136,7 @@ CREATE TABLE approvals (
   folder     TEXT NOT NULL REFERENCES groups (folder) ON DELETE CASCADE,
   lane       INTEGER NOT NULL, -- to wake; 0: none
   session    TEXT NOT NULL,
-  kind       TEXT NOT NULL, -- command or group
+  kind       TEXT NOT NULL, -- command, mail or group
   request    TEXT NOT NULL,
   granted    INTEGER NOT NULL,
   expires_at INTEGER NOT NULL

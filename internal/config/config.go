@@ -1,0 +1,234 @@
+// Package config reads the owner's settings: defaults, then config.json, then
+// the environment. Every mistake is reported with its place and its key.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/egress"
+	"chela/internal/guard"
+	"chela/internal/home"
+	"chela/internal/llm"
+	"chela/internal/llm/provider"
+	"chela/internal/sandbox"
+)
+
+// Config is all the settings. It is shared, so nobody changes it after [Parse].
+type Config struct {
+	Assistant Assistant `json:"assistant"`
+	Agents    struct {
+		Defaults Agent `json:"defaults"`
+	} `json:"agents"`
+	Providers map[string]provider.Config `json:"providers"`
+	Channels  map[string]Channel         `json:"channels"`
+	Sandbox   Sandbox                    `json:"sandbox"`
+	Tools     struct {
+		Exec Exec `json:"exec"`
+	} `json:"tools"`
+	Proxy string `json:"proxy"`
+
+	// Derived from the settings above.
+	Zone     *time.Location   `json:"-"`
+	Guard    *guard.Guard     `json:"-"`
+	Upstream *egress.Upstream `json:"-"`
+}
+
+// Assistant is how the assistant meets people.
+type Assistant struct {
+	Name               string `json:"name"`
+	Timezone           string `json:"timezone"`
+	TranscriptionModel string `json:"transcription_model"`
+	MaxSendsPerHour    int    `json:"max_sends_per_hour"`
+}
+
+// Agent is how a group runs unless it has settings of its own.
+type Agent struct {
+	Model               string    `json:"model"`
+	Thinking            llm.Level `json:"thinking"`
+	Fallbacks           []string  `json:"fallbacks"`
+	RestrictToWorkspace bool      `json:"restrict_to_workspace"`
+	DailyBudgetUSD      float64   `json:"daily_budget_usd"`
+}
+
+// Channel is one channel's settings.
+type Channel struct {
+	APIURL string `json:"api_url"`
+}
+
+// Sandbox is where the sandbox's borders lie.
+type Sandbox struct {
+	Backend    string        `json:"backend"`
+	Image      string        `json:"image"`
+	MountRoots []string      `json:"mount_roots"`
+	Network    egress.Policy `json:"network"`
+}
+
+// Exec is the command policy.
+type Exec struct {
+	Enabled                  bool     `json:"enabled"`
+	AllowRemote              bool     `json:"allow_remote"`
+	EnableDenyPatterns       bool     `json:"enable_deny_patterns"`
+	CustomDenyPatterns       []string `json:"custom_deny_patterns"`
+	CustomAllowPatterns      []string `json:"custom_allow_patterns"`
+	Strict                   bool     `json:"strict"`
+	TimeoutSeconds           int      `json:"timeout_seconds"`
+	ExposeSessionEnvironment bool     `json:"expose_session_environment"`
+}
+
+const defaultTimeoutSeconds = 60
+
+// Timeout returns how long a command may run.
+func (e Exec) Timeout() time.Duration {
+	if e.TimeoutSeconds == 0 {
+		return defaultTimeoutSeconds * time.Second
+	}
+	return time.Duration(e.TimeoutSeconds) * time.Second
+}
+
+func defaults() *Config {
+	c := &Config{
+		Assistant: Assistant{Name: "Andy", MaxSendsPerHour: 1000},
+		Channels:  map[string]Channel{"telegram": {APIURL: "https://api.telegram.org"}, "discord": {}, "slack": {}, "signal": {}, "matrix": {}},
+		Sandbox:   Sandbox{Backend: "auto", Image: sandbox.DefaultImage, Network: egress.Policy{Mode: egress.Public}},
+	}
+	c.Agents.Defaults = Agent{RestrictToWorkspace: true, DailyBudgetUSD: 10}
+	c.Tools.Exec = Exec{
+		Enabled: true, AllowRemote: true, EnableDenyPatterns: true,
+		TimeoutSeconds: defaultTimeoutSeconds, ExposeSessionEnvironment: true,
+	}
+	return c
+}
+
+// A Source gives the settings as they are now.
+type Source struct{ *home.Watched[*Config] }
+
+// Open reads a home's settings, and fails if they are bad.
+func Open(h home.Home, getenv func(string) string) (Source, error) {
+	path := Path(h)
+	s := Source{home.Watch(path, func(data []byte) (*Config, error) { return Parse(path, data, getenv) })}
+	_, err := s.Get()
+	return s, err
+}
+
+// Current returns the last good settings.
+func (s Source) Current() *Config {
+	c, _ := s.Get() // Open made sure that there are some
+	return c
+}
+
+// Path returns where a home's settings are.
+func Path(h home.Home) string { return h.Path("config.json") }
+
+// Parse returns the settings that a file and the environment give.
+func Parse(path string, data []byte, getenv func(string) string) (*Config, error) {
+	c, from := defaults(), origins{}
+	if err := decodeFile(c, path, data, from); err != nil {
+		return nil, err
+	}
+	if err := applyEnvironment(c, getenv, from); err != nil {
+		return nil, err
+	}
+	if key, err := c.finish(getenv); err != nil {
+		return nil, fmt.Errorf("%s%s: %w", from.place(key), key, err)
+	}
+	return c, nil
+}
+
+// finish checks the values and fills in what follows from them. With an error
+// it returns the key at fault.
+func (c *Config) finish(getenv func(string) string) (key string, err error) {
+	c.Assistant.Name = strings.TrimPrefix(strings.TrimSpace(c.Assistant.Name), "@")
+	agent, exec := c.Agents.Defaults, c.Tools.Exec
+	type check struct {
+		key string
+		err error
+	}
+	checks := []check{
+		{"assistant.name", require(c.Assistant.Name != "" && !strings.Contains(c.Assistant.Name, "\n"), "must be a name on one line")},
+		{"assistant.max_sends_per_hour", require(c.Assistant.MaxSendsPerHour > 0, "must be at least 1")},
+		{"assistant.transcription_model", checkModels(c.Assistant.TranscriptionModel)},
+		{"agents.defaults.model", checkModels(agent.Model)},
+		{"agents.defaults.fallbacks", checkModels(agent.Fallbacks...)},
+		{"agents.defaults.thinking", CheckLevel(agent.Thinking)},
+		{"agents.defaults.daily_budget_usd", require(agent.DailyBudgetUSD >= 0, "cannot be negative")},
+		{"sandbox.backend", oneOf(c.Sandbox.Backend, "auto", "native", "podman", "docker", "apple")},
+		{"sandbox.network.mode", egress.Policy{Mode: c.Sandbox.Network.Mode}.Validate()},
+		{"sandbox.network", c.Sandbox.Network.Validate()},
+		{"tools.exec.timeout_seconds", require(exec.TimeoutSeconds >= 0 && exec.TimeoutSeconds <= 86400, "must be from 0 to 86400")},
+	}
+	for name, p := range c.Providers {
+		checks = append(checks, check{"providers." + name, p.Validate(name)})
+	}
+	for _, check := range checks {
+		if check.err != nil {
+			return check.key, check.err
+		}
+	}
+	if c.Zone, err = zone(c.Assistant.Timezone, getenv); err != nil {
+		return "assistant.timezone", err
+	}
+	if c.Upstream, err = egress.NewUpstream(c.Proxy, getenv); err != nil {
+		return "proxy", err
+	}
+	policy := guard.Policy{BuiltIn: exec.EnableDenyPatterns, Strict: exec.Strict, Deny: exec.CustomDenyPatterns, Allow: exec.CustomAllowPatterns}
+	if c.Guard, err = guard.New(policy); err != nil {
+		if _, denyErr := guard.New(guard.Policy{Deny: policy.Deny}); denyErr != nil {
+			return "tools.exec.custom_deny_patterns", denyErr
+		}
+		return "tools.exec.custom_allow_patterns", err
+	}
+	return "", nil
+}
+
+// CheckLevel reports whether level is a thinking level, or empty.
+func CheckLevel(level llm.Level) error {
+	if level == "" {
+		return nil
+	}
+	return oneOf(level, llm.Levels()...)
+}
+
+func checkModels(refs ...string) error {
+	for _, ref := range refs {
+		if name, id, _ := strings.Cut(ref, "/"); ref != "" && (name == "" || id == "") {
+			return fmt.Errorf("%q is not of the form PROVIDER/ID, such as anthropic/claude-sonnet-5-6", ref)
+		}
+	}
+	return nil
+}
+
+func oneOf[T ~string](value T, allowed ...T) error {
+	if slices.Contains(allowed, value) {
+		return nil
+	}
+	return fmt.Errorf("%q is not one of %q", value, allowed)
+}
+
+func require(ok bool, problem string) error {
+	if ok {
+		return nil
+	}
+	return errors.New(problem)
+}
+
+// zone returns the named zone, or else the machine's. It looks for the
+// machine's by name, because a task stores the name of its zone.
+func zone(name string, getenv func(string) string) (*time.Location, error) {
+	if name != "" {
+		loc, err := time.LoadLocation(name)
+		return loc, require(err == nil, fmt.Sprintf("%q is not a time zone; use an IANA name such as Europe/Paris", name))
+	}
+	if name = strings.TrimPrefix(getenv("TZ"), ":"); name == "" {
+		link, _ := os.Readlink("/etc/localtime") // not a link on every system
+		_, name, _ = strings.Cut(link, "zoneinfo/")
+	}
+	if loc, err := time.LoadLocation(name); err == nil && name != "" {
+		return loc, nil
+	}
+	return time.Local, nil
+}

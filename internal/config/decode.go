@@ -1,0 +1,193 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+)
+
+// origins holds where each key was last set: FILE:LINE, or a variable's name.
+type origins map[string]string
+
+// place returns the origin of key, or of its nearest parent, as a prefix.
+func (o origins) place(key string) string {
+	for {
+		if place, ok := o[key]; ok {
+			return place + ": "
+		}
+		dot := strings.LastIndexByte(key, '.')
+		if dot < 0 {
+			return ""
+		}
+		key = key[:dot]
+	}
+}
+
+// maxBrackets bounds a file's nesting, which the parser does not.
+const maxBrackets = 10_000
+
+// parseFile reads JSON with comments. A file with nothing else in it is an
+// empty object.
+func parseFile(path string, data []byte) (hujson.Value, error) {
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxBrackets {
+		return hujson.Value{}, fmt.Errorf("%s has more than %d lists and objects, the limit for settings", path, maxBrackets)
+	}
+	// The newline ends a comment on the last line.
+	root, err := hujson.Parse(slices.Concat(bytes.TrimRight(data, " \t\r\n"), []byte("\n")))
+	if err == nil {
+		return root, nil
+	}
+	if root, err := hujson.Parse(slices.Concat(data, []byte("\n{}\n"))); err == nil {
+		if object, ok := root.Value.(*hujson.Object); ok && len(object.Members) == 0 {
+			return root, nil
+		}
+	}
+	return root, fmt.Errorf("%s: %s; mend the JSON there", path, strings.TrimPrefix(err.Error(), "hujson: "))
+}
+
+func decodeFile(c *Config, path string, data []byte, from origins) error {
+	root, err := parseFile(path, data)
+	if err != nil {
+		return err
+	}
+	d := decoder{path: path, data: data, from: from}
+	return d.decode(root, reflect.ValueOf(c).Elem(), "")
+}
+
+// A decoder walks the syntax tree beside the settings, where encoding/json
+// would pass over a misspelt or repeated key and forget the line.
+type decoder struct {
+	path string
+	data []byte
+	from origins
+
+	offset, newlines int // how far lines have been counted
+}
+
+func (d *decoder) place(v hujson.Value) string {
+	if end := min(v.StartOffset, len(d.data)); end > d.offset {
+		d.newlines += bytes.Count(d.data[d.offset:end], []byte("\n"))
+		d.offset = end
+	}
+	return fmt.Sprintf("%s:%d", d.path, d.newlines+1)
+}
+
+func (d *decoder) decode(v hujson.Value, dst reflect.Value, key string) error {
+	object, isObject := v.Value.(*hujson.Object)
+	array, isArray := v.Value.(*hujson.Array)
+	literal, isLiteral := v.Value.(hujson.Literal)
+	switch kind := dst.Kind(); {
+	case isLiteral && literal.Kind() == 'n':
+		return nil // null leaves the default
+	case kind == reflect.Pointer:
+		dst.Set(reflect.New(dst.Type().Elem()))
+		return d.decode(v, dst.Elem(), key)
+	case isObject && (kind == reflect.Struct || kind == reflect.Map):
+		return d.decodeObject(object, dst, key)
+	case isArray && kind == reflect.Slice:
+		dst.Set(reflect.MakeSlice(dst.Type(), len(array.Elements), len(array.Elements)))
+		for i, element := range array.Elements {
+			if err := d.decode(element, dst.Index(i), fmt.Sprintf("%s[%d]", key, i)); err != nil {
+				return err
+			}
+		}
+		return nil
+	case isLiteral && json.Unmarshal(literal, dst.Addr().Interface()) == nil:
+		return nil
+	case key == "":
+		key = "the file"
+	}
+	return fmt.Errorf("%s: %s must be %s", d.place(v), key, describe(dst.Type()))
+}
+
+func (d *decoder) decodeObject(object *hujson.Object, dst reflect.Value, parent string) error {
+	if dst.Kind() == reflect.Map && dst.IsNil() {
+		dst.Set(reflect.MakeMap(dst.Type()))
+	}
+	for _, member := range object.Members {
+		name := memberName(member)
+		key, place := join(parent, name), d.place(member.Name)
+		if earlier, repeated := d.from[key]; repeated {
+			return fmt.Errorf("%s: %s is already set at %s; keep one of them", place, key, earlier)
+		}
+		d.from[key] = place
+		value, err := child(dst, parent, name)
+		if err != nil {
+			return fmt.Errorf("%s: %w", place, err)
+		}
+		if err := d.decode(member.Value, value, key); err != nil {
+			return err
+		}
+		if dst.Kind() == reflect.Map {
+			dst.SetMapIndex(reflect.ValueOf(name), value)
+		}
+	}
+	return nil
+}
+
+func memberName(member hujson.ObjectMember) string {
+	name, _ := member.Name.Value.(hujson.Literal) // the parser allows nothing else
+	return strings.ToLower(name.String())
+}
+
+// child returns the named field of a struct, or a copy of a map's entry.
+func child(v reflect.Value, parent, name string) (reflect.Value, error) {
+	if v.Kind() == reflect.Map {
+		entry := reflect.New(v.Type().Elem()).Elem()
+		if old := v.MapIndex(reflect.ValueOf(name)); old.IsValid() {
+			entry.Set(old)
+		}
+		return entry, nil
+	}
+	var known []string
+	for fieldName, field := range fields(v) {
+		if fieldName == name {
+			return field, nil
+		}
+		known = append(known, fieldName)
+	}
+	if known == nil {
+		return v, fmt.Errorf("%s is not a setting; %s is %s", join(parent, name), parent, describe(v.Type()))
+	}
+	return v, fmt.Errorf("%s is not a setting; the keys here are %s", join(parent, name), strings.Join(known, ", "))
+}
+
+// fields yields a struct's settings by name.
+func fields(v reflect.Value) iter.Seq2[string, reflect.Value] {
+	return func(yield func(string, reflect.Value) bool) {
+		if v.Kind() != reflect.Struct {
+			return
+		}
+		for i := range v.NumField() {
+			name, _, _ := strings.Cut(v.Type().Field(i).Tag.Get("json"), ",")
+			if name != "" && name != "-" && !yield(name, v.Field(i)) {
+				return
+			}
+		}
+	}
+}
+
+func join(parent, name string) string { return strings.TrimPrefix(parent+"."+name, ".") }
+
+func describe(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Int:
+		return "a whole number"
+	case reflect.Float64:
+		return "a number"
+	case reflect.String:
+		return "text in double quotes"
+	case reflect.Slice:
+		return "a list in [ ]"
+	default:
+		return "an object in { }"
+	}
+}

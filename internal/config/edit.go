@@ -1,0 +1,102 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"chela/internal/home"
+)
+
+// Get returns the value of a dotted key; the empty key gives everything.
+func (c *Config) Get(key string) (any, error) {
+	v, err := c.lookup(key)
+	if err != nil {
+		return nil, err
+	}
+	return v.Interface(), nil
+}
+
+func (c *Config) lookup(key string) (v reflect.Value, err error) {
+	v, parent := reflect.ValueOf(c).Elem(), ""
+	for name := range strings.FieldsFuncSeq(strings.ToLower(key), func(r rune) bool { return r == '.' }) {
+		if v, err = child(v, parent, name); err != nil {
+			return v, err
+		}
+		parent = join(parent, name)
+	}
+	return v, nil
+}
+
+// Set changes one setting in a home's file, keeping the comments. It saves
+// nothing unless the result is valid.
+func Set(h home.Home, key, text string) error {
+	current, err := defaults().lookup(key)
+	if err != nil {
+		return err
+	}
+	value, err := syntaxOf(current.Type(), text)
+	if err != nil {
+		return fmt.Errorf("%s %w", key, err)
+	}
+	path := Path(h)
+	return home.Rewrite(path, func(old []byte) ([]byte, error) {
+		root, err := parseFile(path, old)
+		if err != nil {
+			return nil, err
+		}
+		put(&root, strings.Split(strings.ToLower(key), "."), value, "\n")
+		data := bytes.TrimLeft(root.Pack(), "\n")
+		if _, err := Parse(path, data, func(string) string { return "" }); err != nil {
+			return nil, fmt.Errorf("%w; nothing was saved", err)
+		}
+		return data, nil
+	})
+}
+
+// syntaxOf returns the JSON for what a person typed. An object is taken as
+// written, so that a misspelt key in it is found and not dropped.
+func syntaxOf(t reflect.Type, text string) (hujson.ValueTrimmed, error) {
+	value, err := fromText(t, text)
+	if err != nil {
+		return nil, err
+	}
+	data := []byte(text)
+	if t.Kind() == reflect.String || t.Kind() == reflect.Bool || t == reflect.TypeFor[[]string]() {
+		if data, err = json.Marshal(value.Interface()); err != nil {
+			return nil, err
+		}
+	}
+	parsed, err := hujson.Parse(data)
+	return parsed.Value, err
+}
+
+// put sets the member at path, making the objects on the way. A line at this
+// depth starts with margin.
+func put(v *hujson.Value, path []string, value hujson.ValueTrimmed, margin string) {
+	if len(path) == 0 {
+		v.Value = value
+		return
+	}
+	object, ok := v.Value.(*hujson.Object)
+	if !ok {
+		object = &hujson.Object{}
+		v.Value = object
+	}
+	i := slices.IndexFunc(object.Members, func(m hujson.ObjectMember) bool { return memberName(m) == path[0] })
+	if i < 0 {
+		// A comment before the closing brace stays with the member it follows.
+		before := append(bytes.TrimRight(object.AfterExtra, " \t\r\n"), margin+"  "...)
+		object.AfterExtra, i = hujson.Extra(margin), len(object.Members)
+		object.Members = append(object.Members, hujson.ObjectMember{
+			Name:  hujson.Value{BeforeExtra: before, Value: hujson.String(path[0])},
+			Value: hujson.Value{BeforeExtra: hujson.Extra(" ")},
+		})
+	}
+	put(&object.Members[i].Value, path[1:], value, margin+"  ")
+}
