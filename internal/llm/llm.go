@@ -42,6 +42,8 @@ type Tool struct {
 type Delta struct {
 	Kind DeltaKind
 	Text string
+	// Unsure text may yet turn out to have been thinking.
+	Unsure bool
 }
 
 // A DeltaKind says what a delta's text is.

@@ -44,7 +44,7 @@ func (r retrier) Stream(ctx context.Context, req Request, onDelta func(Delta)) (
 			return Message{Usage: failed}, err
 		}
 		if onDelta != nil {
-			onDelta(Delta{RetryDelta, fmt.Sprintf("%v (retrying in %v)", err, wait.Round(100*time.Millisecond))})
+			onDelta(Delta{Kind: RetryDelta, Text: fmt.Sprintf("%v (retrying in %v)", err, wait.Round(100*time.Millisecond))})
 		}
 		select {
 		case <-time.After(wait):

@@ -81,7 +81,7 @@ func (e Endpoint) send(ctx context.Context, method, url string, header http.Head
 		return nil, errNotAnAPI
 	}
 	req.Header = header
-	header.Set("Content-Type", "application/json")
+	header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/json"))
 	header.Set("User-Agent", "chela")
 
 	// A redirect would hand the key and the conversation to another server.

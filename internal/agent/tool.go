@@ -1,0 +1,147 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"chela/internal/clip"
+	"chela/internal/llm"
+	"chela/internal/worker"
+)
+
+// The caps on what one call gives the model.
+const (
+	MaxResultBytes = 50 << 10
+	MaxResultLines = 2000
+)
+
+const (
+	minResultBytes = 256
+	remarkBytes    = 1024 // a tool's own words around its output, such as an exit status
+	maxParallel    = 8
+)
+
+// A Tool is a function that the model may call.
+type Tool struct {
+	llm.Tool
+	// Ordered tools change something that the calls beside them may depend on,
+	// so they run alone, in their place. Others run in parallel.
+	Ordered bool
+	// Run does the call. An error becomes a result that the model can read.
+	Run func(ctx context.Context, call Call) (llm.Content, error)
+}
+
+// A Call is one use of a tool.
+type Call struct {
+	Arguments json.RawMessage
+	MaxBytes  int // of output that the context has room for
+}
+
+// Define makes a tool whose arguments are decoded into an A. An argument that
+// A lacks is refused, since dropping it would do something else than was meant.
+func Define[A any](name, description, schema string, run func(context.Context, Call, A) (llm.Content, error)) Tool {
+	var parameters bytes.Buffer
+	if err := json.Compact(&parameters, []byte(schema)); err != nil {
+		panic(fmt.Sprintf("the schema of %s: %v", name, err))
+	}
+	return Tool{
+		Tool: llm.Tool{Name: name, Description: description, Parameters: parameters.Bytes()},
+		Run: func(ctx context.Context, call Call) (llm.Content, error) {
+			var args A
+			decoder := json.NewDecoder(bytes.NewReader(call.Arguments))
+			decoder.DisallowUnknownFields()
+			if err := decoder.Decode(&args); err != nil {
+				return nil, fmt.Errorf("the arguments do not fit %s's schema: %s", name, strings.TrimPrefix(err.Error(), "json: "))
+			}
+			return run(ctx, call, args)
+		},
+	}
+}
+
+// InOrder returns the tool with Ordered set.
+func (t Tool) InOrder() Tool {
+	t.Ordered = true
+	return t
+}
+
+// A Toolbox is the tools of one step.
+type Toolbox struct {
+	Tools    []Tool
+	MaxBytes int // of output from all the step's calls together
+}
+
+// run answers every call, in the calls' order.
+func (box Toolbox) run(ctx context.Context, calls []llm.Block, cutOff bool, emit func(Event)) []llm.Message {
+	results := make([]llm.Message, len(calls))
+	share := max(minResultBytes, min(MaxResultBytes, box.MaxBytes/len(calls)))
+	var emitting sync.Mutex
+	report := func(e Event) {
+		emitting.Lock()
+		defer emitting.Unlock()
+		emit(e)
+	}
+	var running errgroup.Group
+	running.SetLimit(maxParallel)
+	for i, call := range calls {
+		tool := box.find(call, cutOff)
+		answer := func() error {
+			report(Event{Type: CallStarted, Call: call})
+			results[i] = result(ctx, tool, call, share)
+			report(Event{Type: CallEnded, Call: call, Message: results[i]})
+			return nil
+		}
+		if tool.Ordered || len(calls) == 1 {
+			_, _ = running.Wait(), answer() // a call's failure is its result
+		} else {
+			running.Go(answer)
+		}
+	}
+	_ = running.Wait()
+	return results
+}
+
+// find returns the tool for a call, or one that says why it will not be run.
+func (box Toolbox) find(call llm.Block, cutOff bool) Tool {
+	var refusal error
+	switch i := slices.IndexFunc(box.Tools, func(t Tool) bool { return t.Name == call.Name }); {
+	case cutOff || call.Malformed:
+		refusal = errors.New("not run: the arguments were cut off or were not a JSON object; send the call again, in smaller pieces if it was long")
+	case i < 0:
+		refusal = fmt.Errorf("not run: there is no tool named %q here", call.Name)
+	default:
+		return box.Tools[i]
+	}
+	return Tool{Run: func(context.Context, Call) (llm.Content, error) { return nil, refusal }}
+}
+
+func result(ctx context.Context, tool Tool, call llm.Block, maxBytes int) llm.Message {
+	content, err := invoke(ctx, tool, Call{Arguments: call.Arguments, MaxBytes: maxBytes})
+	if err != nil {
+		content = llm.Text(err.Error())
+	}
+	for i, b := range content {
+		if len(b.Text) > maxBytes+remarkBytes {
+			content[i].Text = clip.Head(b.Text, maxBytes) + "\n[The rest did not fit.]"
+		}
+	}
+	return llm.Message{Role: llm.ToolResult, ToolCallID: call.ID, ToolName: call.Name, Content: content, IsError: err != nil}
+}
+
+func invoke(ctx context.Context, tool Tool, call Call) (content llm.Content, err error) {
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("not run: %w", context.Cause(ctx))
+	}
+	err = worker.Contain(func() (err error) {
+		content, err = tool.Run(ctx, call)
+		return err
+	})
+	return content, err
+}

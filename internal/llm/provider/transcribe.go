@@ -1,0 +1,30 @@
+package provider
+
+import (
+	"errors"
+	"strings"
+
+	"chela/internal/llm"
+	"chela/internal/llm/wire"
+)
+
+// ErrNoTranscriber means that nothing is set up to turn speech into text.
+var ErrNoTranscriber = errors.New("no transcription model is set up (assistant.transcription_model)")
+
+// Transcriber returns a client whose reply is the words spoken in a recording.
+// An empty ref means OpenAI's model, if there is a key for it.
+func (r *Registry) Transcriber(ref, name string, audio []byte) (llm.Model, llm.Client, error) {
+	if ref == "" {
+		if openAI, _ := findBuiltin("openai"); r.key(openAI) == "" {
+			return llm.Model{}, nil, ErrNoTranscriber
+		}
+		ref = "openai/gpt-transcribe"
+	}
+	provider, id, _ := strings.Cut(ref, "/")
+	s, err := r.server(provider)
+	if err != nil {
+		return llm.Model{}, nil, err
+	}
+	s.Model = llm.Model{Provider: provider, ID: id, Local: s.nearby && !isHosted(id)}
+	return s.Model, llm.Retry(wire.Transcriber{Endpoint: s.Endpoint, Name: name, Audio: audio}), nil
+}

@@ -1,0 +1,118 @@
+package session
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"chela/internal/clip"
+	"chela/internal/llm"
+)
+
+// A Cut divides the context into what a summary will replace and what stays.
+type Cut struct {
+	Summary string        // of the compaction before, if any
+	Old     []llm.Message // to be replaced, without the host's notes
+	Tokens  int           // that the compaction would remove
+
+	firstKept string
+	request   []string // the part of the live request that is in Old or Summary
+}
+
+// Cut finds the place after which about keep tokens remain. It never parts a
+// call from its result, and never keeps what the last compaction kept.
+func (s *Session) Cut(keep int) Cut {
+	at := len(s.items)
+	for i := len(s.items) - 1; i > s.summary; i-- {
+		if keep -= s.items[i].tokens; keep < 0 {
+			break
+		}
+		if role := s.items[i].message.Role; role == llm.User || role == llm.Assistant {
+			at = i
+		}
+	}
+	// A request that has just arrived stays a message, images and all.
+	for i := len(s.items) - 1; i > s.summary && (s.items[i].message.Role == "" || s.items[i].message.Role == llm.User); i-- {
+		if s.items[i].message.Role == llm.User && s.isLive(s.items[i].id) {
+			at = min(at, i)
+		}
+	}
+
+	var c Cut
+	for i, it := range s.items[:at] {
+		c.Tokens += it.tokens
+		if i == s.summary {
+			c.Summary = it.message.Content.Text()
+		} else if it.message.Role != "" {
+			c.Old = append(c.Old, it.withoutNote())
+		}
+	}
+	kept := s.items[at:]
+	if len(kept) > 0 {
+		c.firstKept = kept[0].id
+	}
+	for _, asked := range s.state.Request {
+		if !slices.ContainsFunc(kept, func(it item) bool { return it.id == asked.Entry }) {
+			c.request = append(c.request, asked.Text)
+		}
+	}
+	return c
+}
+
+func (it item) withoutNote() llm.Message {
+	if it.noted && len(it.message.Content) > 0 {
+		it.message.Content = it.message.Content[1:]
+	}
+	return it.message
+}
+
+// Transcript returns the messages that no summary has replaced, without the host's notes.
+func (s *Session) Transcript() []llm.Message {
+	var messages []llm.Message
+	for i, it := range s.items {
+		if it.message.Role != "" && i != s.summary {
+			messages = append(messages, it.withoutNote())
+		}
+	}
+	return messages
+}
+
+func (s *Session) isLive(id string) bool {
+	return slices.ContainsFunc(s.state.Request, func(a Asked) bool { return a.Entry == id })
+}
+
+// Compact replaces what is before the cut with a summary, to which it adds the
+// live request word for word. The log keeps everything.
+func (s *Session) Compact(c Cut, summary string) error {
+	if len(c.request) > 0 {
+		summary += "\n\nThe request that you are working on, word for word:\n\n" + strings.Join(c.request, "\n\n")
+	}
+	return s.append(entry{
+		Type: typeCompaction, Summary: summary, TokensBefore: s.Tokens(), State: new(s.state),
+		FirstKept: cmp.Or(c.firstKept, formatID(s.lastID+1)), // its own id keeps nothing
+	})
+}
+
+// Markdown returns a message as a paragraph of a transcript, or "" if it says
+// nothing. Tools' arguments and results are cut to toolBytes each.
+func Markdown(m llm.Message, assistant string, toolBytes int) string {
+	var parts []string
+	for _, b := range m.Content {
+		switch {
+		case b.Type == llm.TextBlock && m.Role == llm.ToolResult:
+			parts = append(parts, "\n"+clip.Fenced(clip.Short(b.Text, toolBytes)))
+		case b.Type == llm.TextBlock && b.Text != "":
+			parts = append(parts, b.Text)
+		case b.Type == llm.ImageBlock:
+			parts = append(parts, "[an image]")
+		case b.Type == llm.CallBlock:
+			parts = append(parts, fmt.Sprintf("Calls %s:\n%s", b.Name, clip.Fenced(clip.Short(string(b.Arguments), toolBytes))))
+		}
+	}
+	if parts == nil {
+		return ""
+	}
+	speaker := map[llm.Role]string{llm.User: "User", llm.Assistant: assistant, llm.ToolResult: "Result of " + m.ToolName}[m.Role]
+	return "**" + speaker + "**: " + strings.Join(parts, "\n\n") + "\n\n"
+}

@@ -1,0 +1,118 @@
+package session
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+)
+
+// errOld means that a log must be upgraded before it is loaded.
+var errOld = errors.New("is in an older format")
+
+// load reads the path that ends at leaf, or at the last entry. It reads from
+// the end, and no further back than the live context reaches.
+func load(file io.ReaderAt, size int64, leaf string) (*Session, error) {
+	header, err := readHeader(io.NewSectionReader(file, 0, size))
+	if err != nil {
+		return nil, err
+	}
+	if header.Version < version {
+		return nil, errOld
+	}
+	s := newSession(header)
+	var (
+		path       []entry
+		name       *string
+		compaction *entry
+		lines      = backward{file: file, offset: size}
+		newest     = true
+	)
+	for lines.scan() {
+		e, ok := parseEntry(lines.line)
+		if !ok {
+			continue
+		}
+		if newest {
+			newest = false
+			s.continueFrom(e.ID)
+		}
+		if e.Type == typeInfo && name == nil {
+			name = &e.Name // the last in the file counts, on whatever branch
+		}
+		if leaf != "" && e.ID != leaf {
+			continue
+		}
+		path, leaf = append(path, e), e.parent()
+		if e.Type == typeCompaction && compaction == nil {
+			compaction = &e
+		}
+		if leaf == "" || compaction != nil && compaction.State != nil && e.ID == compaction.FirstKept {
+			break
+		}
+	}
+	if lines.err != nil {
+		return nil, fmt.Errorf("cannot be read: %w", lines.err)
+	}
+	slices.Reverse(path)
+	s.apply(path)
+	if name != nil {
+		s.state.Name = *name
+	}
+	return s, nil
+}
+
+// maxHeader bounds the search for a header in a file that may be anything.
+const maxHeader = 64 << 10
+
+func readHeader(r io.Reader) (Header, error) {
+	lines := bufio.NewScanner(io.LimitReader(r, maxHeader))
+	for lines.Scan() {
+		var h Header
+		line := trimLine(lines.Bytes())
+		if len(line) == 0 {
+			continue
+		}
+		if json.Unmarshal(line, &h) == nil && h.Type == typeHeader && h.Version <= version {
+			return h, nil
+		}
+		break
+	}
+	if err := lines.Err(); err != nil && !errors.Is(err, bufio.ErrTooLong) {
+		return Header{}, fmt.Errorf("cannot be read: %w", err)
+	}
+	return Header{}, ErrNotSession
+}
+
+// trimLine drops what editors add around a line, and what a power cut leaves.
+func trimLine(line []byte) []byte { return bytes.Trim(line, " \t\r\n\x00\ufeff") }
+
+// backward reads a file's lines from the last to the first.
+type backward struct {
+	file   io.ReaderAt
+	offset int64  // where unread starts in the file
+	unread []byte // ends where the last line that was returned starts
+	line   []byte
+	err    error
+}
+
+func (b *backward) scan() bool {
+	for {
+		if i := bytes.LastIndexByte(b.unread, '\n'); i >= 0 || b.offset == 0 {
+			more := len(b.unread) > 0
+			b.line, b.unread = trimLine(b.unread[i+1:]), b.unread[:max(i, 0)]
+			return more
+		}
+		// Doubling keeps a very long line linear.
+		n := min(b.offset, max(64<<10, int64(len(b.unread))))
+		b.offset -= n
+		grown := make([]byte, n, n+int64(len(b.unread)))
+		if _, b.err = b.file.ReadAt(grown, b.offset); b.err != nil {
+			return false
+		}
+		b.unread = append(grown, b.unread...)
+	}
+}

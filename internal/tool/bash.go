@@ -1,0 +1,75 @@
+// Package tool holds the tools that work in a sandbox: bash, read, write and
+// edit. They decide nothing about rights; the harness hands each one only what
+// its caller may use.
+package tool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"chela/internal/agent"
+	"chela/internal/llm"
+	"chela/internal/sandbox"
+)
+
+// An Exec runs a command, if the policy allows it.
+type Exec func(ctx context.Context, command sandbox.Command) (sandbox.Result, error)
+
+// Bash returns the tool that runs commands.
+func Bash(exec Exec) agent.Tool {
+	type args struct {
+		Command string  `json:"command"`
+		Timeout float64 `json:"timeout"`
+	}
+	return agent.Define("bash", "Run a bash command in your sandbox. Returns the end of its output.",
+		`{"type": "object", "required": ["command"], "properties": {
+			"command": {"type": "string"},
+			"timeout": {"type": "number", "description": "Seconds; can only shorten the limit"}}}`,
+		func(ctx context.Context, call agent.Call, a args) (llm.Content, error) {
+			if strings.TrimSpace(a.Command) == "" {
+				return nil, errors.New("command is required")
+			}
+			timeout := time.Duration(min(max(a.Timeout, 0), 1e6) * float64(time.Second))
+			result, err := exec(ctx, sandbox.Command{Script: a.Command, Timeout: timeout, MaxBytes: call.MaxBytes, MaxLines: agent.MaxResultLines})
+			if err != nil && ctx.Err() != nil {
+				return nil, fmt.Errorf("%s\n[Interrupted, outcome unknown: %w]", result.Output, context.Cause(ctx))
+			} else if err != nil {
+				return nil, err
+			}
+			text, ok := Describe(result)
+			if !ok {
+				return nil, errors.New(text)
+			}
+			return llm.Text(text), nil
+		})
+}
+
+// Describe returns a command's output, with what was cut from it and how it
+// ended, and whether it succeeded.
+func Describe(r sandbox.Result) (text string, ok bool) {
+	text = cmp.Or(r.Output, "(no output)")
+	if r.Cut {
+		where := "There was no room to keep the rest."
+		if r.SpillCut {
+			where = "Its start is in " + r.Spill
+		} else if r.Spill != "" {
+			where = "All of it is in " + r.Spill
+		}
+		text += fmt.Sprintf("\n[This is the end of %d lines, %d bytes. %s]", r.TotalLines, r.TotalBytes, where)
+	}
+	switch {
+	case r.TimedOut:
+		return text + "\n[The command timed out and was killed.]", false
+	case r.DiskFull:
+		return text + "\n[The command was killed because the disk is nearly full.]", false
+	case r.Signal != "":
+		return text + fmt.Sprintf("\n[Killed by %s; exit status %d]", r.Signal, r.ExitCode), false
+	case r.ExitCode != 0:
+		return text + fmt.Sprintf("\n[Exit status %d]", r.ExitCode), false
+	}
+	return text, true
+}

@@ -1,0 +1,101 @@
+package tool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"chela/internal/agent"
+	"chela/internal/llm"
+)
+
+// maxEdits bounds the passes over a file.
+const maxEdits = 200
+
+type edit struct {
+	Old string  `json:"oldText"`
+	New *string `json:"newText"`
+}
+
+// Edit returns the tool that replaces pieces of a file.
+func Edit(open Open) agent.Tool {
+	type args struct {
+		Path  string `json:"path"`
+		Edits []edit `json:"edits"`
+	}
+	return agent.Define("edit", "Replace exact pieces of a file. Each oldText must occur once, and none may overlap.",
+		`{"type": "object", "required": ["path", "edits"], "properties": {
+			"path": {"type": "string"},
+			"edits": {"type": "array", "items": {"type": "object", "required": ["oldText", "newText"], "properties": {
+				"oldText": {"type": "string"}, "newText": {"type": "string"}}}}}}`,
+		func(ctx context.Context, _ agent.Call, a args) (llm.Content, error) {
+			files, err := open()
+			if err != nil {
+				return nil, err
+			}
+			data, err := files.ReadFile(ctx, a.Path, maxWholeFile)
+			if err != nil {
+				return nil, err
+			}
+			text, err := applyEdits(string(data), a.Edits)
+			if err != nil {
+				return nil, fmt.Errorf("%w; the file was not changed", err)
+			}
+			return llm.Text("Edited " + a.Path + "."), files.WriteFile(ctx, a.Path, []byte(text))
+		}).InOrder()
+}
+
+// A replacement is an edit that has found its place.
+type replacement struct {
+	start, end int
+	text       string
+}
+
+// applyEdits makes all the edits, each found in the original text, or none.
+func applyEdits(text string, edits []edit) (string, error) {
+	if len(edits) == 0 || len(edits) > maxEdits {
+		return "", fmt.Errorf("give from 1 to %d edits", maxEdits)
+	}
+	replacements := make([]replacement, len(edits))
+	for i, e := range edits {
+		var err error
+		if replacements[i], err = locate(text, e); err != nil {
+			return "", fmt.Errorf("edit %d: %w", i+1, err)
+		}
+	}
+	slices.SortFunc(replacements, func(a, b replacement) int { return a.start - b.start })
+	var out strings.Builder
+	done := 0
+	for _, r := range replacements {
+		if r.start < done {
+			return "", errors.New("two edits overlap: merge them")
+		}
+		out.WriteString(text[done:r.start])
+		out.WriteString(r.text)
+		done = r.end
+	}
+	return out.String() + text[done:], nil
+}
+
+func locate(text string, e edit) (replacement, error) {
+	if e.Old == "" || e.New == nil {
+		return replacement{}, errors.New("oldText and newText are required")
+	}
+	// Models write \n whatever the file has.
+	old, fresh := e.Old, *e.New
+	if strings.Contains(text, "\r\n") && strings.Contains(text, withCRLF(old)) {
+		old, fresh = withCRLF(old), withCRLF(fresh)
+	}
+	start := strings.Index(text, old)
+	if start < 0 {
+		return replacement{}, errors.New("oldText is not in the file: read it and copy the text exactly")
+	}
+	if strings.Contains(text[start+1:], old) {
+		return replacement{}, errors.New("oldText occurs more than once: include more of what surrounds it")
+	}
+	return replacement{start, start + len(old), fresh}, nil
+}
+
+func withCRLF(s string) string { return strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n").Replace(s) }
