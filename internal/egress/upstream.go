@@ -78,6 +78,19 @@ func (u *Upstream) Proxy(req *http.Request) (*url.URL, error) {
 	return u.proxyFor(req.URL.Scheme, req.URL.Host), nil
 }
 
+// Dial opens one of Chela's own connections that is not HTTP, such as to a mail server.
+func (u *Upstream) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	via := u.proxyFor("https", address)
+	if via == nil || network != "tcp" {
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}
+	to, err := parseTarget(address, 0)
+	if err != nil {
+		return nil, err
+	}
+	return NewDialer(Options{}).tunnelThrough(ctx, via, to)
+}
+
 func (u *Upstream) proxyFor(scheme, authority string) *url.URL {
 	if u == nil {
 		return nil

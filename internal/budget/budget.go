@@ -1,0 +1,135 @@
+// Package budget meters every model call, and refuses one that the day's
+// budget has no room for.
+package budget
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"chela/internal/config"
+	"chela/internal/home"
+	"chela/internal/llm"
+	"chela/internal/store"
+)
+
+// TokensPerDollar is how many tokens of a remote model with no known price
+// count as one dollar of the budget.
+const TokensPerDollar = 200_000
+
+// expectedOutput is the reply that is charged for while a call is in flight.
+const expectedOutput = 2000
+
+// A SpentError means that a call was refused.
+type SpentError struct {
+	Day    string
+	Budget float64
+	Guests bool // only the half that groups other than main may spend is gone
+}
+
+func (e *SpentError) Error() string {
+	what := fmt.Sprintf("today's budget of $%.2f is spent", e.Budget)
+	if e.Guests {
+		what = fmt.Sprintf("the groups other than main have spent their half of today's budget of $%.2f", e.Budget)
+	}
+	return what + "; it renews at midnight, or an owner can raise it with /budget DOLLARS"
+}
+
+// A Meter is a client that charges each call to a group.
+type Meter struct {
+	Store  *store.Store
+	Config *config.Config
+	Folder string
+	Task   string
+	Model  llm.Model
+	Client llm.Client
+}
+
+// Stream implements [llm.Client]. The estimate is charged first, so that calls
+// in flight count in every process, and a call that dies with Chela stays paid.
+func (m Meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
+	call := store.Call{Day: Today(m.Config), Folder: m.Folder, Task: m.Task, Model: m.Model.String()}
+	expected := llm.Usage{Input: llm.EstimateRequest(req), Output: expectedOutput}
+	estimate := m.charge(expected)
+	var id int64
+	err := m.Store.WriteUnsynced(func(tx *store.Tx) {
+		day := tx.Day(call.Day)
+		if estimate > 0 {
+			tx.Fail(m.check(call.Day, day, estimate))
+		}
+		m.add(tx, call.Day, day, estimate)
+		id = tx.AddCall(call, estimate)
+	})
+	if err != nil {
+		return llm.Message{}, err
+	}
+
+	started := false
+	reply, err := m.Client.Stream(ctx, req, func(d llm.Delta) {
+		started = started || d.Kind != llm.RetryDelta
+		onDelta(d)
+	})
+	used := store.Usage{}
+	switch u := reply.Usage; {
+	case u != nil && u.Input+u.Output+u.CacheRead+u.CacheWrite > 0:
+		used = store.Usage{
+			Input: int64(u.Input), Output: int64(u.Output), CacheRead: int64(u.CacheRead), CacheWrite: int64(u.CacheWrite),
+			Cost: u.Cost.Total, Charge: m.charge(*u),
+		}
+	case err == nil || started: // the model worked, and did not say how much
+		expected.Output = llm.EstimateTokens(reply)
+		used.Charge = m.charge(expected)
+	}
+	// Should this fail, the estimate stands; the reply has been paid for either way.
+	_ = m.Store.WriteUnsynced(func(tx *store.Tx) {
+		m.add(tx, call.Day, tx.Day(call.Day), used.Charge-estimate)
+		tx.SetUsage(id, used)
+	})
+	return reply, err
+}
+
+func (m Meter) check(date string, day store.Day, estimate float64) error {
+	budget := Limit(m.Config, day)
+	switch {
+	case day.Total+estimate > budget:
+		return &SpentError{Day: date, Budget: budget}
+	case m.Folder != home.Main && day.Guests+estimate > budget/2:
+		return &SpentError{Day: date, Budget: budget, Guests: true}
+	}
+	return nil
+}
+
+func (m Meter) add(tx *store.Tx, date string, day store.Day, charge float64) {
+	if charge == 0 {
+		return
+	}
+	day.Total += charge
+	if m.Folder != home.Main {
+		day.Guests += charge
+	}
+	tx.SaveDay(date, day)
+}
+
+// charge returns what usage counts against the budget, in US dollars.
+func (m Meter) charge(u llm.Usage) float64 {
+	switch price := m.Model.Price; {
+	case u.Cost.Total > 0:
+		return u.Cost.Total
+	case price != nil:
+		return price.Of(u).Total
+	case m.Model.Local:
+		return 0
+	}
+	return float64(u.Input+u.Output+u.CacheWrite+u.CacheRead/10) / TokensPerDollar
+}
+
+// Today returns the day that calls are charged to now.
+func Today(c *config.Config) string { return time.Now().In(c.Zone).Format(time.DateOnly) }
+
+// Limit returns a day's budget in US dollars.
+func Limit(c *config.Config, day store.Day) float64 {
+	if day.Budget.Valid {
+		return day.Budget.V
+	}
+	return c.Agents.Defaults.DailyBudgetUSD
+}

@@ -1,0 +1,217 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"chela/internal/agent"
+	"chela/internal/budget"
+	"chela/internal/llm"
+	"chela/internal/session"
+	"chela/internal/store"
+)
+
+// ErrParked, as the cause of a run's context, leaves the run open in its
+// session so that the next process can resume it.
+var ErrParked = errors.New("Chela is restarting") //nolint:staticcheck // a name
+
+// A Request asks for one run.
+type Request struct {
+	Caller   Caller
+	Session  *session.Session
+	Input    *Input    // nil resumes the run that the session was left in
+	Model    string    // overrides the group's and the default
+	Thinking llm.Level // likewise
+
+	// What the door adds. Each may be left out.
+	DoorTools []agent.Tool
+	Emit      func(agent.Event)
+	// Steer returns what the user has said since the last input, or nil.
+	Steer func() (*Input, error)
+	// Show tells an owner of a request for approval, as part of tx.
+	Show func(tx *store.Tx, a store.Approval, question string)
+	// Lane is what to wake when an owner approves.
+	Lane int64
+}
+
+// An Input is what a user said.
+type Input struct {
+	Content  llm.Content
+	Messages []int64 // the stored messages that it is made of
+}
+
+// A run is a request at work. It is the agent's [agent.Conversation].
+type run struct {
+	*Harness
+	Request
+
+	group     store.Group
+	tools     []agent.Tool
+	model     llm.Model
+	client    llm.Client
+	thinking  llm.Level
+	fallbacks []string // not yet tried
+
+	first   sync.Once
+	touched bool // a tool has been in the sandbox
+}
+
+// Run works on a request until the model answers. The answer is durable in
+// the session by then.
+func (h *Harness) Run(ctx context.Context, q Request) (llm.Message, error) {
+	r, err := h.newRun(ctx, q)
+	if err == nil {
+		_, err = r.prepare() // before the input, whose note then need not repeat the system prompt
+	}
+	if q.Input != nil {
+		err = errors.Join(err, r.addInput(*q.Input))
+	}
+	var answer llm.Message
+	if err == nil {
+		answer, err = agent.Run(ctx, r, r.Emit)
+	}
+	if r.touched {
+		r.recordMemory()
+	}
+	if err != nil {
+		return answer, r.fail(ctx, err)
+	}
+	return answer, nil
+}
+
+func (h *Harness) newRun(ctx context.Context, q Request) (r *run, err error) {
+	if q.Emit == nil {
+		q.Emit = func(agent.Event) {}
+	}
+	r = &run{Harness: h, Request: q}
+	if r.group, err = h.Group(q.Caller.Folder); err != nil {
+		return r, err
+	}
+	defaults := h.Config.Current().Agents.Defaults
+	r.tools = r.allTools()
+	r.thinking = cmp.Or(q.Thinking, llm.Level(r.group.Thinking), defaults.Thinking)
+	ref := h.ModelName(cmp.Or(q.Model, r.group.Model))
+	r.fallbacks = slices.DeleteFunc(slices.Clone(defaults.Fallbacks), func(f string) bool { return f == ref })
+	if r.model, r.client, err = h.Model(ctx, ref); err != nil {
+		return r, r.fallBack(ctx, ref, err)
+	}
+	return r, nil
+}
+
+// fail ends the run in its session, unless it is to be resumed.
+func (r *run) fail(ctx context.Context, err error) error {
+	end := llm.Message{Role: llm.Assistant, API: r.model.API, Provider: r.model.Provider, Model: r.model.ID, StopReason: llm.StopError}
+	if ctx.Err() != nil {
+		err, end.StopReason = context.Cause(ctx), llm.StopAborted
+	}
+	if errors.Is(err, ErrParked) || store.IsDiskFull(err) {
+		return err
+	}
+	end.ErrorMessage = err.Error()
+	if addErr := r.Session.Add(end); addErr != nil {
+		r.Log.Warn("cannot record the end of a run", "error", addErr)
+	}
+	return err
+}
+
+// Ask implements [agent.Conversation].
+func (r *run) Ask(ctx context.Context, onDelta func(llm.Delta)) (llm.Message, agent.Toolbox, error) {
+	mended := map[llm.ErrorKind]bool{}
+	for {
+		reply, tools, err := r.askOnce(ctx, onDelta)
+		if err == nil {
+			return reply, tools, cmp.Or(r.Session.Add(reply), r.Session.Sync())
+		}
+		if ctx.Err() != nil {
+			return reply, tools, err
+		}
+		if err := r.mend(ctx, err, mended); err != nil {
+			return reply, tools, err
+		}
+		onDelta(llm.Delta{Kind: llm.RetryDelta})
+	}
+}
+
+func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message, agent.Toolbox, error) {
+	tools, err := r.prepare()
+	if err == nil {
+		err = r.makeRoom(ctx)
+	}
+	if err != nil {
+		return llm.Message{}, agent.Toolbox{}, err
+	}
+	epoch := r.Session.Epoch()
+	reply, err := r.meter().Stream(ctx, llm.Request{
+		System: epoch.System, Tools: epoch.Tools, Messages: r.Session.Messages(), Thinking: r.thinking,
+		MaxTokens: min(r.model.MaxTokens, r.model.ContextWindow-r.Session.Tokens()),
+	}, func(d llm.Delta) {
+		// Self-hosted servers may show that text was thinking only by a closing tag.
+		d.Unsure = r.model.API == llm.OpenAICompletions && r.model.Price == nil
+		onDelta(d)
+	})
+	return reply, agent.Toolbox{Tools: tools, MaxBytes: r.resultBytes()}, err
+}
+
+func (r *run) meter() llm.Client {
+	return budget.Meter{Store: r.Store, Config: r.Config.Current(), Folder: r.Caller.Folder, Task: r.Caller.Task, Model: r.model, Client: r.client}
+}
+
+// mend makes another try worth while after a model call failed, or returns the
+// error. It tries each remedy once.
+func (r *run) mend(ctx context.Context, err error, mended map[llm.ErrorKind]bool) error {
+	failure, ok := errors.AsType[*llm.Error](err)
+	if !ok || mended[failure.Kind] {
+		return err
+	}
+	switch failure.Kind {
+	case llm.Overflow:
+		mended[failure.Kind] = true
+		// The window is smaller than we were told; the rest of the run heeds that.
+		r.model.ContextWindow = min(r.model.ContextWindow, max(r.Session.Tokens(), minWindow))
+		if compactErr := r.compact(ctx, 0); !errors.Is(compactErr, ErrNothingToCompact) {
+			return compactErr
+		}
+		return err
+	case llm.BadThinking, llm.BadImage:
+		mended[failure.Kind] = true
+		return r.startEpoch(r.Session.Epoch().Tools, failure.Kind == llm.BadImage)
+	}
+	return r.fallBack(ctx, r.model.String(), err)
+}
+
+// fallBack moves the run to the next fallback that opens, if err calls for one.
+func (r *run) fallBack(ctx context.Context, from string, err error) error {
+	failure, ok := errors.AsType[*llm.Error](err)
+	if !ok || failure.Kind != llm.Unavailable && failure.Kind != llm.Exhausted {
+		return err
+	}
+	for len(r.fallbacks) > 0 {
+		ref := r.fallbacks[0]
+		r.fallbacks = r.fallbacks[1:]
+		model, client, openErr := r.Harness.Model(ctx, ref)
+		if openErr != nil {
+			r.Log.Warn("cannot use a fallback", "model", ref, "error", openErr)
+			continue
+		}
+		r.model, r.client = model, client
+		r.Emit(agent.Event{Type: agent.Notice, Text: fmt.Sprintf("%s is unavailable, so %s took over.", from, model)})
+		return nil
+	}
+	return err
+}
+
+// Continue implements [agent.Conversation].
+func (r *run) Continue(ctx context.Context, results []llm.Message) (steered bool, err error) {
+	if err := r.Session.Add(results...); err != nil || r.Steer == nil || ctx.Err() != nil {
+		return false, err
+	}
+	input, err := r.Steer()
+	if input == nil || err != nil {
+		return false, err
+	}
+	return true, r.addInput(*input)
+}

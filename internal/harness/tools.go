@@ -1,0 +1,117 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"chela/internal/agent"
+	"chela/internal/approval"
+	"chela/internal/clip"
+	"chela/internal/guard"
+	"chela/internal/home"
+	"chela/internal/llm"
+	"chela/internal/memory"
+	"chela/internal/sandbox"
+	"chela/internal/store"
+	"chela/internal/tool"
+)
+
+// allTools returns every tool that the run could be offered.
+func (r *run) allTools() []agent.Tool {
+	files := func() (tool.Files, error) {
+		r.touch()
+		return r.Sandbox(r.Caller)
+	}
+	return append([]agent.Tool{
+		tool.Bash(r.bash), tool.Read(files), tool.Write(files), tool.Edit(files),
+		memory.Recall(r.Store, r.Home, r.group, r.Config.Current().Zone),
+	}, r.DoorTools...)
+}
+
+// ToolNames returns the names of the harness's tools, and of a door's.
+func (h *Harness) ToolNames(door []agent.Tool) []string {
+	var names []string
+	for _, t := range (&run{Harness: h, Request: Request{DoorTools: door}}).allTools() {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+// offered returns the tools that the caller may use now.
+func (r *run) offered() []agent.Tool {
+	return slices.DeleteFunc(slices.Clone(r.tools), func(t agent.Tool) bool {
+		return !mayUse(r.Caller, r.group, t.Name) || t.Name == "bash" && r.mayExec(r.Caller, r.group) != nil
+	})
+}
+
+func (r *run) bash(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
+	r.touch()
+	if r.Config.Current().Tools.Exec.ExposeSessionEnvironment {
+		command.Env = []string{
+			"PI_SESSION_ID=" + r.Session.ID(), "PI_PROVIDER=" + r.model.Provider, "PI_MODEL=" + r.model.ID,
+			"PI_REASONING_LEVEL=" + string(cmp.Or(r.thinking, llm.Medium)),
+		}
+		if path := r.Session.Path(); filepath.Dir(path) == r.Home.Sessions(r.Caller.Folder) {
+			command.Env = append(command.Env, "PI_SESSION_FILE="+sessionsDir+"/"+filepath.Base(path))
+		}
+	}
+	return r.exec(ctx, r.Caller, command, func(refusal *guard.Refusal) error { return r.appeal(command.Script, refusal) })
+}
+
+// appeal spends an owner's leave to run a refused command, or else asks for it.
+func (r *run) appeal(command string, refusal *guard.Refusal) error {
+	question := fmt.Sprintf("The guard's %s rule refused this command in %s:\n\n%s", refusal.Rule, r.Caller.Folder, clip.Fenced(clip.Exact(command)))
+	if err := r.Approved(r.Request, store.ForCommand, command, question); err != nil {
+		return fmt.Errorf("%w\n%w", refusal, err)
+	}
+	return nil
+}
+
+// ErrAsked is what the model is told when it has to wait for an approval.
+var ErrAsked = errors.New("an owner has been asked, and you will be woken if they approve; do not wait, and do not work around it")
+
+// Approved spends an owner's leave for a request. If there is none, it has the
+// door put the question to an owner, and returns an error for the model.
+func (h *Harness) Approved(q Request, kind store.ApprovalKind, request, question string) error {
+	var verdict error
+	err := h.Store.Write(func(tx *store.Tx) {
+		if tx.UseApproval(q.Caller.Folder, q.Session.ID(), kind, request) {
+			return
+		}
+		if q.Show == nil {
+			verdict = errors.New("there is no owner to ask")
+			return
+		}
+		a, fresh, err := approval.File(tx, store.Approval{Folder: q.Caller.Folder, Lane: q.Lane, Session: q.Session.ID(), Kind: kind, Request: request})
+		if fresh {
+			q.Show(tx, a, question)
+		}
+		verdict = cmp.Or(err, ErrAsked)
+	})
+	return cmp.Or(err, verdict)
+}
+
+// touch is called before the run may change a file. The first time, it saves
+// what the owner has changed by hand, so that the run's own changes can be undone.
+func (r *run) touch() {
+	r.first.Do(func() {
+		r.touched = true
+		r.recordMemory()
+	})
+}
+
+func (r *run) recordMemory() {
+	folders := []string{r.Caller.Folder}
+	if r.Caller.IsMain() {
+		folders = append(folders, home.Global)
+	}
+	for _, folder := range folders {
+		if err := (memory.History{Store: r.Store, Home: r.Home, Folder: folder}).Record(); err != nil {
+			r.Log.Warn("cannot record the history of memory", "group", folder, "error", err)
+		}
+	}
+}

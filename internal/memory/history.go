@@ -1,0 +1,119 @@
+package memory
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"chela/internal/home"
+	"chela/internal/store"
+)
+
+// The limits of a folder's history.
+const (
+	maxVersions     = 50
+	maxVersionBytes = 1 << 20
+	maxTrackedFiles = 500
+	maxTrackedBytes = 8 << 20
+)
+
+func isTracked(name string) bool {
+	return isMemoryFile(name) || strings.HasPrefix(name, "notes/") || strings.HasPrefix(name, "skills/")
+}
+
+// History keeps the versions of one folder's memory files, notes and skills.
+type History struct {
+	Store  *store.Store
+	Home   home.Home
+	Folder string // a group's, or global
+}
+
+// Record adds a version of each file that has changed since its last.
+func (h History) Record() error {
+	versions, err := store.Get(h.Store, func(tx *store.Tx) []store.Version { return tx.CurrentVersions(h.Folder) })
+	if err != nil {
+		return err
+	}
+	gone := map[string]store.Version{}
+	for _, v := range versions {
+		if !v.Deleted {
+			gone[v.Name] = v
+		}
+	}
+	files, complete := h.Home.Group(h.Folder).Files(isTracked)
+	room := int64(maxTrackedBytes)
+	for i, f := range files {
+		last, known := gone[f.Name]
+		delete(gone, f.Name)
+		if room -= min(f.Size, maxVersionBytes); last.Stamp == f.Stamp || f.Size > maxVersionBytes || !known && (i >= maxTrackedFiles || room < 0) {
+			continue
+		}
+		if err := h.recordFile(f, last); err != nil {
+			return err
+		}
+	}
+	if !complete || len(gone) == 0 {
+		return nil
+	}
+	return h.Store.WriteUnsynced(func(tx *store.Tx) {
+		for name := range gone {
+			tx.AddVersion(store.Version{Folder: h.Folder, Name: name, Deleted: true}, nil, maxVersions)
+		}
+	})
+}
+
+func (h History) recordFile(f home.File, last store.Version) error {
+	content, more, err := h.Home.Group(h.Folder).Read(f.Name, maxVersionBytes)
+	if err != nil || more {
+		return nil //nolint:nilerr // the sandbox changed it under us; the next Record sees the result
+	}
+	return h.Store.WriteUnsynced(func(tx *store.Tx) {
+		if old, ok := tx.VersionContent(last.ID); ok && bytes.Equal(old, content) {
+			last.Stamp = f.Stamp
+			tx.SaveVersion(last)
+			return
+		}
+		tx.AddVersion(store.Version{Folder: h.Folder, Name: f.Name, Stamp: f.Stamp}, content, maxVersions)
+	})
+}
+
+// Undo takes back the latest change to the named file, or to any, and returns
+// the version that it took back. That version stays in the history.
+func (h History) Undo(name string) (store.Version, error) {
+	if err := h.Record(); err != nil {
+		return store.Version{}, err
+	}
+	var undone store.Version
+	err := h.Store.Write(func(tx *store.Tx) {
+		versions := slices.DeleteFunc(tx.Versions(h.Folder, name), func(v store.Version) bool { return v.Undone })
+		if len(versions) == 0 {
+			tx.Fail(fmt.Errorf("there is no change to undo in %s; chela memory log lists them", h.Folder))
+			return
+		}
+		undone = versions[0]
+		undone.Undone = true
+		tx.SaveVersion(undone)
+		previous := store.Version{Name: undone.Name, Deleted: true} // undoing the first version removes the file
+		if i := slices.IndexFunc(versions[1:], func(v store.Version) bool { return v.Name == undone.Name }); i >= 0 {
+			previous = versions[1+i]
+		}
+		content, _ := tx.VersionContent(previous.ID)
+		tx.Fail(h.restore(previous, content))
+	})
+	return undone, err
+}
+
+func (h History) restore(v store.Version, content []byte) error {
+	dir := h.Home.Group(h.Folder)
+	// Removing first gets rid of a link or a FIFO that took the file's place.
+	if err := dir.Remove(v.Name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if v.Deleted {
+		return nil
+	}
+	return dir.Write(v.Name, content)
+}
