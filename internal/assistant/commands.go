@@ -1,0 +1,254 @@
+package assistant
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"chela/internal/approval"
+	"chela/internal/budget"
+	"chela/internal/config"
+	"chela/internal/explain"
+	"chela/internal/harness"
+	"chela/internal/llm"
+	"chela/internal/outbox"
+	"chela/internal/session"
+	"chela/internal/store"
+	"chela/internal/task"
+)
+
+// A command is something that a person tells the host, not the model. It has
+// one of now and inTurn.
+type command struct {
+	name, args, help string
+	who              permission
+	// now overtakes the lane, in the commit that stores the message.
+	now func(*Assistant, *store.Tx, invocation) string
+	// inTurn waits for the messages before it, and has the session.
+	inTurn func(*Assistant, context.Context, harness.Request, string) (string, error)
+}
+
+type permission int
+
+const (
+	anyone        permission = iota
+	ownerIfShared            // in a private chat it affects nobody else
+	ownerToChange            // anyone may ask, with no argument
+	ownerAlways
+)
+
+// An invocation is one use of a command.
+type invocation struct {
+	caller         harness.Caller
+	lane           store.Lane // zero at the terminal
+	arg            string
+	owner, private bool
+}
+
+func commands() []command {
+	return []command{
+		{name: "stop", help: "end what I am doing", who: ownerIfShared, now: (*Assistant).stopCommand},
+		{name: "new", help: "start a new conversation; memory stays", who: ownerIfShared, inTurn: (*Assistant).newCommand},
+		{name: "compact", help: "summarise the conversation to make room", who: ownerIfShared, inTurn: (*Assistant).compactCommand},
+		{name: "status", help: "the group, its model and whether I am busy", now: (*Assistant).statusCommand},
+		{name: "model", args: " [PROVIDER/ID | default] [LEVEL]", help: "show or set the group's model and thinking level", who: ownerToChange, inTurn: (*Assistant).modelCommand},
+		{name: "tasks", help: "what is scheduled", now: func(_ *Assistant, tx *store.Tx, in invocation) string {
+			return task.List(tx.Tasks(in.caller.Scope(), false))
+		}},
+		{name: "usage", help: "tokens and cost", now: func(a *Assistant, tx *store.Tx, in invocation) string {
+			return a.Reporter(in.caller.Scope(), 0).Usage(tx, explain.UsageDays).String()
+		}},
+		{name: "budget", args: " DOLLARS", help: "set today's budget", who: ownerAlways, now: (*Assistant).budgetCommand},
+		{name: "why", help: "what became of recent messages and tasks", now: func(a *Assistant, tx *store.Tx, in invocation) string {
+			return a.Reporter(in.caller.Scope(), 8).Why(tx).String()
+		}},
+		{name: "approve", args: " CODE", help: "agree to a request", who: ownerAlways, now: (*Assistant).approveCommand},
+		{name: "help", help: "this list", now: (*Assistant).helpCommand},
+	}
+}
+
+// parseCommand reads the first line of a text. A slash that starts no known
+// command starts an ordinary message.
+func parseCommand(text string) (c command, arg string, ok bool) {
+	line, _, _ := strings.Cut(text, "\n")
+	words := strings.Fields(line)
+	if len(words) == 0 || !strings.HasPrefix(words[0], "/") {
+		return c, "", false
+	}
+	all := commands()
+	i := slices.IndexFunc(all, func(c command) bool { return strings.EqualFold(c.name, words[0][1:]) })
+	if i < 0 {
+		return c, "", false
+	}
+	return all[i], strings.Join(words[1:], " "), true
+}
+
+func (c command) allows(in invocation) bool {
+	return in.owner || c.who == anyone || c.who == ownerIfShared && in.private || c.who == ownerToChange && in.arg == ""
+}
+
+func (a *Assistant) routeCommand(tx *store.Tx, source string, m store.Message, c command, in invocation) {
+	m.Kind, m.Files = store.FromCommand, nil
+	if c.allows(in) && c.inTurn != nil {
+		m.Text, m.State = strings.TrimSpace("/"+c.name+" "+in.arg), store.Pending
+		a.add(tx, source, m)
+		return
+	}
+	m.Text, m.State, m.Fate, m.Reply = "/"+c.name, store.Done, store.Answered, source
+	var answer string
+	if !c.allows(in) {
+		answer, m.Fate = "Only an owner can do that here.", store.NotAllowed
+	} else if err := tx.Try(func() { answer = c.now(a, tx, in) }); err != nil {
+		answer, m.Fate, m.Detail = "That did not work: "+err.Error()+".", store.Failed, err.Error()
+	}
+	tx.AddMessage(source, m)
+	speech := outbox.Speech{Subject: source, Folder: in.lane.Folder, Chat: in.lane.Chat, Thread: in.lane.Thread, Text: answer}
+	if in.owner {
+		speech.Folder = "" // an owner can always ask what is wrong
+	}
+	a.outbox.Say(tx, speech)
+}
+
+// runCommand answers a command that waited for its turn.
+func (t *turn) runCommand(ctx context.Context, q harness.Request) (string, error) {
+	c, arg, _ := parseCommand(t.first.Text) // routeCommand wrote it
+	answer, err := c.inTurn(t.Assistant, ctx, q, arg)
+	if err == nil && c.name == "new" {
+		err = t.Store.Write(func(tx *store.Tx) {
+			tx.SetSession(t.ID, session.NewName())
+			tx.DropContext(t.ID, t.first.ID)
+		})
+	}
+	return answer, err
+}
+
+func (a *Assistant) stopCommand(tx *store.Tx, in invocation) string {
+	if in.lane.ID != 0 && a.stopChat(tx, in.lane) {
+		return "Stopped."
+	}
+	return "Nothing is running."
+}
+
+// newCommand archives the conversation. The door then starts another.
+func (a *Assistant) newCommand(_ context.Context, q harness.Request, _ string) (string, error) {
+	a.Archive(q.Caller.Folder, q.Session, q.Session.Transcript())
+	return "This is a new conversation. I still have my memory.", nil
+}
+
+func (a *Assistant) compactCommand(ctx context.Context, q harness.Request, _ string) (string, error) {
+	before := q.Session.Tokens()
+	err := a.Compact(ctx, q)
+	if errors.Is(err, harness.ErrNothingToCompact) {
+		return "There is nothing to compact yet.", nil
+	}
+	return fmt.Sprintf("Compacted: from about %d tokens to %d.", before, q.Session.Tokens()), err
+}
+
+func (a *Assistant) statusCommand(tx *store.Tx, in invocation) string {
+	g := harness.MustGroup(tx, in.caller.Folder)
+	state := "idle"
+	if n := len(tx.PendingMessages(in.lane.ID, 0, -1)); n > 0 {
+		state = fmt.Sprintf("working, with %d more waiting", n-1)
+	}
+	usage := a.Reporter(in.caller.Scope(), 0).Usage(tx, 1)
+	return fmt.Sprintf("- Group: %s\n- Model: %s\n- Now: %s\n- Tasks: %d\n- Network: %s\n- Spent today: $%.2f of $%.2f",
+		g.Folder, a.describeModel(g), state, tx.CountTasks(g.Folder), a.Network(g).Mode, usage.SpentUSD, usage.BudgetUSD)
+}
+
+func (a *Assistant) describeModel(g store.Group) string {
+	name := cmp.Or(a.ModelName(g.Model), "none")
+	if level := cmp.Or(llm.Level(g.Thinking), a.Config.Current().Agents.Defaults.Thinking); level != "" {
+		name += ", thinking " + string(level)
+	}
+	return name
+}
+
+func (a *Assistant) modelCommand(ctx context.Context, q harness.Request, arg string) (string, error) {
+	g, err := a.SetModel(ctx, q.Caller.Folder, strings.Fields(arg))
+	return "The model of " + g.Folder + " is " + a.describeModel(g) + ".", err
+}
+
+// SetModel changes a group's model or thinking level. Each word is a model,
+// a level or "default".
+func (a *Assistant) SetModel(ctx context.Context, folder string, words []string) (g store.Group, err error) {
+	for _, word := range words {
+		if strings.Contains(word, "/") {
+			_, _, err = a.Model(ctx, word)
+		} else if word != "default" && config.CheckLevel(llm.Level(word)) != nil {
+			err = fmt.Errorf("%q is not a model as PROVIDER/ID, nor default, nor one of the levels %v", word, llm.Levels())
+		}
+		if err != nil {
+			return g, err
+		}
+	}
+	err = a.Store.Write(func(tx *store.Tx) {
+		g = harness.MustGroup(tx, folder)
+		for _, word := range words {
+			switch {
+			case word == "default":
+				g.Model, g.Thinking = "", ""
+			case strings.Contains(word, "/"):
+				g.Model = word
+			default:
+				g.Thinking = word
+			}
+		}
+		tx.SaveGroup(g)
+	})
+	return g, err
+}
+
+func (a *Assistant) budgetCommand(tx *store.Tx, in invocation) string {
+	dollars, err := strconv.ParseFloat(strings.TrimPrefix(in.arg, "$"), 64)
+	if valid := err == nil && dollars >= 0 && dollars <= 1e6; !valid {
+		tx.Fail(errors.New("give the dollars, as in /budget 20"))
+	}
+	today := budget.Today(a.Config.Current())
+	day := tx.Day(today)
+	day.Budget.V, day.Budget.Valid = dollars, true
+	tx.SaveDay(today, day)
+	return fmt.Sprintf("Today's budget is $%.2f, of which $%.2f is spent. Tomorrow agents.defaults.daily_budget_usd applies again.", dollars, day.Total)
+}
+
+func (a *Assistant) approveCommand(tx *store.Tx, in invocation) string {
+	request, news := a.approve(tx, in.arg)
+	if request.Kind != store.ForGroup {
+		return "Approved, for one time."
+	}
+	return news
+}
+
+// approve grants a request and wakes the lane that made it. It returns what
+// the model is told.
+func (a *Assistant) approve(tx *store.Tx, code string) (request store.Approval, news string) {
+	request, err := approval.Take(tx, code)
+	tx.Fail(err)
+	switch request.Kind {
+	case store.ForCommand:
+		news = "An owner approved this command, for one run. Call bash with exactly it:\n" + request.Request
+	case store.ForMail:
+		news = "An owner approved this mail. Call mail with the action send and exactly these fields:\n" + request.Request
+	case store.ForGroup:
+		change := a.registrar().Grant(tx, request.Request)
+		news = "The change to the group " + change.Folder + " is approved and made."
+		if change.Chat != "" {
+			tx.After(func() { a.advisers.Wake(change.Chat) })
+		}
+	}
+	if _, ok := tx.Lane(request.Lane); ok {
+		a.enqueue(tx, store.Message{Lane: request.Lane, Kind: store.FromHost, Text: news})
+	}
+	return request, news
+}
+
+func (a *Assistant) helpCommand(*store.Tx, invocation) string {
+	var lines []string
+	for _, c := range commands() {
+		lines = append(lines, "- /"+c.name+c.args+": "+c.help)
+	}
+	return strings.Join(lines, "\n")
+}

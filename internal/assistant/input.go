@@ -1,0 +1,227 @@
+package assistant
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"html"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/channel"
+	"chela/internal/clip"
+	"chela/internal/harness"
+	"chela/internal/hub"
+	"chela/internal/llm"
+	"chela/internal/media"
+	"chela/internal/outbox"
+	"chela/internal/store"
+	"chela/internal/worker"
+)
+
+// The limits of one input.
+const (
+	maxBatch      = 50 // messages that are owed an answer, and as many for context
+	maxBatchBytes = 32 << 10
+	maxFiles      = 10
+	fetchTimeout  = 3 * time.Minute
+	albumGap      = 1500 * time.Millisecond // of quiet, after which an album is whole
+)
+
+// nextInput takes the lane's next messages after an id into the turn. It
+// returns nil if there is nothing for the model.
+func (t *turn) nextInput(ctx context.Context, after int64) (*harness.Input, error) {
+	batch, chat, err := t.nextBatch(ctx, after)
+	if len(batch) == 0 || err != nil {
+		return nil, err
+	}
+	input := &harness.Input{}
+	for _, m := range batch {
+		input.Messages = append(input.Messages, m.ID)
+	}
+	if t.first.Kind == store.FromTask {
+		input.Content = llm.Text(t.first.Text)
+		return input, nil
+	}
+	files, images, usable, err := t.takeFiles(ctx, batch)
+	if ctx.Err() != nil || err != nil {
+		return nil, err
+	}
+	t.through = batch[len(batch)-1].ID
+	if !usable && after == 0 {
+		return nil, nil
+	}
+	input.Content = append(llm.Text(render(batch, files, chat, t.Config.Current().Zone)), images...)
+	return input, nil
+}
+
+// nextBatch waits for an album to be whole, so that it makes one turn.
+func (t *turn) nextBatch(ctx context.Context, after int64) (batch []store.Message, chat store.Chat, err error) {
+	room := maxBatchBytes
+	if group, err := t.Group(t.Folder); err == nil {
+		if model, _, err := t.Model(ctx, group.Model); err == nil { // the run reports either error
+			room = min(room, model.ContextWindow/3)
+		}
+	}
+	for {
+		err = t.Store.Read(func(tx *store.Tx) { batch, chat = readBatch(tx, t.ID, after, room), tx.Chat(t.Chat) })
+		if len(batch) == 0 || err != nil {
+			return nil, chat, err
+		}
+		last := batch[len(batch)-1]
+		wait := min(albumGap, albumGap-time.Since(last.StoredAt))
+		if !last.Album || wait <= 0 || !worker.Sleep(ctx, wait, nil) {
+			return batch, chat, nil
+		}
+	}
+}
+
+// readBatch returns the messages that make one input, oldest first: those that
+// are owed an answer, and the newest context. Each gets room bytes. A command
+// or a task is an input of its own, and steers nothing.
+func readBatch(tx *store.Tx, lane, after int64, room int) []store.Message {
+	pending := tx.PendingMessages(lane, after, maxBatch+1)
+	alone := func(m store.Message) bool { return m.Kind == store.FromTask || m.Kind == store.FromCommand }
+	if len(pending) > 0 && alone(pending[0]) && after == 0 {
+		return pending[:1]
+	}
+	n, left := 0, room
+	for ; n < min(len(pending), maxBatch) && !alone(pending[n]); n++ {
+		if left -= size(pending[n]); left < 0 && n > 0 {
+			break
+		}
+	}
+	if n == 0 {
+		return nil
+	}
+	before := int64(math.MaxInt64)
+	if n < len(pending) {
+		before = pending[n].ID
+	}
+	batch, context := pending[:n], tx.ContextMessages(lane, after, before, maxBatch)
+	// What the assistant itself sent gets its place first: people will ask about it.
+	slices.SortStableFunc(context, func(a, b store.Message) int { return cmp.Compare(b.Kind, a.Kind) })
+	left = room
+	for _, m := range slices.Backward(context) {
+		m.Text = clip.Short(m.Text, room/2)
+		if left -= size(m); left < 0 {
+			break
+		}
+		batch = append(batch, m)
+	}
+	slices.SortFunc(batch, func(a, b store.Message) int { return cmp.Compare(a.ID, b.ID) })
+	return batch
+}
+
+// size is about how many bytes a message takes in a prompt.
+func size(m store.Message) int { return 100 + len(m.Text) + len(m.QuoteText) }
+
+// takeFiles fetches the newest of a batch's attachments, and tells the chat of
+// any that was sent to the assistant in vain. It returns what the prompt says of
+// them by message, and whether anything is left to answer.
+func (t *turn) takeFiles(ctx context.Context, batch []store.Message) (elements map[int64]string, images llm.Content, usable bool, err error) {
+	skip := -maxFiles
+	for _, m := range batch {
+		skip += len(m.Files)
+	}
+	elements = map[int64]string{}
+	var troubles []string
+	for _, m := range batch {
+		owed := m.State == store.Pending
+		usable = usable || owed && (m.Text != "" || len(m.Files) == 0)
+		for i, attachment := range m.Files {
+			skip--
+			taken := t.takeFile(ctx, attachment, fmt.Sprint(m.ID, "-", i+1), skip >= 0)
+			elements[m.ID], images = elements[m.ID]+taken.Element, append(images, taken.Image...)
+			switch {
+			case !owed:
+			case taken.Err == nil:
+				usable = true
+			case attachment.Voice:
+				troubles = append(troubles, fmt.Sprintf("I could not listen to that voice note: %v.", taken.Err))
+			default:
+				troubles = append(troubles, fmt.Sprintf("I could not take %s: %v.", clip.Code(attachment.Name, 100), taken.Err))
+			}
+		}
+	}
+	if troubles != nil && ctx.Err() == nil {
+		err = t.Store.Write(func(tx *store.Tx) {
+			t.outbox.Say(tx, outbox.Speech{Subject: t.subject, Folder: t.Folder, Chat: t.Chat, Thread: t.Thread, Text: strings.Join(slices.Compact(troubles), "\n")})
+		})
+	}
+	return elements, images, usable, err
+}
+
+func (t *turn) takeFile(ctx context.Context, attachment channel.Attachment, tag string, tooMany bool) media.Taken {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	return media.Take(ctx, t.Harness, t.Folder, media.File{
+		Name: attachment.Name, Tag: tag, Voice: attachment.Voice,
+		Open: func(ctx context.Context) (io.ReadCloser, error) {
+			switch fetcher, ok := hub.As[channel.Fetcher](t.Hub, t.Chat); {
+			case tooMany:
+				return nil, fmt.Errorf("more than %d files came at once", maxFiles)
+			case attachment.Size > channel.MaxAttachment:
+				return nil, media.ErrTooLarge
+			case !ok:
+				return nil, errors.New("the channel is not set up")
+			default:
+				return fetch(ctx, fetcher, attachment.Ref)
+			}
+		},
+	})
+}
+
+// fetch tries a few times, since after a restart a lane may be quicker than its
+// channel's connection.
+func fetch(ctx context.Context, fetcher channel.Fetcher, ref string) (io.ReadCloser, error) {
+	for failures := 1; ; failures++ {
+		r, err := fetcher.Fetch(ctx, ref)
+		e, _ := errors.AsType[*channel.Error](err)
+		if err == nil || e != nil && e.Permanent || failures > 3 || !worker.Sleep(ctx, worker.Backoff(failures, time.Minute), nil) {
+			return r, err
+		}
+	}
+}
+
+// render writes messages so that nothing in one can pass for another, or for the host.
+func render(batch []store.Message, files map[int64]string, chat store.Chat, zone *time.Location) string {
+	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
+	var b strings.Builder
+	attribute := func(name, value string, present bool) {
+		if present {
+			fmt.Fprintf(&b, ` %s="%s"`, name, html.EscapeString(value))
+		}
+	}
+	for _, m := range batch {
+		if m.Kind == store.FromHost {
+			b.WriteString(note(m.Text) + "\n")
+			continue
+		}
+		b.WriteString("<message")
+		attribute("sender", m.SenderName, true)
+		attribute("id", string(m.Sender), m.Sender != "")
+		attribute("owner", "true", m.FromOwner)
+		attribute("yours", "true", m.Kind == store.FromAssistant)
+		attribute("chat", chat.Name, !chat.Private && chat.Name != "")
+		attribute("time", m.SentAt.In(zone).Format("2006-01-02 15:04"), true)
+		attribute("forwarded", "true", m.Forwarded)
+		attribute("edits-earlier", "true", m.Edited)
+		b.WriteString(">")
+		if m.QuoteText != "" {
+			fmt.Fprintf(&b, `<quote sender="%s">%s</quote>`, html.EscapeString(m.QuoteSender), escape(m.QuoteText))
+		}
+		b.WriteString(escape(m.Text) + files[m.ID] + "</message>\n")
+	}
+	return strings.TrimSuffix(b.String(), "\n")
+}
+
+// note wraps the host's words. They may hold a command that the model must copy
+// exactly, so only what would end the note is escaped.
+func note(text string) string {
+	return "<note>" + strings.ReplaceAll(text, "</note", "&lt;/note") + "</note>"
+}

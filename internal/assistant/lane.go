@@ -1,0 +1,191 @@
+package assistant
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"chela/internal/harness"
+	"chela/internal/session"
+	"chela/internal/store"
+	"chela/internal/task"
+	"chela/internal/worker"
+)
+
+const (
+	laneIdle = 2 * time.Minute // until a lane lets go of its session
+	// A message that was being answered in this many crashes is set aside.
+	maxCrashes = 5
+	// From this many on, it runs apart from the other suspects, so that one
+	// poisonous message does not take its neighbours with it.
+	suspectAfter = 2
+)
+
+// A lane answers one chat's, thread's or task's messages in order.
+type lane struct {
+	*Assistant
+	store.Lane
+	session  *session.Session // nil while closed
+	admitted int64            // the inherited message whose crash has been counted
+}
+
+func callerOf(l store.Lane) harness.Caller {
+	return harness.Caller{Folder: l.Folder, Chat: l.Chat, Thread: l.Thread, Origin: store.Remote, Task: l.Task}
+}
+
+func (a *Assistant) workLane(ctx context.Context, id int64, woken <-chan struct{}) {
+	l := &lane{Assistant: a, Lane: store.Lane{ID: id}}
+	defer l.closeSession()
+	for ctx.Err() == nil {
+		var worked bool
+		// What fails here is the disk. The messages stay pending until it is back.
+		worker.Persist(ctx, a.Log, "cannot answer a message yet", func() (err error) {
+			if worked, err = l.step(); err != nil {
+				l.closeSession()
+			}
+			return err
+		})
+		if worked {
+			continue
+		}
+		select {
+		case <-woken:
+		case <-time.After(laneIdle):
+			return
+		case <-ctx.Done():
+		}
+	}
+}
+
+// step answers the lane's next messages, and reports whether it had any.
+func (l *lane) step() (worked bool, err error) {
+	// /stop must be able to reach the run from before its messages are read.
+	ctx, stop := context.WithCancelCause(l.running)
+	defer stop(nil)
+	l.stops.Store(l.ID, stop)
+	defer l.stops.Delete(l.ID)
+
+	var first []store.Message
+	var attached bool
+	err = l.Store.Read(func(tx *store.Tx) {
+		if first = tx.PendingMessages(l.ID, 0, 1); first != nil {
+			l.Lane, _ = tx.Lane(l.ID)
+			attached = isAttached(tx, l.Lane)
+		}
+	})
+	if err != nil || first == nil {
+		return false, err
+	}
+	t := l.newTurn(first[0])
+	if !attached {
+		return true, t.finish(ctx, "", errDetached)
+	}
+	release, ok, err := t.admit()
+	if err != nil {
+		return true, err
+	}
+	defer release()
+	if !ok {
+		return true, t.finish(ctx, "", errSetAside)
+	}
+
+	var answer string
+	err = worker.Contain(func() (err error) {
+		answer, err = t.answer(ctx)
+		return err
+	})
+	switch {
+	case store.IsDiskFull(err):
+		return true, err
+	case errors.Is(err, harness.ErrParked):
+		return true, l.Store.Write(func(tx *store.Tx) { tx.SetAttempts(t.first.ID, 0) }) // no crash
+	}
+	return true, t.finish(ctx, answer, err)
+}
+
+// isAttached reports whether a lane's chat, if it has one, is still its group's.
+func isAttached(tx *store.Tx, l store.Lane) bool {
+	return l.Chat == "" || tx.Chat(l.Chat).Folder == l.Folder
+}
+
+// admit counts a crash against a message that an earlier process left, and
+// reports whether it may have another try. release ends the try.
+func (t *turn) admit() (release func(), ok bool, err error) {
+	release, crashes := func() {}, t.first.Attempts+1
+	if t.first.ID > t.inherited || t.first.ID == t.admitted {
+		return release, true, nil
+	}
+	if crashes >= maxCrashes {
+		return release, false, nil
+	}
+	if crashes >= suspectAfter {
+		t.probation.Lock()
+		release = t.probation.Unlock
+	}
+	if err := t.Store.WriteUnsynced(func(tx *store.Tx) { tx.SetAttempts(t.first.ID, crashes) }); err != nil {
+		release()
+		return nil, false, err
+	}
+	t.admitted = t.first.ID
+	return release, true, nil
+}
+
+// openSession makes l.session the one that the store names.
+func (l *lane) openSession() (err error) {
+	if l.session != nil && filepath.Base(l.session.Path()) == l.Session {
+		return nil
+	}
+	l.closeSession()
+	if l.Session != "" {
+		l.session, err = session.Open(filepath.Join(l.Home.Sessions(l.Folder), l.Session), harness.GroupDir)
+		if !errors.Is(err, session.ErrNotSession) {
+			return err
+		}
+		l.Log.Warn("starting a new session in place of a broken one", "error", err)
+	}
+	l.Session = session.NewName()
+	if err := l.Store.Write(func(tx *store.Tx) { tx.SetSession(l.ID, l.Session) }); err != nil {
+		return err
+	}
+	return l.openSession()
+}
+
+func (l *lane) closeSession() {
+	if l.session != nil {
+		if err := l.session.Close(); err != nil {
+			l.Log.Warn("cannot close a session", "error", err)
+		}
+		l.session = nil
+	}
+}
+
+// stopChat ends what is running or waiting in a chat or thread, its tasks' runs
+// included, and reports whether there was any.
+func (a *Assistant) stopChat(tx *store.Tx, chat store.Lane) (stopped bool) {
+	lanes := slices.DeleteFunc(tx.Lanes(chat.Folder), func(l store.Lane) bool { return l.Chat != chat.Chat || l.Thread != chat.Thread })
+	for _, l := range lanes {
+		pending := tx.PendingMessages(l.ID, 0, -1)
+		for _, m := range pending {
+			a.scheduler.End(tx, m.TaskRun, "", task.ErrStopped)
+		}
+		if pending == nil {
+			continue
+		}
+		stopped = true
+		tx.Settle(l.ID, pending[len(pending)-1].ID, store.Outcome{Fate: store.Stopped})
+		tx.After(func() {
+			if stop, ok := a.stops.Load(l.ID); ok {
+				stop.(context.CancelCauseFunc)(task.ErrStopped)
+			}
+		})
+	}
+	return stopped
+}
+
+var (
+	errDetached = errors.New("the chat is no longer attached to the group")
+	errSetAside = fmt.Errorf("I crashed %d times while working on it, so I have set it aside and started a new conversation", maxCrashes) //nolint:staticcheck // a pronoun
+)

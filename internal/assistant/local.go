@@ -1,0 +1,86 @@
+package assistant
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+
+	"chela/internal/channel"
+	"chela/internal/harness"
+	"chela/internal/llm"
+	"chela/internal/outbox"
+	"chela/internal/session"
+	"chela/internal/store"
+)
+
+// terminalThread names the lane that holds what was said at the terminal, for recall.
+const terminalThread = "terminal"
+
+// RunLocal runs a request from this machine with the assistant's tools. say
+// shows what the model sends before its answer.
+func (a *Assistant) RunLocal(ctx context.Context, q harness.Request, say func(string, []channel.File) error) (llm.Message, error) {
+	q.DoorTools = a.tools(&q, voice{subject: "local:" + rand.Text(), local: say})
+	reply, err := a.Run(ctx, q)
+	if err != nil {
+		return reply, err
+	}
+	if q.Session.Path() == "" {
+		return reply, nil
+	}
+	err = a.Store.WriteUnsynced(func(tx *store.Tx) {
+		m := store.Message{Lane: tx.EnsureLane(store.Lane{Folder: q.Caller.Folder, Thread: terminalThread}).ID, State: store.Done}
+		m.Kind, m.SenderName, m.Text = store.FromPerson, "the owner", q.Input.Content.Text()
+		tx.AddMessage("", m)
+		m.Kind, m.SenderName, m.Text = store.FromAssistant, a.Config.Current().Assistant.Name, outbox.Visible(reply.Content.Text())
+		tx.AddMessage("", m)
+	})
+	if err != nil {
+		a.Log.Warn("cannot keep the exchange for recall", "error", err)
+	}
+	return reply, nil
+}
+
+// ToolNames returns the names of the tools that a group can be offered.
+func (a *Assistant) ToolNames(folder string) []string {
+	return a.Harness.ToolNames(a.tools(&harness.Request{Caller: harness.Caller{Folder: folder}}, voice{}))
+}
+
+// ParseCommand returns the command that a line starts with, or "".
+func ParseCommand(line string) (name, arg string) {
+	c, arg, _ := parseCommand(strings.TrimSpace(line))
+	return c.name, arg
+}
+
+// CommandLocal runs a command that was typed at this machine, and so by an owner.
+func (a *Assistant) CommandLocal(ctx context.Context, q harness.Request, line string) (answer string, err error) {
+	c, arg, _ := parseCommand(strings.TrimSpace(line))
+	if c.inTurn != nil {
+		return c.inTurn(a, ctx, q, arg)
+	}
+	err = a.Store.Write(func(tx *store.Tx) { answer = c.now(a, tx, invocation{caller: q.Caller, arg: arg, owner: true}) })
+	return answer, err
+}
+
+// ApproveLocal grants a request at this machine. If q's session made the
+// request, it returns the input that wakes it.
+func (a *Assistant) ApproveLocal(q harness.Request, code string) (wake *harness.Input, err error) {
+	err = a.Store.Write(func(tx *store.Tx) {
+		if request, news := a.approve(tx, code); request.Lane == 0 && request.Session == q.Session.ID() {
+			wake = &harness.Input{Content: llm.Text(note(news))}
+		}
+	})
+	return wake, err
+}
+
+// TerminalSession returns the name of the session that a group's terminal goes
+// on with. fresh starts another.
+func (a *Assistant) TerminalSession(folder string, fresh bool) (name string, err error) {
+	err = a.Store.WriteUnsynced(func(tx *store.Tx) {
+		lane := tx.EnsureLane(store.Lane{Folder: folder, Thread: terminalThread})
+		if name = lane.Session; name == "" || fresh {
+			name = session.NewName()
+			tx.SetSession(lane.ID, name)
+		}
+	})
+	return name, err
+}

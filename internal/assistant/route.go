@@ -1,0 +1,128 @@
+package assistant
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"time"
+
+	"chela/internal/approval"
+	"chela/internal/channel"
+	"chela/internal/clip"
+	"chela/internal/home"
+	"chela/internal/session"
+	"chela/internal/store"
+)
+
+// The most that is kept of what a channel reports.
+const (
+	maxMessageBytes = 128 << 10
+	maxQuoteBytes   = 2000
+	maxNameBytes    = 100
+)
+
+// listener is the assistant as the channels see it.
+type listener struct{ *Assistant }
+
+// Down implements [hub.Listener].
+func (a listener) Down(tx *store.Tx, name, news string) {
+	a.outbox.Alert(tx, "down:"+time.Now().Format(time.DateOnly), news, name)
+}
+
+// Take implements [hub.Listener].
+func (a listener) Take(tx *store.Tx, name string, batch channel.Batch) {
+	for _, move := range batch.Moves {
+		tx.MoveChat(move.From, move.To)
+		// A private chat's address is its person's id, on the channels that have them change.
+		if tx.IsOwner(channel.Person(move.From)) {
+			tx.SetOwner(channel.Person(move.To), true)
+		}
+		tx.After(a.Home.Wake) // for the replies that were queued for the old address
+	}
+	for _, join := range batch.Joins {
+		a.offerToAttach(tx, join)
+	}
+	for _, in := range batch.Messages {
+		if !a.pair(tx, name, in) {
+			a.route(tx, in)
+		}
+	}
+}
+
+// route decides what one message is owed, and stores it with that.
+func (a *Assistant) route(tx *store.Tx, in channel.Message) {
+	chat := a.updateChat(tx, in)
+	if chat.Folder == "" {
+		return
+	}
+	source, fresh := sourceOf(tx, in)
+	if !fresh {
+		return
+	}
+	lane := tx.EnsureLane(store.Lane{Folder: chat.Folder, Chat: in.Chat, Thread: in.Thread, Session: session.NewName()})
+	m := store.Message{
+		Lane: lane.ID, Kind: store.FromPerson, SentAt: in.Time,
+		Sender: in.Sender, SenderName: clip.Line(in.SenderName, maxNameBytes), FromOwner: in.Sender != "" && tx.IsOwner(in.Sender),
+	}
+	if !isHeard(chat, in, m.FromOwner) {
+		m.State, m.Fate = store.Done, store.NotAllowed
+		tx.AddMessage(source, m)
+		return
+	}
+
+	m.Text = approval.Conceal(clip.Short(in.Text, maxMessageBytes))
+	m.Forwarded, m.Edited, m.Files, m.Album = in.Forwarded, in.Edited, in.Files, in.Album
+	if in.Quote != nil {
+		m.QuoteSender, m.QuoteText = clip.Line(in.Quote.SenderName, maxNameBytes), clip.Short(approval.Conceal(in.Quote.Text), maxQuoteBytes)
+	}
+	text, triggered := cutTrigger(in.Text, cmp.Or(chat.Trigger, "@"+a.Config.Current().Assistant.Name))
+	if c, arg, ok := parseCommand(text); ok && !in.Forwarded && !in.Edited {
+		a.routeCommand(tx, source, m, c, invocation{lane: lane, caller: callerOf(lane), arg: arg, owner: m.FromOwner, private: chat.Private})
+		return
+	}
+	if triggered || in.Addressed || chat.Folder == home.Main || chat.Private || chat.NoTrigger {
+		m.State = store.Pending
+	} else {
+		m.State, m.Fate = store.Context, store.NoTrigger
+	}
+	a.add(tx, source, m)
+}
+
+// updateChat keeps what a message shows of its chat. That is all that is kept
+// if the chat is not attached.
+func (a *Assistant) updateChat(tx *store.Tx, in channel.Message) store.Chat {
+	chat := tx.Chat(in.Chat)
+	name := cmp.Or(clip.Line(in.ChatName, maxNameBytes), chat.Name)
+	if chat.Folder == "" {
+		chat.IgnoredAt = time.Now()
+	} else if chat.Name == name && chat.Private == in.Private {
+		return chat
+	}
+	chat.Name, chat.Private = name, in.Private
+	tx.SaveChat(chat)
+	return chat
+}
+
+// sourceOf returns the key under which a message is stored, and whether it is
+// news. An edit is, unless it changes nothing or comes too late.
+func sourceOf(tx *store.Tx, in channel.Message) (source string, fresh bool) {
+	source = string(in.Chat) + " " + in.ID
+	original, known := tx.MessageFrom(source)
+	if !in.Edited || !known || original.State == store.Done || original.Text == in.Text {
+		return source, !known && !in.Edited
+	}
+	source += fmt.Sprintf(" %.8x", sha256.Sum256([]byte(in.Text)))
+	_, known = tx.MessageFrom(source)
+	return source, !known
+}
+
+func isHeard(chat store.Chat, in channel.Message, fromOwner bool) bool {
+	switch {
+	case fromOwner:
+		return true
+	case chat.Folder == home.Main, in.Private && in.Sender == "": // nobody is anonymous in private; a forger is
+		return false
+	}
+	return len(chat.Senders) == 0 || slices.Contains(chat.Senders, in.Sender)
+}

@@ -1,0 +1,135 @@
+package assistant
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+
+	"chela/internal/agent"
+	"chela/internal/channel"
+	"chela/internal/explain"
+	"chela/internal/group"
+	"chela/internal/harness"
+	"chela/internal/llm"
+	"chela/internal/outbox"
+	"chela/internal/store"
+)
+
+const (
+	inspectRows = 40
+	// maxQueued stops a run from piling up messages behind a chat that takes none.
+	maxQueued = 100
+)
+
+// A voice is how a run reaches the person that it is for.
+type voice struct {
+	subject string
+	lane    int64
+	local   func(text string, files []channel.File) error // at the terminal
+}
+
+// tools returns what the assistant adds to the harness's own.
+func (a *Assistant) tools(q *harness.Request, v voice) []agent.Tool {
+	tools := append([]agent.Tool{a.sendTool(q.Caller, v)}, a.Tasks(q.Caller).Tools()...)
+	tools = append(tools, a.Reporter(q.Caller.Scope(), inspectRows).Tool())
+	if q.Caller.IsMain() {
+		tools = append(tools, a.registrar().Tool(q))
+		if mailbox, ok := a.Hub.Mailbox(); ok {
+			tools = append(tools, a.mailTool(q, mailbox))
+		}
+	}
+	return tools
+}
+
+// Reporter returns the reporter for a group, or if scope is empty for all.
+func (a *Assistant) Reporter(scope string, rows int) explain.Reporter {
+	return explain.Reporter{Harness: a.Harness, Hub: a.Hub, Scope: scope, Limit: rows}
+}
+
+func (a *Assistant) registrar() group.Registrar {
+	return group.Registrar{Harness: a.Harness, Hub: a.Hub}
+}
+
+func (a *Assistant) sendTool(c harness.Caller, v voice) agent.Tool {
+	type args struct {
+		Text  string   `json:"text"`
+		Files []string `json:"files"`
+		Chat  string   `json:"chat"`
+	}
+	chat := ""
+	if c.IsMain() {
+		chat = `, "chat": {"type": "string", "description": "Address of another attached chat"}`
+	}
+	return agent.Define("send_message", "Send a message or files now, before your final reply.",
+		`{"type": "object", "required": ["text"], "properties": {
+			"text": {"type": "string"}, "files": {"type": "array", "items": {"type": "string"}, "description": "Paths"}`+chat+`}}`,
+		func(ctx context.Context, _ agent.Call, in args) (llm.Content, error) {
+			if in.Chat != "" && in.Chat != string(c.Chat) && !c.IsMain() {
+				return nil, errors.New("only main can send to another chat")
+			}
+			files, err := a.readFiles(ctx, c, in.Files)
+			text := outbox.Visible(in.Text)
+			switch {
+			case err != nil:
+				return nil, err
+			case text == "" && files == nil:
+				return nil, errors.New("there is nothing to send")
+			case in.Chat == "" && v.local != nil:
+				return llm.Text("Shown."), v.local(text, files)
+			}
+			return a.send(c, channel.Address(in.Chat), outbox.Speech{Subject: v.subject, Folder: c.Folder, Text: text, Files: files, Spoken: true, Lane: v.lane})
+		}).InOrder()
+}
+
+// readFiles reads through the sandbox, so a path means only what it does there.
+func (a *Assistant) readFiles(ctx context.Context, c harness.Caller, paths []string) (files []channel.File, err error) {
+	if len(paths) > maxFiles {
+		return nil, fmt.Errorf("send at most %d files at once", maxFiles)
+	}
+	room := int64(channel.MaxAttachment)
+	for _, name := range paths {
+		box, err := a.Sandbox(c)
+		if err != nil {
+			return nil, err
+		}
+		data, err := box.ReadFile(ctx, name, room)
+		if err == nil && len(data) == 0 {
+			err = fmt.Errorf("%s is empty", name)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("nothing was sent (files may have %d MiB in all): %w", channel.MaxAttachment>>20, err)
+		}
+		files, room = append(files, channel.File{Name: path.Base(name), Data: data}), max(1, room-int64(len(data)))
+	}
+	return files, nil
+}
+
+// send queues a speech for a chat, or if to is empty for the caller's own.
+func (a *Assistant) send(c harness.Caller, to channel.Address, speech outbox.Speech) (llm.Content, error) {
+	var queued bool
+	err := a.Store.Write(func(tx *store.Tx) {
+		own, _ := tx.Lane(speech.Lane) // the chat may have moved since the run began
+		if speech.Chat = cmp.Or(to, own.Chat); speech.Chat == own.Chat {
+			speech.Thread = own.Thread
+		}
+		switch folder := tx.Chat(speech.Chat).Folder; {
+		case speech.Chat == "":
+			tx.Fail(errors.New("this group has no chat to send to"))
+		case folder == "" || folder != c.Folder && !c.IsMain():
+			tx.Fail(fmt.Errorf("%s is not an attached chat; inspect lists them", speech.Chat))
+		case a.outbox.Capped(tx, c.Folder):
+			tx.Fail(errors.New("this group has sent all that it may in this hour (assistant.max_sends_per_hour)"))
+		case tx.CountQueued(speech.Chat) >= maxQueued:
+			tx.Fail(errors.New("too many messages are still waiting to reach that chat"))
+		}
+		_, err := a.Hub.Channel(speech.Chat.Channel())
+		tx.Fail(err)
+		queued = a.outbox.Say(tx, speech)
+	})
+	if !queued {
+		return llm.Text("You have sent this already."), err
+	}
+	return llm.Text("Queued for delivery. Do not repeat it in your reply."), err
+}

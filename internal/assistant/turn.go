@@ -1,0 +1,202 @@
+package assistant
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"chela/internal/agent"
+	"chela/internal/budget"
+	"chela/internal/clip"
+	"chela/internal/harness"
+	"chela/internal/home"
+	"chela/internal/llm"
+	"chela/internal/outbox"
+	"chela/internal/session"
+	"chela/internal/store"
+	"chela/internal/task"
+)
+
+// A turn takes a lane from some pending messages to their answer.
+type turn struct {
+	*lane
+	first   store.Message
+	subject string // under which it speaks; the same after a crash
+	through int64  // the last message that it has taken in
+	silent  bool   // only send_message speaks
+	notices []string
+	cutOff  bool
+
+	progress *outbox.Progress // nil if none is shown
+}
+
+// errEmpty is a reply with nothing in it, as opposed to one that chose silence.
+var errEmpty = &llm.Error{Message: "the model gave an empty reply; try again"}
+
+func (l *lane) newTurn(first store.Message) *turn {
+	t := &turn{lane: l, first: first, through: first.ID, subject: fmt.Sprint("message:", first.ID)}
+	if first.Kind == store.FromTask {
+		t.subject = task.Subject(first.TaskRun)
+	}
+	return t
+}
+
+// answer returns the model's last words, or a command's.
+func (t *turn) answer(ctx context.Context) (string, error) {
+	if err := t.openSession(); err != nil {
+		return "", err
+	}
+	q := harness.Request{Caller: callerOf(t.Lane), Session: t.session, Lane: t.ID, Show: t.show}
+	if t.first.Kind == store.FromCommand {
+		return t.runCommand(ctx, q)
+	}
+	taken := t.session.State().Inputs
+	resumed := slices.Contains(taken, t.first.ID)
+	if resumed {
+		t.through = slices.Max(taken)
+	}
+	if t.first.Kind == store.FromTask {
+		if err := t.becomeTask(&q.Caller, resumed); err != nil {
+			return "", err
+		}
+	} else {
+		q.Steer = func() (*harness.Input, error) { return t.nextInput(ctx, t.through) }
+		t.progress = t.outbox.ShowProgress(ctx, t.Chat, t.Thread)
+		defer t.progress.End()
+	}
+	q.Emit = t.follow
+	q.DoorTools = t.tools(&q, voice{subject: t.subject, lane: t.ID})
+
+	reply, answered := t.session.Answer()
+	var err error
+	if !resumed {
+		if q.Input, err = t.nextInput(ctx, 0); q.Input == nil {
+			return "", cmp.Or(context.Cause(ctx), err)
+		}
+	}
+	if !resumed || !answered {
+		reply, err = t.Run(ctx, q)
+	}
+	t.cutOff = reply.StopReason == llm.StopLength
+	if err == nil && strings.TrimSpace(reply.Content.Text()) == "" && t.first.Kind != store.FromTask {
+		err = errEmpty
+	}
+	return reply.Content.Text(), err
+}
+
+// becomeTask gives the turn the rights and the voice of the task that it is for.
+func (t *turn) becomeTask(c *harness.Caller, resumed bool) error {
+	return t.Store.Read(func(tx *store.Tx) {
+		run, _ := tx.TaskRun(t.first.TaskRun)
+		owner, _ := tx.Task(run.Task)
+		c.Origin, c.Task, t.silent = owner.Origin, owner.ID, owner.Silent
+		if owner.Status == store.Cancelled && !resumed {
+			tx.Fail(task.ErrStopped)
+		}
+	})
+}
+
+func (t *turn) follow(e agent.Event) {
+	if e.Type == agent.Notice {
+		t.notices = append(t.notices, e.Text)
+	}
+	if t.progress != nil {
+		t.progress.Follow(e)
+	}
+}
+
+// show puts a request for approval to the chat, and to the owner if that is elsewhere.
+func (t *turn) show(tx *store.Tx, a store.Approval, question string) {
+	subject, text := "approval:"+a.Code, withCode(question, a)
+	if t.Chat != "" {
+		t.outbox.Say(tx, outbox.Speech{Subject: subject, Folder: t.Folder, Chat: t.Chat, Thread: t.Thread, Text: text})
+	}
+	if t.Chat == "" || t.Folder != home.Main {
+		t.outbox.Alert(tx, subject, text, "")
+	}
+}
+
+// finish marks the turn's messages done and queues what the chat is owed, in
+// one commit.
+func (t *turn) finish(ctx context.Context, answer string, failure error) error {
+	var draft string
+	if t.progress != nil {
+		draft = t.progress.End()
+	}
+	replaced := false
+	err := t.Store.Write(func(tx *store.Tx) {
+		// /stop has settled the messages itself. If it came too late for them, they run again.
+		pending := tx.PendingMessages(t.ID, 0, 1)
+		if pending == nil || pending[0].ID != t.first.ID || errors.Is(failure, task.ErrStopped) && ctx.Err() != nil {
+			return
+		}
+		t.Lane, _ = tx.Lane(t.ID) // the chat may have moved
+		if !isAttached(tx, t.Lane) {
+			failure = errDetached
+		}
+		outcome, speech := t.judge(tx, answer, failure)
+		if speech.Replaces = draft; t.Chat != "" {
+			replaced = t.outbox.Say(tx, speech)
+		}
+		tx.Settle(t.ID, t.through, outcome)
+		switch {
+		case t.first.Kind == store.FromTask:
+			t.scheduler.End(tx, t.first.TaskRun, strings.TrimSpace(answer), failure)
+		case t.first.Kind != store.FromCommand:
+			tx.DropContext(t.ID, t.through)
+		}
+		if errors.Is(failure, errSetAside) {
+			tx.SetSession(t.ID, session.NewName()) // the poison may be in the session
+		}
+	})
+	if draft != "" && !replaced {
+		t.progress.Retract(context.WithoutCancel(ctx))
+	}
+	if failure != nil && !errors.Is(failure, task.ErrStopped) {
+		t.Log.Warn("a run failed", "group", t.Folder, "chat", t.Chat, "error", failure)
+	}
+	return err
+}
+
+// judge decides what became of the turn's messages, and what to say.
+func (t *turn) judge(tx *store.Tx, answer string, failure error) (store.Outcome, outbox.Speech) {
+	outcome := store.Outcome{Fate: store.Answered, Reply: t.subject}
+	speech := outbox.Speech{Subject: t.subject, Folder: t.Folder, Chat: t.Chat, Thread: t.Thread, Lane: t.ID}
+	spoke := tx.Delivery(t.subject) != store.Delivery{}
+	if failure == nil || errors.Is(failure, errEmpty) && spoke {
+		if !t.silent {
+			speech.Text, speech.Spoken = outbox.Visible(answer), t.first.Kind != store.FromCommand
+		}
+		if speech.Text == "" && !spoke {
+			outcome.Fate = store.Silence
+		} else if t.cutOff {
+			t.notices = append(t.notices, "The reply was cut off at the model's length limit.")
+		}
+		if outcome.Fate == store.Answered && t.notices != nil {
+			speech.Postscript = "(" + strings.Join(t.notices, " ") + ")"
+		}
+		return outcome, speech
+	}
+
+	outcome.Fate, outcome.Detail = store.Failed, clip.Short(failure.Error(), 1000)
+	speech.Text = "I could not answer that: " + outcome.Detail
+	spent, isSpent := errors.AsType[*budget.SpentError](failure)
+	_, fromModel := errors.AsType[*llm.Error](failure)
+	switch {
+	case isSpent: // told once for each day and budget
+		outcome.Fate, speech.Subject = store.BudgetSpent, fmt.Sprint("budget:", spent.Day, ":", spent.Budget)
+		speech.Text = "I have to stop: " + spent.Error() + "."
+	case errors.Is(failure, errDetached):
+		outcome.Fate, speech.Text = store.NotAttached, ""
+	case t.first.Kind == store.FromTask:
+		speech.Text = "" // the scheduler decides when to tell
+	case errors.Is(failure, errSetAside):
+		outcome.Fate = store.SetAside
+	case fromModel:
+		outcome.Fate = store.ModelError
+	}
+	return outcome, speech
+}

@@ -1,0 +1,155 @@
+// Package hub holds the channels that are compiled in. It makes each from its
+// secrets, keeps it connected, and knows whether it is healthy.
+package hub
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"chela/internal/channel"
+	"chela/internal/harness"
+	"chela/internal/store"
+)
+
+// ErrNotSetUp means that a channel has none of its secrets.
+var ErrNotSetUp = errors.New("not set up")
+
+// A Hub is the channels of one home.
+type Hub struct {
+	harness *harness.Harness
+	kinds   []channel.Kind
+
+	mu      sync.Mutex
+	current map[string]made
+	closers []io.Closer // also of channels that new secrets have replaced
+}
+
+// A made channel is kept for as long as what it was made from stays the same.
+type made struct {
+	channel channel.Channel
+	from    string
+}
+
+// New returns a hub of the given kinds. It makes no channel yet.
+func New(h *harness.Harness, kinds []channel.Kind) *Hub {
+	return &Hub{harness: h, kinds: kinds, current: map[string]made{}}
+}
+
+// Close closes every channel that was made.
+func (h *Hub) Close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, c := range h.closers {
+		if err := c.Close(); err != nil {
+			h.harness.Log.Warn("cannot close a channel", "error", err)
+		}
+	}
+}
+
+// Kind finds a channel that is compiled in.
+func (h *Hub) Kind(name string) (channel.Kind, error) {
+	var names []string
+	for _, kind := range h.kinds {
+		if strings.EqualFold(kind.Name, name) {
+			return kind, nil
+		}
+		names = append(names, kind.Name)
+	}
+	return channel.Kind{}, fmt.Errorf("there is no channel %q in this build; it has %s", name, strings.Join(names, ", "))
+}
+
+// Parse checks a chat's address as someone typed it. It returns the address,
+// and the person in the chat if the address shows it to be private.
+func (h *Hub) Parse(typed string) (channel.Address, channel.Person, error) {
+	name, id, ok := strings.Cut(strings.TrimSpace(typed), ":")
+	if !ok {
+		return "", "", fmt.Errorf("%q is not a chat's address, such as telegram:-100123; chela why lists the chats that have written", typed)
+	}
+	kind, err := h.Kind(name)
+	if err != nil {
+		return "", "", err
+	}
+	chat := channel.Address(kind.Name + ":" + id)
+	person, err := kind.Parse(chat)
+	return chat, person, err
+}
+
+// Options returns what a channel would be made from now.
+func (h *Hub) Options(kind channel.Kind) channel.Options {
+	settings := h.harness.Config.Current()
+	options := channel.Options{
+		Secrets: map[string]string{}, APIURL: settings.Channels[kind.Name].APIURL, Name: settings.Assistant.Name,
+		Dir: h.harness.Home.Path("channels", kind.Name), Log: h.harness.Log.With("channel", kind.Name),
+		Roster: roster{h.harness.Store, kind.Name},
+		HTTP:   h.harness.HTTP, Proxy: settings.Upstream.Proxy, Dial: settings.Upstream.Dial,
+	}
+	for _, secret := range kind.Secrets {
+		if value := cmp.Or(strings.TrimSpace(h.harness.Getenv(secret.Env)), h.harness.Auth.Key(secret.Name)); value != "" {
+			options.Secrets[secret.Name] = value
+		}
+	}
+	return options
+}
+
+// Channel returns the named channel, as its secrets are now.
+func (h *Hub) Channel(name string) (channel.Channel, error) {
+	kind, err := h.Kind(name)
+	if err != nil {
+		return nil, err
+	}
+	options := h.Options(kind)
+	if len(options.Secrets) == 0 {
+		return nil, fmt.Errorf("%s is %w; run chela channel add %[1]s", name, ErrNotSetUp)
+	}
+	from := []string{options.APIURL, options.Name}
+	for _, secret := range kind.Secrets {
+		if options.Secrets[secret.Name] == "" && !secret.Optional {
+			return nil, fmt.Errorf("%s is half set up: it lacks %s; run chela channel add %[1]s", name, cmp.Or(secret.Env, secret.Name))
+		}
+		from = append(from, options.Secrets[secret.Name])
+	}
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if old, ok := h.current[name]; ok && old.from == strings.Join(from, "\n") {
+		return old.channel, nil
+	}
+	c, err := kind.New(options)
+	if err != nil {
+		return nil, err
+	}
+	if closer, ok := c.(io.Closer); ok {
+		h.closers = append(h.closers, closer)
+	}
+	h.current[name] = made{c, strings.Join(from, "\n")}
+	return c, nil
+}
+
+// As returns a chat's channel, if it is set up and is a T.
+func As[T any](h *Hub, chat channel.Address) (T, bool) {
+	c, _ := h.Channel(chat.Channel()) // one that cannot be made can do nothing
+	t, ok := c.(T)
+	return t, ok
+}
+
+// Mailbox returns the mail account, if one is set up.
+func (h *Hub) Mailbox() (channel.Mailbox, bool) { return As[channel.Mailbox](h, "email:") }
+
+type roster struct {
+	store *store.Store
+	name  string
+}
+
+func (r roster) IsOwner(p channel.Person) (bool, error) {
+	return store.Get(r.store, func(tx *store.Tx) bool { return tx.IsOwner(p) })
+}
+
+func (r roster) Attached() ([]channel.Address, error) {
+	chats, err := store.Get(r.store, (*store.Tx).AttachedChats)
+	return slices.DeleteFunc(chats, func(a channel.Address) bool { return a.Channel() != r.name }), err
+}

@@ -1,0 +1,135 @@
+// Package outbox delivers what Chela says. Everything is a row in the store
+// before it is sent, and this is the one place that retries a send.
+package outbox
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"chela/internal/channel"
+	"chela/internal/clip"
+	"chela/internal/harness"
+	"chela/internal/home"
+	"chela/internal/hub"
+	"chela/internal/store"
+	"chela/internal/worker"
+)
+
+// maxText bounds one speech; a chat is no place for more.
+const maxText = 100 << 10
+
+// An Outbox queues messages in any process, and sends them in `chela serve`.
+type Outbox struct {
+	harness *harness.Harness
+	hub     *hub.Hub
+	senders *worker.Set[channel.Address]
+}
+
+// New returns an outbox that sends nothing until it is started.
+func New(h *harness.Harness, channels *hub.Hub) *Outbox {
+	o := &Outbox{harness: h, hub: channels}
+	o.senders = worker.New(o.sendAll, h.Home.Wake)
+	return o
+}
+
+// A Speech is something to say in one chat.
+type Speech struct {
+	// Subject names the run or event that speaks. One subject says one text to
+	// one chat once, however often it is asked to: so replaying a step after a
+	// crash sends nothing twice, nor does a reply that repeats send_message.
+	Subject    string
+	Folder     string // whose hourly cap it counts against; empty: nobody's
+	Chat       channel.Address
+	Thread     string
+	Text       string // Markdown
+	Postscript string // from the host, after the text; it does not make the text a new one
+	Files      []channel.File
+	Replaces   string // a draft that the text takes the place of
+
+	// Spoken marks the assistant's own words, as opposed to the host's. They
+	// join the chat's conversation, unless Lane says that they came from it.
+	Spoken bool
+	Lane   int64
+}
+
+// Say queues a speech as part of tx, and reports whether any of it was new.
+func (o *Outbox) Say(tx *store.Tx, s Speech) (queued bool) {
+	if len(s.Text) > maxText {
+		s.Text = clip.Head(s.Text, maxText) + "\n\n[The rest was too long for a chat. Ask for it as a file.]"
+	}
+	part := store.Part{Subject: s.Subject, Folder: s.Folder, Chat: s.Chat, Thread: s.Thread, Replaces: s.Replaces}
+	part.Digest = digest(s.Chat, []byte(strings.Join(strings.Fields(s.Text), " ")))
+	chunks, err := o.render(s.Chat, s.Text+"\n\n"+s.Postscript)
+	if err != nil {
+		tx.Enqueue(part)
+		tx.MarkFailed(part, err.Error())
+	}
+	for part.Index, part.Chunk = range chunks {
+		queued, part.Replaces = tx.Enqueue(part) || queued, ""
+	}
+	if queued && s.Spoken && s.Text != "" {
+		o.remember(tx, s)
+	}
+	for _, file := range s.Files {
+		queued = tx.Enqueue(store.Part{
+			Subject: s.Subject, Digest: digest(s.Chat+channel.Address("/"+file.Name), file.Data),
+			Folder: s.Folder, Chat: s.Chat, Thread: s.Thread, File: file,
+		}) || queued
+	}
+	if queued {
+		tx.After(func() { o.senders.Wake(s.Chat) })
+	}
+	return queued
+}
+
+func (o *Outbox) render(chat channel.Address, markdown string) (chunks []channel.Chunk, err error) {
+	if strings.TrimSpace(markdown) == "" {
+		return nil, nil
+	}
+	c, err := o.hub.Channel(chat.Channel())
+	if err != nil {
+		return nil, err
+	}
+	err = worker.Contain(func() error {
+		chunks = c.Render(markdown)
+		return nil
+	})
+	return chunks, err
+}
+
+func digest(chat channel.Address, content []byte) string {
+	hash := sha256.New()
+	hash.Write([]byte(chat + "\n"))
+	hash.Write(content)
+	return hex.EncodeToString(hash.Sum(nil)[:12])
+}
+
+// remember stores the assistant's words among the chat's messages, where recall
+// finds them and, if they came from elsewhere, the chat's next run sees them.
+func (o *Outbox) remember(tx *store.Tx, s Speech) {
+	folder := tx.Chat(s.Chat).Folder
+	if folder == "" {
+		return
+	}
+	m := store.Message{
+		Lane: tx.EnsureLane(store.Lane{Folder: folder, Chat: s.Chat, Thread: s.Thread}).ID,
+		Kind: store.FromAssistant, SenderName: o.harness.Config.Current().Assistant.Name, Text: s.Text, State: store.Context,
+	}
+	if m.Lane == s.Lane {
+		m.State = store.Done
+	}
+	tx.AddMessage("", m)
+}
+
+// Alert tells the owner something in one of main's chats: the first that avoid
+// does not name, by its address or its channel. It reports whether there is one.
+func (o *Outbox) Alert(tx *store.Tx, subject, text, avoid string) bool {
+	for _, chat := range tx.Chats(home.Main) {
+		if string(chat.Address) != avoid && chat.Address.Channel() != avoid {
+			o.Say(tx, Speech{Subject: subject, Chat: chat.Address, Text: text})
+			return true
+		}
+	}
+	return false
+}

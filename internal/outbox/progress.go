@@ -1,0 +1,124 @@
+package outbox
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"chela/internal/agent"
+	"chela/internal/channel"
+	"chela/internal/hub"
+	"chela/internal/llm"
+	"chela/internal/store"
+	"chela/internal/worker"
+)
+
+const (
+	typingAfter = 150 * time.Millisecond // a quicker answer needs no sign
+	// minDraft keeps the model's remarks between tools, which are short, out of drafts.
+	minDraft        = 400
+	progressTimeout = 15 * time.Second
+)
+
+// Progress shows a chat that an answer is on its way: by the typing sign, and
+// for a long answer by a draft that grows. None of it is stored or retried.
+type Progress struct {
+	outbox *Outbox
+	chat   channel.Address
+	thread string
+	stop   context.CancelFunc
+	done   chan struct{}
+
+	mu   sync.Mutex
+	text strings.Builder // of the reply that is being written
+
+	// Owned by the goroutine until done is closed.
+	draft, shown string
+	broken       bool
+}
+
+// ShowProgress starts to show progress in a chat, until [Progress.End].
+func (o *Outbox) ShowProgress(ctx context.Context, chat channel.Address, thread string) *Progress {
+	ctx, stop := context.WithCancel(ctx)
+	p := &Progress{outbox: o, chat: chat, thread: thread, stop: stop, done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		for pause := typingAfter; worker.Sleep(ctx, pause, nil); pause = channel.DraftInterval {
+			if pause != typingAfter {
+				p.call(context.WithoutCancel(ctx), p.updateDraft) // its id must not be lost
+			}
+			if typist, ok := hub.As[channel.Typist](o.hub, chat); ok {
+				p.call(ctx, func(ctx context.Context) error { return typist.Typing(ctx, chat, thread) })
+			}
+		}
+	}()
+	return p
+}
+
+func (p *Progress) call(ctx context.Context, f func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(ctx, progressTimeout)
+	defer cancel()
+	if err := worker.Contain(func() error { return f(ctx) }); err != nil {
+		p.outbox.harness.Log.Debug("cannot show progress", "chat", p.chat, "error", err)
+	}
+}
+
+// Follow takes in a run's events.
+func (p *Progress) Follow(e agent.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case e.Type == agent.CallStarted, e.Type == agent.Writing && e.Delta.Kind == llm.RetryDelta:
+		p.text.Reset()
+	case e.Type == agent.Writing && e.Delta.Kind == llm.TextDelta && !e.Delta.Unsure:
+		p.text.WriteString(e.Delta.Text)
+	}
+}
+
+func (p *Progress) updateDraft(ctx context.Context) error {
+	drafter, ok := hub.As[channel.Drafter](p.outbox.hub, p.chat)
+	if !ok || p.broken {
+		return nil
+	}
+	p.mu.Lock()
+	text := new(Filter).Write(p.text.String())
+	p.mu.Unlock()
+	if len(text) < minDraft {
+		p.Retract(ctx)
+		return nil
+	}
+	// A draft would overtake what is queued.
+	waiting, err := store.Get(p.outbox.harness.Store, func(tx *store.Tx) int { return tx.CountQueued(p.chat) })
+	if err != nil || waiting > 0 {
+		return err
+	}
+	chunks, err := p.outbox.render(p.chat, text[:min(len(text), maxText)])
+	if len(chunks) == 0 || chunks[0].Markup == p.shown {
+		return err
+	}
+	id, err := drafter.Draft(ctx, channel.Outgoing{Chat: p.chat, Thread: p.thread, Chunk: chunks[0], Replaces: p.draft})
+	if p.broken = err != nil; err == nil { // the answer has priority over a service's patience
+		p.draft, p.shown = id, chunks[0].Markup
+	}
+	return err
+}
+
+// End stops showing progress, and returns the id of the draft, if there is one.
+// The caller must have it replaced, or call [Progress.Retract].
+func (p *Progress) End() (draft string) {
+	p.stop()
+	<-p.done
+	return p.draft
+}
+
+// Retract removes the draft, if there is one.
+func (p *Progress) Retract(ctx context.Context) {
+	if p.draft == "" {
+		return
+	}
+	if drafter, ok := hub.As[channel.Drafter](p.outbox.hub, p.chat); ok {
+		p.call(ctx, func(ctx context.Context) error { return drafter.Retract(ctx, p.chat, p.thread, p.draft) })
+	}
+	p.draft, p.shown = "", ""
+}
