@@ -1,0 +1,7 @@
+//go:build !no_slack
+
+package main
+
+import "chela/internal/channel/slack"
+
+func init() { channels = append(channels, slack.Kind()) }

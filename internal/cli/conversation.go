@@ -1,0 +1,225 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"chela/internal/assistant"
+	"chela/internal/harness"
+	"chela/internal/llm"
+	"chela/internal/media"
+	"chela/internal/outbox"
+	"chela/internal/session"
+)
+
+var errInterrupted = errors.New("stopped")
+
+// A conversation is the terminal's door to the harness.
+type conversation struct {
+	*app
+	flags   chatFlags
+	oneShot bool // only the answer goes to standard output
+	request harness.Request
+	files   []string   // to attach to the next message
+	asked   []question // by the last run
+	display
+}
+
+// converse reads and answers messages until the input ends.
+func (c *conversation) converse(ctx context.Context) error {
+	read := func() (string, error) { return c.input.ReadString('\n') }
+	interactive := isTerminal(c.Stdin) && isTerminal(c.Stdout)
+	if interactive {
+		read = newEditor(c.Stdin, c.input, c.Stdout).readLine
+		c.greet()
+	}
+	var failed error
+	for {
+		line, readErr := read()
+		if line = strings.TrimSpace(line); interactive && len(c.asked) == 1 && isYes(line) {
+			line = "/approve " + c.asked[0].code
+		}
+		if line == "/quit" || line == "/exit" {
+			return nil
+		}
+		if line != "" {
+			if err := c.handle(ctx, line); err != nil {
+				c.warn(err.Error())
+				failed = errSilent
+			}
+		}
+		switch {
+		case errors.Is(readErr, io.EOF) && interactive:
+			return c.say("")
+		case errors.Is(readErr, io.EOF):
+			return failed
+		case readErr != nil:
+			return readErr
+		}
+	}
+}
+
+func (c *conversation) greet() {
+	group, _ := c.Group(c.request.Caller.Folder) // it was there a moment ago
+	greeting := fmt.Sprintf("%s, in %s, on %s.", c.Config.Current().Assistant.Name, group.Folder, c.ModelName(cmp.Or(c.flags.model, group.Model)))
+	if len(c.request.Session.Messages()) > 0 {
+		greeting += " This goes on from last time; /new starts afresh."
+	}
+	c.aside(greeting + "\n/help lists the commands. Ctrl-C stops a run, and Ctrl-D leaves.")
+}
+
+// handle answers one message or command, until Ctrl-C.
+func (c *conversation) handle(ctx context.Context, text string) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	c.asked, c.display = nil, display{}
+	err := c.dispatch(ctx, text)
+	c.endLine()
+	c.showQuestions()
+	if ctx.Err() != nil {
+		return errInterrupted
+	}
+	return err
+}
+
+func (c *conversation) dispatch(ctx context.Context, text string) error {
+	if path, ok := strings.CutPrefix(text, "/attach "); ok {
+		return c.attach(strings.Trim(path, ` '"`))
+	}
+	name, arg := assistant.ParseCommand(text)
+	switch name {
+	case "":
+		input, err := c.withFiles(ctx, text)
+		if err != nil {
+			return err
+		}
+		return c.run(ctx, input)
+	case "approve":
+		wake, err := c.ApproveLocal(c.request, arg)
+		if err != nil {
+			return err
+		} else if wake == nil {
+			return c.say("Approved.")
+		}
+		return c.run(ctx, wake)
+	}
+	answer, err := c.CommandLocal(ctx, c.request, text)
+	switch {
+	case err != nil:
+		return err
+	case name == "new":
+		c.closeSession()
+		err = c.openSession(true)
+	case name == "model" && arg != "":
+		c.request.Model, c.request.Thinking = "", "" // or the flags would outrank it
+	case name == "help":
+		answer += "\n- /attach FILE: send a file with the next message\n- /quit: leave"
+	}
+	return cmp.Or(err, c.say("%s", answer))
+}
+
+func (c *conversation) run(ctx context.Context, input *harness.Input) error {
+	q := c.request
+	q.Input = input
+	reply, err := c.RunLocal(ctx, q, c.showSent)
+	switch {
+	case err != nil:
+		return err
+	case strings.TrimSpace(reply.Content.Text()) == "" && !c.sent:
+		return errors.New("the model gave an empty reply; try again")
+	case reply.StopReason == llm.StopLength:
+		defer c.aside("The reply was cut off at the model's length limit.")
+	}
+	if answer := outbox.Visible(reply.Content.Text()); c.oneShot && answer != "" {
+		return c.printAnswer(answer)
+	}
+	return nil
+}
+
+func (c *conversation) attach(path string) error {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		path = filepath.Join(c.Mounts.UserHome, rest)
+	}
+	if _, err := os.Stat(path); err != nil {
+		return err
+	}
+	c.files = append(c.files, path)
+	c.aside("It will go with your next message.")
+	return nil
+}
+
+// withFiles makes the input of a message and the files attached to it.
+func (c *conversation) withFiles(ctx context.Context, text string) (*harness.Input, error) {
+	files, images := c.files, llm.Content{}
+	c.files = nil
+	for i, path := range files {
+		extension := strings.ToLower(filepath.Ext(path))
+		taken := media.Take(ctx, c.Harness, c.request.Caller.Folder, media.File{
+			Name: path, Tag: fmt.Sprint(time.Now().Format("20060102-150405-"), i+1),
+			Voice: extension == ".ogg" || extension == ".oga" || extension == ".opus",
+			Open:  func(context.Context) (io.ReadCloser, error) { return os.Open(path) },
+		})
+		if taken.Err != nil {
+			return nil, fmt.Errorf("cannot attach %s: %w", path, taken.Err)
+		}
+		text, images = text+"\n"+taken.Element, append(images, taken.Image...)
+	}
+	return &harness.Input{Content: append(llm.Text(text), images...)}, nil
+}
+
+// openSession opens the session that the flags ask for, or a fresh one.
+func (c *conversation) openSession(fresh bool) (err error) {
+	if c.flags.unstored {
+		c.request.Session = session.InMemory()
+		return nil
+	}
+	folder, dir := c.request.Caller.Folder, cmp.Or(c.request.Caller.Project, harness.GroupDir)
+	unused := filepath.Join(c.Home.Sessions(folder), session.NewName())
+	path, usual := unused, false
+	switch {
+	case c.flags.session != "" && !fresh:
+		path, err = c.findSession(folder, c.flags.session)
+	case c.flags.resume && !fresh:
+		path, err = c.latestSession(folder, dir)
+	case !c.oneShot && c.request.Caller.Project == "":
+		path, err = c.TerminalSession(folder, fresh)
+		path, usual = filepath.Join(c.Home.Sessions(folder), path), true
+	}
+	if err != nil {
+		return err
+	}
+	c.request.Session, err = session.Open(cmp.Or(path, unused), dir)
+	if usual && (errors.Is(err, session.ErrBusy) || errors.Is(err, session.ErrNotSession)) {
+		c.aside(fmt.Sprintf("This is a separate conversation, because %v.", err))
+		c.request.Session, err = session.Open(unused, dir)
+	}
+	return err
+}
+
+// latestSession returns the newest session that the terminal had in dir, or "".
+func (c *conversation) latestSession(folder, dir string) (string, error) {
+	files, err := session.List(c.Home.Sessions(folder))
+	for _, f := range files {
+		if s, err := session.Peek(f.Path); err == nil && s.Dir() == dir && s.State().Inputs == nil {
+			return f.Path, nil
+		}
+	}
+	return "", err
+}
+
+func (c *conversation) closeSession() {
+	if c.request.Session == nil {
+		return
+	}
+	if err := c.request.Session.Close(); err != nil {
+		c.warn(err.Error())
+	}
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/mdp/qrterminal/v3"
+	"golang.org/x/term"
+
+	"chela/internal/home"
+)
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// untilInterrupted returns a context that ends at Ctrl-C or a request to stop.
+func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+// dialog asks questions at the terminal, or takes the answers from standard
+// input, one to a line. It is a [channel.Dialog].
+type dialog struct{ *app }
+
+func (d dialog) Say(text string) { _ = d.say("%s", text) } // the next write reports a broken output
+
+func (d dialog) ShowQR(content string) { qrterminal.GenerateHalfBlock(content, qrterminal.L, d.Stdout) }
+
+func (d dialog) Ask(prompt string, hidden bool) (answer string, err error) {
+	if isTerminal(d.Stdin) {
+		answer, err = d.askTerminal(strings.TrimRight(prompt, ": ")+": ", hidden)
+	} else if answer, err = d.input.ReadString('\n'); answer != "" {
+		answer, err = string(home.Decode([]byte(answer))), nil
+	}
+	if errors.Is(err, io.EOF) {
+		return "", fmt.Errorf("there was no answer to %q", prompt)
+	}
+	return strings.TrimSpace(answer), err
+}
+
+func (d dialog) askTerminal(prompt string, hidden bool) (string, error) {
+	// In raw mode Ctrl-C ends the question, and does not kill us with echo off.
+	state, err := term.MakeRaw(int(d.Stdin.Fd()))
+	if err != nil {
+		return "", err
+	}
+	defer term.Restore(int(d.Stdin.Fd()), state) //nolint:errcheck // nothing more could be done
+	screen := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{d.input, d.Stderr}, prompt)
+	if width, height, err := term.GetSize(int(d.Stdin.Fd())); err == nil && width > 0 {
+		_ = screen.SetSize(width, height) // it only redraws
+	}
+	if hidden {
+		return screen.ReadPassword(prompt)
+	}
+	return screen.ReadLine()
+}
+
+// confirm asks a question to which only a typed yes is yes.
+func (d dialog) confirm(question string) bool {
+	if !isTerminal(d.Stdin) {
+		return false
+	}
+	answer, _ := d.Ask(question+" [y/N]", false)
+	return isYes(answer)
+}
+
+func isYes(answer string) bool {
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"chela/internal/agent"
+	"chela/internal/channel"
+	"chela/internal/clip"
+	"chela/internal/llm"
+	"chela/internal/outbox"
+	"chela/internal/store"
+)
+
+// display is the state of what a conversation has put on the screen.
+type display struct {
+	filter  outbox.Filter
+	midLine bool // streamed text has not ended its line
+	sent    bool // the model used send_message
+}
+
+// follow shows a run as it goes.
+func (c *conversation) follow(e agent.Event) {
+	switch {
+	case e.Type == agent.Notice:
+		c.aside(e.Text)
+	case e.Type == agent.Writing && e.Delta.Kind == llm.RetryDelta && !c.oneShot:
+		c.filter.Flush()
+		c.aside(e.Delta.Text)
+	case c.oneShot:
+	case e.Type == agent.Writing && e.Delta.Kind == llm.TextDelta:
+		c.stream(c.filter.Write(e.Delta.Text))
+	case e.Type == agent.Replied:
+		c.stream(c.filter.Flush())
+		c.endLine()
+	case e.Type == agent.CallStarted:
+		c.aside("● " + e.Call.Name + " " + summarise(e.Call.Arguments))
+	case e.Type == agent.CallEnded:
+		text := strings.TrimSpace(e.Message.Content.Text())
+		if lines := strings.Count(text, "\n"); lines > 0 && !e.Message.IsError {
+			first, _, _ := strings.Cut(text, "\n")
+			text = fmt.Sprintf("%s (+%d lines)", clip.Line(first, 80), lines)
+		}
+		c.aside("  └ " + clip.Line(cmp.Or(text, "done"), 200))
+	}
+}
+
+// summarise returns the argument that says most about a call.
+func summarise(arguments json.RawMessage) string {
+	var main struct{ Command, Path, Query, Topic string }
+	_ = json.Unmarshal(arguments, &main) // the call itself reports bad arguments
+	return clip.Line(cmp.Or(main.Command, main.Path, main.Query, main.Topic, string(arguments)), 160)
+}
+
+func (c *conversation) stream(text string) {
+	if !c.midLine {
+		text = strings.TrimLeft(text, "\n")
+	}
+	c.midLine = c.midLine || text != ""
+	fmt.Fprint(c.Stdout, clip.Printable(text))
+}
+
+func (c *conversation) endLine() {
+	if c.midLine {
+		fmt.Fprintln(c.Stdout)
+	}
+	c.midLine = false
+}
+
+// aside shows something that is not the answer.
+func (c *conversation) aside(text string) {
+	c.endLine()
+	if text == "" {
+		return
+	}
+	if text = clip.Printable(text); isTerminal(c.Stderr) && c.Env.Getenv("NO_COLOR") == "" {
+		text = "\x1b[2m" + text + "\x1b[0m"
+	}
+	fmt.Fprintln(c.Stderr, text)
+}
+
+// printAnswer leaves the answer as it is for a pipe, which no escape can harm.
+func (c *conversation) printAnswer(answer string) error {
+	if isTerminal(c.Stdout) {
+		answer = clip.Printable(answer)
+	}
+	_, err := io.WriteString(c.Stdout, answer+"\n")
+	return err
+}
+
+// showSent is send_message at the terminal. Files are copied out of the
+// sandbox's reach, so that what the owner opens is what was sent.
+func (c *conversation) showSent(text string, files []channel.File) error {
+	if c.sent = true; c.oneShot {
+		c.aside(text)
+	} else {
+		c.stream(text)
+		c.endLine()
+	}
+	dir := c.Home.Path("sent", time.Now().Format("2006-01-02-150405.000"))
+	for _, file := range files {
+		path := filepath.Join(dir, filepath.Base(file.Name))
+		if err := cmp.Or(os.MkdirAll(dir, 0o700), os.WriteFile(path, file.Data, 0o600)); err != nil {
+			return err
+		}
+		c.aside("File: " + path)
+	}
+	return nil
+}
+
+// A question is a request for approval that the owner has yet to answer.
+type question struct{ code, text string }
+
+// keepQuestion holds a request back until the run has ended, so that it stands
+// right above the prompt. The store lets one caller in at a time.
+func (c *conversation) keepQuestion(_ *store.Tx, a store.Approval, text string) {
+	c.asked = append(c.asked, question{a.Code, text})
+}
+
+func (c *conversation) showQuestions() {
+	for _, q := range c.asked {
+		how := "/approve " + q.code
+		if c.oneShot {
+			how = fmt.Sprintf("chela --group %s --session %s -p '%s'", c.request.Caller.Folder, c.request.Session.ID(), how)
+		} else if len(c.asked) == 1 && isTerminal(c.Stdin) {
+			how = "y, or " + how
+		}
+		fmt.Fprintf(c.Stderr, "\n%s\nTo agree, type %s\n", q.text, how)
+	}
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+)
+
+const (
+	pasteStart, pasteEnd = "\x1b[200~", "\x1b[201~"
+	maxInlinePaste       = 200
+	ctrlC                = 3
+	clearLine            = "\x05\x15" // to the end, then delete to the start
+)
+
+// An editor reads messages from a terminal, with line editing and history.
+type editor struct {
+	in     *os.File
+	keys   *bufio.Reader
+	screen *term.Terminal
+
+	unread  []byte
+	touched bool     // something has been typed on this line
+	pastes  []string // labels, each followed by what it stands for
+}
+
+func newEditor(in *os.File, keys *bufio.Reader, out io.Writer) *editor {
+	e := &editor{in: in, keys: keys}
+	e.screen = term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{e, out}, "> ")
+	return e
+}
+
+// readLine returns io.EOF at Ctrl-D, or at Ctrl-C on an empty line.
+func (e *editor) readLine() (string, error) {
+	state, err := term.MakeRaw(int(e.in.Fd()))
+	if err != nil {
+		return "", err
+	}
+	defer term.Restore(int(e.in.Fd()), state) //nolint:errcheck // nothing more could be done
+	if width, height, err := term.GetSize(int(e.in.Fd())); err == nil && width > 0 {
+		_ = e.screen.SetSize(width, height) // it only redraws
+	}
+	e.screen.SetBracketedPasteMode(true)
+	defer e.screen.SetBracketedPasteMode(false)
+	e.touched = false
+	line, err := e.screen.ReadLine()
+	return strings.NewReplacer(e.pastes...).Replace(line), err
+}
+
+// Read feeds the line editor. That takes one short line, so a paste of several
+// lines, or a long one, reaches it as a label.
+func (e *editor) Read(p []byte) (int, error) {
+	for len(e.unread) == 0 {
+		key, err := e.keys.ReadByte()
+		if err != nil {
+			return 0, err
+		}
+		e.unread = []byte{key}
+		if rest, _ := e.keys.Peek(min(e.keys.Buffered(), len(pasteStart)-1)); string(key)+string(rest) == pasteStart {
+			if e.unread, err = e.readPaste(); err != nil {
+				return 0, err
+			}
+		} else if key == ctrlC && e.touched {
+			e.unread = []byte(clearLine)
+		}
+		e.touched = key != ctrlC
+	}
+	n := copy(p, e.unread)
+	e.unread = e.unread[n:]
+	return n, nil
+}
+
+func (e *editor) readPaste() ([]byte, error) {
+	var raw []byte
+	for !bytes.HasSuffix(raw, []byte(pasteEnd)) {
+		more, err := e.keys.ReadBytes('~')
+		if err != nil {
+			return nil, err
+		}
+		raw = append(raw, more...)
+	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(raw[len(pasteStart)-1 : len(raw)-len(pasteEnd)]))
+	if len(text) <= maxInlinePaste && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' }) {
+		return []byte(text), nil
+	}
+	label := fmt.Sprintf("[paste %d: %d lines]", len(e.pastes)/2+1, strings.Count(strings.TrimSpace(text), "\n")+1)
+	e.pastes = append(e.pastes, label, text)
+	return []byte(label), nil
+}

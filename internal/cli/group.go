@@ -1,0 +1,247 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/channel"
+	"chela/internal/egress"
+	"chela/internal/explain"
+	"chela/internal/group"
+	"chela/internal/harness"
+	"chela/internal/home"
+	"chela/internal/store"
+)
+
+func (a *app) groupCommand() *cobra.Command {
+	return family("group", "Manage groups: their chats, folders, network, model and tools",
+		a.groupAddCommand(),
+		a.jsonFlag(a.command("list", "Show the groups and their chats", cobra.NoArgs, a.listGroups)),
+		a.command("detach ADDRESS", "Stop hearing a chat", cobra.ExactArgs(1), a.detachChat),
+		a.command("remove FOLDER", "End a group and archive its data", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+			archive, err := group.Remove(a.Harness, args[0])
+			if err != nil {
+				return err
+			}
+			return a.say("Its data is now in %s", archive)
+		}),
+		a.groupMountCommand(),
+		a.groupSetting("unmount FOLDER NAME", "Take a mounted folder away", 2, func(g *store.Group, args []string) error {
+			return remove(&g.Mounts, args[0], func(m store.Mount) bool { return m.Name == args[0] || m.Path == args[0] })
+		}),
+		a.groupSetting("allow FOLDER HOST", "Let a group reach a HOST, *.HOST, CIDR or HOST:PORT", 2, func(g *store.Group, args []string) error {
+			if !slices.Contains(g.Allow, args[0]) {
+				g.Allow = append(g.Allow, args[0])
+			}
+			return egress.CheckEntry(args[0])
+		}),
+		a.groupSetting("disallow FOLDER HOST", "Take back an allow", 2, func(g *store.Group, args []string) error {
+			return remove(&g.Allow, args[0], func(entry string) bool { return strings.EqualFold(entry, args[0]) })
+		}),
+		a.groupSetting("network FOLDER MODE", "Set a group's network to public, listed, none or default", 2, func(g *store.Group, args []string) error {
+			if g.Network = args[0]; g.Network == "default" {
+				g.Network = ""
+			}
+			return egress.Policy{Mode: egress.Mode(g.Network)}.Validate()
+		}),
+		a.groupSetting("tools FOLDER LIST", "Offer a group only these tools, such as read,recall, or all", 2, func(g *store.Group, args []string) error {
+			if g.Tools = strings.Split(args[0], ","); args[0] == "all" {
+				g.Tools = nil
+			}
+			return a.checkTools(g.Folder, g.Tools)
+		}),
+		a.command("model FOLDER PROVIDER/ID|LEVEL|default...", "Set a group's model and thinking level", cobra.MinimumNArgs(2), func(ctx context.Context, args []string) error {
+			if _, err := a.SetModel(ctx, args[0], args[1:]); err != nil {
+				return err
+			}
+			return a.showGroups(args[0])
+		}))
+}
+
+func remove[T any](list *[]T, name string, match func(T) bool) error {
+	if !slices.ContainsFunc(*list, match) {
+		return fmt.Errorf("the group has no %q; chela group list shows what it has", name)
+	}
+	*list = slices.DeleteFunc(*list, match)
+	return nil
+}
+
+// groupSetting returns a command that changes the group named first, and shows it.
+func (a *app) groupSetting(use, short string, nargs int, change func(g *store.Group, args []string) error) *cobra.Command {
+	return a.command(use, short, cobra.ExactArgs(nargs), func(_ context.Context, args []string) error {
+		err := a.Store.Write(func(tx *store.Tx) {
+			g := harness.MustGroup(tx, args[0])
+			tx.Fail(change(&g, args[1:]))
+			tx.SaveGroup(g)
+		})
+		if err != nil {
+			return err
+		}
+		return a.showGroups(args[0])
+	})
+}
+
+func (a *app) groupMountCommand() *cobra.Command {
+	var writable bool
+	cmd := a.groupSetting("mount FOLDER PATH", "Show a group a folder of yours, under /workspace/extra", 2, func(g *store.Group, args []string) (err error) {
+		g.Mounts, err = group.WithMount(a.Mounts, g.Mounts, args[0], writable)
+		return err
+	})
+	cmd.Flags().BoolVar(&writable, "rw", false, "let the group change it")
+	return cmd
+}
+
+func (a *app) groupAddCommand() *cobra.Command {
+	var chat, trigger string
+	var noTrigger bool
+	var senders []string
+	var cmd *cobra.Command
+	cmd = a.command("add FOLDER", "Create a group if need be, and attach a chat", cobra.ExactArgs(1), func(ctx context.Context, args []string) (err error) {
+		change := group.Change{Folder: args[0]}
+		var person channel.Person
+		if chat != "" {
+			if change.Chat, person, err = a.Hub.Parse(chat); err != nil {
+				return err
+			}
+		}
+		if noTrigger {
+			trigger = group.NoTrigger
+		}
+		if noTrigger || cmd.Flags().Changed("trigger") {
+			change.Trigger = &trigger
+		}
+		if cmd.Flags().Changed("senders") {
+			change.Senders = &[]channel.Person{}
+			for _, sender := range senders {
+				*change.Senders = append(*change.Senders, channel.Person(sender))
+			}
+		}
+		return a.addGroup(ctx, change, person)
+	})
+	cmd.Flags().StringVar(&chat, "chat", "", "the chat's `ADDRESS`, such as telegram:-100123")
+	cmd.Flags().StringVar(&trigger, "trigger", "", "the `WORD` that wakes the assistant, in place of @ and its name")
+	cmd.Flags().BoolVar(&noTrigger, "no-trigger", false, "wake it with every message")
+	cmd.Flags().StringSliceVar(&senders, "senders", nil, "hear only these people, such as telegram:42, and the owners")
+	cmd.MarkFlagsMutuallyExclusive("trigger", "no-trigger")
+	return cmd
+}
+
+// addGroup applies a change. person is the one in its chat, if that is private.
+func (a *app) addGroup(ctx context.Context, change group.Change, person channel.Person) error {
+	err := a.Store.Write(func(tx *store.Tx) {
+		g := change.Apply(tx)
+		if person == "" {
+			return
+		}
+		chat := tx.Chat(change.Chat)
+		chat.Private = true
+		tx.SaveChat(chat)
+		if g.Folder == home.Main {
+			tx.SetOwner(person, true)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if change.Chat != "" && person == "" {
+		if steps, err := a.Advice(ctx, change.Chat); err != nil {
+			a.warn("the chat is attached, but its settings could not be checked: " + err.Error())
+		} else if steps != "" {
+			defer dialog{a}.Say("\n" + steps)
+		}
+	}
+	return a.showGroups(change.Folder)
+}
+
+func (a *app) detachChat(_ context.Context, args []string) error {
+	address := channel.Address(args[0])
+	_, person, _ := a.Hub.Parse(args[0]) // a channel that has left the build still has chats
+	err := a.Store.Write(func(tx *store.Tx) {
+		chat := tx.Chat(address)
+		if chat.Folder == "" {
+			tx.Fail(errors.New("that chat is not attached; chela group list shows those that are"))
+		}
+		if chat.Folder == home.Main {
+			tx.SetOwner(person, false)
+		}
+		tx.SaveChat(store.Chat{Address: address, Name: chat.Name, Private: chat.Private})
+	})
+	if err != nil {
+		return err
+	}
+	return a.say("%s is no longer heard.", address)
+}
+
+func (a *app) listGroups(context.Context, []string) error { return a.showGroups("") }
+
+// showGroups shows one group, or all.
+func (a *app) showGroups(folder string) error {
+	type listed struct {
+		store.Group
+		Chats []store.Chat `json:"chats"`
+	}
+	var all []listed
+	var owners []channel.Person
+	err := a.Store.Read(func(tx *store.Tx) {
+		owners = tx.Owners()
+		for _, g := range tx.Groups() {
+			if folder == "" || strings.EqualFold(folder, g.Folder) {
+				all = append(all, listed{g, append([]store.Chat{}, tx.Chats(g.Folder)...)})
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	var lines []string
+	detail := func(label, value string) {
+		if value != "" {
+			lines = append(lines, fmt.Sprintf("  %-8s %s", label, value))
+		}
+	}
+	for _, g := range all {
+		lines = append(lines, g.Folder)
+		for _, c := range g.Chats {
+			detail("chat", strings.TrimSpace(string(c.Address)+" "+c.Name)+": "+explain.Rules(c))
+		}
+		if g.Folder == home.Main {
+			detail("owners", cmp.Or(strings.Trim(fmt.Sprint(owners), "[]"), "none yet; chela channel add NAME pairs one"))
+		}
+		for _, m := range g.Mounts {
+			detail("mount", m.Path+" as /workspace/extra/"+m.Name+map[bool]string{false: ", read-only"}[m.Writable])
+		}
+		detail("network", g.Network)
+		detail("allow", strings.Join(g.Allow, " "))
+		detail("model", strings.TrimSpace(g.Model+" "+g.Thinking))
+		detail("tools", strings.Join(g.Tools, ","))
+	}
+	return a.report(all, strings.Join(lines, "\n"))
+}
+
+func (a *app) ownerCommand() *cobra.Command {
+	set := func(owner bool) action {
+		return func(_ context.Context, args []string) error {
+			err := a.Store.Write(func(tx *store.Tx) {
+				person := channel.Person(args[0])
+				if !owner && !tx.IsOwner(person) {
+					tx.Fail(fmt.Errorf("%s is not an owner; chela group list shows who is", person))
+				}
+				tx.Fail(group.CheckPerson(person))
+				tx.SetOwner(person, owner)
+			})
+			if err != nil {
+				return err
+			}
+			return a.showGroups(home.Main)
+		}
+	}
+	return family("owner", "Say who may speak in main, approve and administer",
+		a.command("add PERSON", "Make a person, such as discord:1234, an owner", cobra.ExactArgs(1), set(true)),
+		a.command("remove PERSON", "Make a person no longer an owner", cobra.ExactArgs(1), set(false)))
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/home"
+	"chela/internal/memory"
+	"chela/internal/store"
+)
+
+func (a *app) memoryCommand() *cobra.Command {
+	var folder string
+	of := func(use, short string, run func(h memory.History, file string) error) *cobra.Command {
+		return groupFlag(a.command(use, short, cobra.MaximumNArgs(1), func(_ context.Context, args []string) error {
+			if folder != home.Global {
+				group, err := a.Group(folder)
+				if err != nil {
+					return err
+				}
+				folder = group.Folder
+			}
+			return run(memory.History{Store: a.Store, Home: a.Home, Folder: folder}, strings.Join(args, ""))
+		}), &folder, home.Main)
+	}
+	return family("memory", "See and take back changes to memory, notes and skills (--group global for the shared memory)",
+		a.jsonFlag(of("log [FILE]", "Show the changes, the latest first", a.showHistory)),
+		of("undo [FILE]", "Take back the latest change", func(h memory.History, file string) error {
+			undone, err := h.Undo(file)
+			if err != nil {
+				return err
+			}
+			return a.say("Took back change %d to %s. chela memory show %[1]d still prints it.", undone.ID, undone.Name)
+		}),
+		a.command("show CHANGE", "Print a file as it was after a change", cobra.ExactArgs(1), a.showVersion))
+}
+
+func (a *app) showHistory(h memory.History, file string) error {
+	if err := h.Record(); err != nil {
+		return err
+	}
+	versions, err := store.Get(a.Store, func(tx *store.Tx) []store.Version { return tx.Versions(h.Folder, file) })
+	if err != nil {
+		return err
+	}
+	var lines []string
+	for _, v := range versions {
+		what := fmt.Sprint(v.Size, " bytes")
+		if v.Deleted {
+			what = "deleted"
+		}
+		if v.Undone {
+			what += ", taken back"
+		}
+		lines = append(lines, fmt.Sprintf("%4d  %s  %s  %s", v.ID, v.At.In(a.Config.Current().Zone).Format("2006-01-02 15:04"), v.Name, what))
+	}
+	return a.report(versions, cmp.Or(strings.Join(lines, "\n"), "Nothing has been written yet."))
+}
+
+func (a *app) showVersion(_ context.Context, args []string) error {
+	id, _ := strconv.ParseInt(args[0], 10, 64) // no change has the id 0
+	content, err := store.Get(a.Store, func(tx *store.Tx) []byte {
+		content, ok := tx.VersionContent(id)
+		if !ok {
+			tx.Fail(fmt.Errorf("there is no change %q; chela memory log lists them", args[0]))
+		}
+		return content
+	})
+	if err != nil {
+		return err
+	}
+	if isTerminal(a.Stdout) {
+		return a.say("%s", content)
+	}
+	_, err = a.Stdout.Write(content)
+	return err
+}
