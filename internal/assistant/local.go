@@ -41,8 +41,10 @@ func (a *Assistant) RunLocal(ctx context.Context, q harness.Request, say func(st
 }
 
 // ToolNames returns the names of the tools that a group can be offered.
-func (a *Assistant) ToolNames(folder string) []string {
-	return a.Harness.ToolNames(a.tools(&harness.Request{Caller: harness.Caller{Folder: folder}}, voice{}))
+func (a *Assistant) ToolNames(folder string) ([]string, error) {
+	q := harness.Request{Caller: harness.Caller{Folder: folder, Origin: store.Local}}
+	q.DoorTools = a.tools(&q, voice{})
+	return a.Harness.ToolNames(q)
 }
 
 // ParseCommand returns the command that a line starts with, or "".

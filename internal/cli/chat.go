@@ -94,8 +94,15 @@ func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*
 }
 
 func (a *app) checkTools(folder string, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	known, err := a.ToolNames(folder)
+	if err != nil {
+		return err
+	}
 	for _, name := range names {
-		if known := a.ToolNames(folder); !slices.Contains(known, name) {
+		if !slices.Contains(known, name) {
 			return usageError{fmt.Errorf("%s has no tool %q; it has %s", folder, name, strings.Join(known, ", "))}
 		}
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/channel"
+	"chela/internal/config"
 	"chela/internal/egress"
 	"chela/internal/explain"
 	"chela/internal/group"
-	"chela/internal/harness"
 	"chela/internal/home"
 	"chela/internal/store"
 )
@@ -50,6 +50,13 @@ func (a *app) groupCommand() *cobra.Command {
 			}
 			return egress.Policy{Mode: egress.Mode(g.Network)}.Validate()
 		}),
+		a.groupSetting("engine FOLDER ENGINE", "Run a group on builtin, claude-code or the default", 2, func(g *store.Group, args []string) error {
+			if g.Engine = args[0]; g.Engine == "default" {
+				g.Engine = ""
+				return nil
+			}
+			return config.CheckEngine(g.Engine)
+		}),
 		a.groupSetting("tools FOLDER LIST", "Offer a group only these tools, such as read,recall, or all", 2, func(g *store.Group, args []string) error {
 			if g.Tools = strings.Split(args[0], ","); args[0] == "all" {
 				g.Tools = nil
@@ -75,11 +82,13 @@ func remove[T any](list *[]T, name string, match func(T) bool) error {
 // groupSetting returns a command that changes the group named first, and shows it.
 func (a *app) groupSetting(use, short string, nargs int, change func(g *store.Group, args []string) error) *cobra.Command {
 	return a.command(use, short, cobra.ExactArgs(nargs), func(_ context.Context, args []string) error {
-		err := a.Store.Write(func(tx *store.Tx) {
-			g := harness.MustGroup(tx, args[0])
-			tx.Fail(change(&g, args[1:]))
-			tx.SaveGroup(g)
-		})
+		g, err := a.Group(args[0])
+		if err == nil {
+			err = change(&g, args[1:])
+		}
+		if err == nil {
+			err = a.Store.Write(func(tx *store.Tx) { tx.SaveGroup(g) })
+		}
 		if err != nil {
 			return err
 		}
@@ -219,6 +228,7 @@ func (a *app) showGroups(folder string) error {
 		detail("network", g.Network)
 		detail("allow", strings.Join(g.Allow, " "))
 		detail("model", strings.TrimSpace(g.Model+" "+g.Thinking))
+		detail("engine", g.Engine)
 		detail("tools", strings.Join(g.Tools, ","))
 	}
 	return a.report(all, strings.Join(lines, "\n"))

@@ -29,6 +29,7 @@ type Config struct {
 	Sandbox   Sandbox                    `json:"sandbox"`
 	Tools     struct {
 		Exec Exec `json:"exec"`
+		Web  Web  `json:"web"`
 	} `json:"tools"`
 	Proxy string `json:"proxy"`
 
@@ -51,6 +52,7 @@ type Agent struct {
 	Model               string    `json:"model"`
 	Thinking            llm.Level `json:"thinking"`
 	Fallbacks           []string  `json:"fallbacks"`
+	Engine              string    `json:"engine"`
 	RestrictToWorkspace bool      `json:"restrict_to_workspace"`
 	DailyBudgetUSD      float64   `json:"daily_budget_usd"`
 }
@@ -96,7 +98,7 @@ func defaults() *Config {
 		Channels:  map[string]Channel{"telegram": {APIURL: "https://api.telegram.org"}, "discord": {}, "slack": {}, "signal": {}, "matrix": {}},
 		Sandbox:   Sandbox{Backend: "auto", Image: sandbox.DefaultImage, Network: egress.Policy{Mode: egress.Public}},
 	}
-	c.Agents.Defaults = Agent{RestrictToWorkspace: true, DailyBudgetUSD: 10}
+	c.Agents.Defaults = Agent{Engine: Builtin, RestrictToWorkspace: true, DailyBudgetUSD: 10}
 	c.Tools.Exec = Exec{
 		Enabled: true, AllowRemote: true, EnableDenyPatterns: true,
 		TimeoutSeconds: defaultTimeoutSeconds, ExposeSessionEnvironment: true,
@@ -156,6 +158,8 @@ func (c *Config) finish(getenv func(string) string) (key string, err error) {
 		{"agents.defaults.fallbacks", checkModels(agent.Fallbacks...)},
 		{"agents.defaults.thinking", CheckLevel(agent.Thinking)},
 		{"agents.defaults.daily_budget_usd", require(agent.DailyBudgetUSD >= 0, "cannot be negative")},
+		{"agents.defaults.engine", CheckEngine(agent.Engine)},
+		{"tools.web", c.Tools.Web.check()},
 		{"sandbox.backend", oneOf(c.Sandbox.Backend, "auto", "native", "podman", "docker", "apple")},
 		{"sandbox.network.mode", egress.Policy{Mode: c.Sandbox.Network.Mode}.Validate()},
 		{"sandbox.network", c.Sandbox.Network.Validate()},
@@ -184,6 +188,15 @@ func (c *Config) finish(getenv func(string) string) (key string, err error) {
 	}
 	return "", nil
 }
+
+// The engines.
+const (
+	Builtin    = "builtin"
+	ClaudeCode = "claude-code"
+)
+
+// CheckEngine reports whether name is an engine.
+func CheckEngine(name string) error { return oneOf(name, Builtin, ClaudeCode) }
 
 // CheckLevel reports whether level is a thinking level, or empty.
 func CheckLevel(level llm.Level) error {

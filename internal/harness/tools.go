@@ -26,19 +26,20 @@ func (r *run) allTools() []agent.Tool {
 		r.touch()
 		return r.Sandbox(r.Caller)
 	}
-	return append([]agent.Tool{
+	return slices.Concat([]agent.Tool{
 		tool.Bash(r.bash), tool.Read(files), tool.Write(files), tool.Edit(files),
 		memory.Recall(r.Store, r.Home, r.group, r.Config.Current().Zone),
-	}, r.DoorTools...)
+	}, r.webTools(), r.mcpTools(), r.DoorTools)
 }
 
-// ToolNames returns the names of the harness's tools, and of a door's.
-func (h *Harness) ToolNames(door []agent.Tool) []string {
-	var names []string
-	for _, t := range (&run{Harness: h, Request: Request{DoorTools: door}}).allTools() {
+// ToolNames returns the names of the tools that a request could be offered.
+func (h *Harness) ToolNames(q Request) (names []string, err error) {
+	r := &run{Harness: h, Request: q}
+	r.group, err = h.Group(q.Caller.Folder)
+	for _, t := range r.allTools() {
 		names = append(names, t.Name)
 	}
-	return names
+	return names, err
 }
 
 // offered returns the tools that the caller may use now.

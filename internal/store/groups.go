@@ -18,6 +18,7 @@ type Group struct {
 type Settings struct {
 	Model    string   `json:"model,omitempty"`
 	Thinking string   `json:"thinking,omitempty"`
+	Engine   string   `json:"engine,omitempty"`
 	Tools    []string `json:"tools,omitempty"`
 	Network  string   `json:"network,omitempty"`
 	Allow    []string `json:"allow,omitempty"`

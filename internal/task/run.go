@@ -55,7 +55,7 @@ func (s *Scheduler) Begin(tx *store.Tx) {
 		if time.Since(run.Due) > lateAfter {
 			text += "\n\n(Late: this was due " + local(t, run.Due) + ".)"
 		}
-		s.deliver(tx, t, run, text)
+		s.deliver(tx, t, run, text, t.Body)
 	}
 }
 
@@ -92,7 +92,7 @@ func (s *Scheduler) execute(ctx context.Context, id int64, _ <-chan struct{}) {
 		case t.Kind == store.CommandTask && strings.TrimSpace(result.Output) == "":
 			s.End(tx, id, "", nil)
 		case t.Kind == store.CommandTask:
-			s.deliver(tx, t, run, clip.Fenced(result.Output))
+			s.deliver(tx, t, run, clip.Fenced(result.Output), strings.TrimSpace(result.Output))
 		case wake:
 			s.prompt(tx, t, run, data)
 		default:
@@ -137,11 +137,11 @@ func place(tx *store.Tx, t store.Task) (chat channel.Address, thread string) {
 }
 
 // deliver ends an occurrence with something to say.
-func (s *Scheduler) deliver(tx *store.Tx, t store.Task, run store.TaskRun, text string) {
+func (s *Scheduler) deliver(tx *store.Tx, t store.Task, run store.TaskRun, text, result string) {
 	if chat, thread := place(tx, t); chat != "" && !t.Silent {
 		s.outbox.Say(tx, outbox.Speech{Subject: Subject(run.ID), Folder: t.Folder, Chat: chat, Thread: thread, Text: text, Spoken: true})
 	}
-	s.End(tx, run.ID, text, nil)
+	s.End(tx, run.ID, result, nil)
 }
 
 // tell gives a task's chat, or else the owner, news of the task.

@@ -1,0 +1,6 @@
+package config
+
+// Web is how the assistant searches.
+type Web struct{}
+
+func (Web) check() error { return nil }
