@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"strings"
@@ -144,8 +145,11 @@ func (in *instance) usable() bool {
 // operation's time limit, is ended.
 func (in *instance) call(ctx context.Context, request wire.Request, body []byte) (wire.Reply, []byte, error) {
 	limit := fileTimeout
-	if request.Op == wire.OpRun {
+	switch request.Op {
+	case wire.OpRun:
 		limit = max(request.Timeout, request.Timeout+grace) // the server keeps the time itself
+	case wire.OpWait:
+		limit = math.MaxInt64
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -161,7 +165,7 @@ func (in *instance) call(ctx context.Context, request wire.Request, body []byte)
 
 	reply, out, err := in.exchange(ctx, request, body)
 	switch {
-	case ctx.Err() != nil && (err != nil || reply.Error != nil || request.Op == wire.OpRun):
+	case ctx.Err() != nil && (err != nil || reply.Error != nil || request.Op == wire.OpRun || request.Op == wire.OpWait):
 		return reply, out, ctx.Err()
 	case err != nil:
 		in.session.Close()
@@ -178,10 +182,10 @@ func (in *instance) exchange(ctx context.Context, request wire.Request, body []b
 		return reply, nil, err
 	}
 	defer stream.Close()
-	defer context.AfterFunc(ctx, func() { stream.Close() })() // the reply can still be read
 	if err := wire.Send(stream, request, body); err != nil {
 		return reply, nil, err
 	}
+	defer context.AfterFunc(ctx, func() { stream.Close() })() // the reply can still be read
 	out, err = wire.Receive(stream, &reply, request.MaxBytes)
 	return reply, out, err
 }

@@ -79,6 +79,7 @@ func TestBadMountsAreRefused(t *testing.T) {
 		"no such file":        {Source: dir + "/missing", Target: "/workspace/a"},
 		"not a folder":        {Source: write(t, dir, "file", ""), Target: "/workspace/a"},
 		"not a place":         {Source: folder, Target: "/workspace/../usr"},
+		"a read-only one":     {Source: folder, Target: "/opt/a", Writable: true},
 		"overlaps":            {Source: folder, Target: "/workspace/group/a"},
 		"cannot be hidden":    {Source: folder, Target: "/workspace/a", Hide: []string{"../a"}},
 	} {

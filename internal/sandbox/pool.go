@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -109,6 +110,7 @@ func (p *Pool) acquire(ctx context.Context, s *Sandbox) (*slot, error) {
 			select {
 			case <-changed:
 			case <-ctx.Done():
+				return nil, fmt.Errorf("every sandbox is busy, and at most %d may run: %w", p.options.MaxWarm, ctx.Err())
 			}
 			continue
 		}

@@ -26,6 +26,7 @@ const (
 	MaxScriptSize = 4 << 20
 	MaxFileSize   = wire.MaxBody
 
+	maxAttempts     = 3
 	maxPath         = 4096
 	maxEnv          = 128 << 10
 	defaultTimeout  = time.Minute
@@ -159,7 +160,7 @@ func (s *Sandbox) call(ctx context.Context, request wire.Request, body []byte) (
 	if len(request.Path) > maxPath {
 		return wire.Reply{}, nil, fmt.Errorf("the path is too long: the limit is %d bytes", maxPath)
 	}
-	for range 3 {
+	for range maxAttempts {
 		var slot *slot
 		if slot, err = s.pool.acquire(ctx, s); err != nil {
 			return wire.Reply{}, nil, err

@@ -23,7 +23,8 @@ type Mount struct {
 	// filepath.EvalSymlinks return. A link is refused and never followed: a
 	// sandbox that can write to a parent folder may have put it there.
 	Source string
-	// Target is under /workspace or /home, and not within another mount.
+	// Target is under /workspace or /home, or for a read-only mount under
+	// /opt, and not within another mount.
 	Target   string
 	Writable bool
 	// Hide lists entries, relative to Source, that appear empty and cannot be
@@ -63,8 +64,10 @@ func (s Spec) check() error {
 }
 
 func (m Mount) check(others []Mount) error {
-	if m.Target != filepath.Clean(m.Target) || !strings.HasPrefix(m.Target, "/workspace/") && !strings.HasPrefix(m.Target, "/home/") {
-		return fmt.Errorf("%q is not a place under /workspace or /home", m.Target)
+	under := func(dir string) bool { return strings.HasPrefix(m.Target, dir+"/") }
+	forPrograms := under("/opt") && !m.Writable && !within(m.Target, serverDir)
+	if m.Target != filepath.Clean(m.Target) || !under("/workspace") && !under("/home") && !forPrograms {
+		return fmt.Errorf("%q is not a place under /workspace or /home, or a read-only one under /opt", m.Target)
 	}
 	for _, other := range others {
 		if within(m.Target, other.Target) || within(other.Target, m.Target) {

@@ -44,13 +44,18 @@ func (s *server) run(ctx context.Context, request wire.Request, script []byte) (
 
 	tail, exit := out.finish()
 	exit.TimedOut = <-timedOut
+	s.describeEnd(&exit, sh, stops)
+	return exit, tail, nil
+}
+
+// describeEnd says how a shell ended, given the disks' stops at its start.
+func (s *server) describeEnd(exit *wire.Exit, sh *shell, stops int32) {
 	exit.Code = sh.status.ExitStatus()
 	if sh.status.Signaled() {
 		exit.Code = 128 + int(sh.status.Signal())
 		exit.Signal = unix.SignalName(sh.status.Signal())
 	}
 	exit.DiskFull = s.disks.stops.Load() != stops || exit.Code == 128+int(unix.SIGXFSZ)
-	return exit, tail, nil
 }
 
 // await returns once the shell has exited, and reports whether it was killed

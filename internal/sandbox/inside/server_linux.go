@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/yamux"
 
@@ -21,6 +22,9 @@ type server struct {
 	spills spills
 	proxy  *net.TCPListener       // nil when there is no way out
 	covers map[string]os.FileInfo // what each hidden path showed at the start
+
+	programs    sync.Map // those not yet waited for, by id
+	lastProgram atomic.Uint32
 }
 
 // newServer makes this process a sandbox. Nothing runs unless every step works.
@@ -118,6 +122,10 @@ func (s *server) answer(stream net.Conn) {
 	if err != nil {
 		return
 	}
+	if request.Op == wire.OpSpawn {
+		s.spawn(stream, request, body)
+		return
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		defer cancel()
@@ -132,12 +140,14 @@ func (s *server) answer(stream net.Conn) {
 }
 
 func (s *server) perform(ctx context.Context, request wire.Request, in []byte) (reply wire.Reply, out []byte, err error) {
-	if s.uncovered() {
+	if request.Op != wire.OpWait && s.uncovered() {
 		return reply, nil, wire.ErrStale
 	}
 	switch request.Op {
 	case wire.OpRun:
 		reply.Exit, out, err = s.run(ctx, request, in)
+	case wire.OpWait:
+		reply.Exit, out, err = s.wait(ctx, request.Process)
 	case wire.OpReadFile:
 		out, err = readFile(request.Path, request.MaxBytes)
 	case wire.OpReadLines:

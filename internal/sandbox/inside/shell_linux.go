@@ -59,7 +59,7 @@ func newShells(setup *wire.Setup) (*shells, error) {
 		return nil, err
 	}
 	s := &shells{setup: setup, bash: places[found], null: null, orders: make(chan func()), running: make(map[int]*shell)}
-	first, err := s.start()
+	first, err := s.start(nil, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -85,15 +85,22 @@ func (s *shells) take() (sh *shell, err error) {
 	if sh = s.takeSpare(); sh != nil {
 		return sh, nil
 	}
+	s.do(func() {
+		if sh = s.takeSpare(); sh == nil {
+			sh, err = s.start(nil, nil)
+		}
+	})
+	return sh, err
+}
+
+// do runs an order on the main thread and waits for it.
+func (s *shells) do(order func()) {
 	done := make(chan struct{})
 	s.orders <- func() {
 		defer close(done)
-		if sh = s.takeSpare(); sh == nil {
-			sh, err = s.start()
-		}
+		order()
 	}
 	<-done
-	return sh, err
 }
 
 func (s *shells) takeSpare() *shell {
@@ -117,13 +124,14 @@ func (s *shells) restock() {
 		if s.spare.Load() != nil {
 			return
 		}
-		if sh, err := s.start(); err == nil {
+		if sh, err := s.start(nil, nil); err == nil {
 			s.spare.Store(sh)
 		}
 	}
 }
 
-func (s *shells) start() (*shell, error) {
+// start starts a shell. By default it has no input, and one pipe for both outputs.
+func (s *shells) start(stdin, stdout *os.File) (*shell, error) {
 	sh := &shell{exited: make(chan struct{})}
 	var exports, script, output *os.File // the shell's ends of the pipes
 	var errs [3]error
@@ -138,7 +146,7 @@ func (s *shells) start() (*shell, error) {
 	if err == nil {
 		sh.pid, err = syscall.ForkExec(s.bash, []string{"bash", "-c", bootstrap}, &syscall.ProcAttr{
 			Env:   s.setup.Env,
-			Files: []uintptr{s.null.Fd(), output.Fd(), output.Fd(), exports.Fd(), script.Fd()},
+			Files: []uintptr{cmp.Or(stdin, s.null).Fd(), cmp.Or(stdout, output).Fd(), output.Fd(), exports.Fd(), script.Fd()},
 			Sys:   &syscall.SysProcAttr{Setsid: true},
 		})
 	}
@@ -209,7 +217,7 @@ func (s *shells) limit(sh *shell, fileSize int64) error {
 func (sh *shell) feed(script []byte, env []string) {
 	var exports strings.Builder
 	for _, variable := range env {
-		fmt.Fprintf(&exports, "export '%s'\n", strings.ReplaceAll(variable, `'`, `'\''`))
+		fmt.Fprintf(&exports, "export %s\n", wire.Quote(variable))
 	}
 	_, _ = sh.exports.WriteString(exports.String())
 	sh.exports.Close()

@@ -69,6 +69,9 @@ const (
 	OpReadFile  Op = "read-file"  // reply: the content
 	OpReadLines Op = "read-lines" // reply: the lines
 	OpWriteFile Op = "write-file" // request: the content
+	// After its reply, the stream of OpSpawn carries input and output as [Chunks].
+	OpSpawn Op = "spawn" // request: the script
+	OpWait  Op = "wait"  // reply: the end of standard error; cancelling it kills
 )
 
 // Request asks for one operation.
@@ -77,6 +80,7 @@ type Request struct {
 	Path      string        `json:",omitempty"`
 	Env       []string      `json:",omitempty"`
 	Timeout   time.Duration `json:",omitempty"`
+	Process   uint32        `json:",omitempty"`
 	FirstLine int           `json:",omitempty"`
 	MaxLines  int           `json:",omitempty"`
 	MaxBytes  int           `json:",omitempty"` // bounds the reply's body
@@ -84,9 +88,10 @@ type Request struct {
 
 // Reply answers a [Setup] or a [Request].
 type Reply struct {
-	Error *Error `json:",omitempty"`
-	Exit  Exit   `json:",omitzero"`
-	Page  Page   `json:",omitzero"`
+	Error   *Error `json:",omitempty"`
+	Exit    Exit   `json:",omitzero"`
+	Page    Page   `json:",omitzero"`
+	Process uint32 `json:",omitempty"` // names what was spawned
 }
 
 // Exit says how a command ended and how much it printed.

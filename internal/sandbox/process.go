@@ -1,0 +1,145 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+
+	"chela/internal/sandbox/wire"
+)
+
+// maxStderr bounds [Exit.Stderr].
+const maxStderr = 8 << 10
+
+// Program is a long-lived program to start in Spec.Dir.
+type Program struct {
+	Args []string // the first is looked up in the PATH inside; no shell reads them
+	Env  []string // NAME=value, added to the sandbox's environment
+}
+
+// Process is a program that was started. It keeps its sandbox alive until it
+// has ended and Stdout has been read to the end, or until it is killed.
+type Process struct {
+	Stdin  io.WriteCloser // closing it ends the program's input
+	Stdout io.Reader
+
+	kill   context.CancelFunc
+	exited chan struct{} // closed once exit and err are set
+	exit   Exit
+	err    error
+}
+
+// Exit is how a process ended.
+type Exit struct {
+	Code     int    // 128 plus the signal's number after a signal; 127 if there is no such program
+	Signal   string // such as "SIGKILL"
+	Stderr   string // the last 8 KiB of standard error, as valid UTF-8
+	DiskFull bool   // it was stopped to keep the disk's reserve free
+}
+
+// Spawn starts a program, which is killed when ctx ends. Its session and
+// descendants end with it.
+func (s *Sandbox) Spawn(ctx context.Context, program Program) (*Process, error) {
+	script, err := program.script()
+	if err != nil {
+		return nil, err
+	}
+	for attempt := 1; ; attempt++ {
+		slot, err := s.pool.acquire(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		stream, id, err := slot.instance.launchProgram(ctx, script, program.Env)
+		if err == nil {
+			return s.pool.follow(ctx, slot, stream, id), nil
+		}
+		stale := errors.Is(err, wire.ErrStale)
+		s.pool.release(slot, stale)
+		if !stale || attempt == maxAttempts {
+			return nil, err
+		}
+	}
+}
+
+// Wait returns once the program has ended. The error is [context.Canceled]
+// after [Process.Kill], and nil if it ended by itself, with whatever status.
+func (p *Process) Wait() (Exit, error) {
+	<-p.exited
+	return p.exit, p.err
+}
+
+// Kill ends the program, its session and its descendants, and waits for that.
+// Output that has not been read is lost. Kill may be called at any time, and again.
+func (p *Process) Kill() {
+	p.kill()
+	<-p.exited
+}
+
+// script returns what makes a waiting shell become the program.
+func (p Program) script() ([]byte, error) {
+	if len(p.Args) == 0 || slices.ContainsFunc(p.Args, func(arg string) bool { return strings.ContainsRune(arg, 0) }) {
+		return nil, errors.New("a program needs a name, and arguments without NUL bytes")
+	}
+	script := []byte("exec --")
+	for _, arg := range p.Args {
+		script = append(append(script, ' '), wire.Quote(arg)...)
+	}
+	if len(script) > MaxScriptSize {
+		return nil, fmt.Errorf("the arguments are over %d MiB", MaxScriptSize>>20)
+	}
+	return script, checkEnv(p.Env)
+}
+
+// launchProgram returns the stream that carries a new program's input and
+// output. From then on only waiting for its id can end it, so this step does
+// not stop halfway when ctx ends.
+func (in *instance) launchProgram(ctx context.Context, script []byte, env []string) (net.Conn, uint32, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fileTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { in.session.Close() })()
+
+	stream, err := in.session.OpenStream()
+	if err == nil {
+		err = wire.Send(stream, wire.Request{Op: wire.OpSpawn, Env: env, MaxBytes: maxStderr}, script)
+	}
+	var reply wire.Reply
+	if err == nil {
+		_, err = wire.Receive(stream, &reply, 0)
+	}
+	if err != nil {
+		in.session.Close()
+		return nil, 0, errDied
+	}
+	if reply.Error != nil {
+		stream.Close()
+		return nil, 0, reply.Error
+	}
+	return stream, reply.Process, nil
+}
+
+// follow passes on a program's output and its end, and then releases its slot.
+func (p *Pool) follow(ctx context.Context, slot *slot, stream net.Conn, id uint32) *Process {
+	ctx, kill := context.WithCancel(ctx)
+	stdout, output := io.Pipe()
+	process := &Process{Stdin: wire.Chunks{W: stream}, Stdout: stdout, kill: kill, exited: make(chan struct{})}
+	context.AfterFunc(ctx, func() { output.Close() })
+	go func() {
+		defer close(process.exited)
+		reply, stderr, err := slot.instance.call(ctx, wire.Request{Op: wire.OpWait, Process: id, MaxBytes: maxStderr}, nil)
+		exit := reply.Exit
+		process.exit, process.err = Exit{Code: exit.Code, Signal: exit.Signal, Stderr: text(stderr), DiskFull: exit.DiskFull}, err
+	}()
+	go func() {
+		defer p.release(slot, false)
+		defer kill()
+		defer stream.Close()
+		wire.CopyChunks(output, stream)
+		output.Close()
+		<-process.exited
+	}()
+	return process
+}
