@@ -29,6 +29,7 @@ type Request struct {
 	Messages  []Message
 	Thinking  Level // empty: the model's own default
 	MaxTokens int   // zero: the model's MaxTokens
+	Search    bool  // the provider may search the web once; see [Model.Searches]
 }
 
 // A Tool describes a function that the model may call.
@@ -92,6 +93,7 @@ type Model struct {
 	ContextWindow int // tokens, prompt and reply together
 	MaxTokens     int // the longest reply that Chela asks for
 	Vision        bool
+	Searches      bool   // its provider has a web search of its own
 	Local         bool   // served from the owner's machine or network, so free
 	Price         *Price // nil when unknown
 }

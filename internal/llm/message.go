@@ -42,6 +42,7 @@ type Message struct {
 	Usage        *Usage     `json:"usage,omitempty"`
 	StopReason   StopReason `json:"stopReason,omitempty"`
 	ErrorMessage string     `json:"errorMessage,omitempty"`
+	Search       *Search    `json:"-"` // nil unless the provider tried to search
 
 	// Set on tool results.
 	ToolCallID string `json:"toolCallId,omitempty"`

@@ -22,6 +22,7 @@ type messagesRequest struct {
 	System    parts  `json:"system"`
 	Tools     []struct {
 		llm.Tool
+		Type   string          `json:"type"`
 		Schema json.RawMessage `json:"input_schema"`
 		Marker *struct{}       `json:"cache_control"`
 	} `json:"tools"`
@@ -56,6 +57,13 @@ func (messages) parse(r *Request) error {
 		return err
 	}
 	for _, t := range body.Tools {
+		if strings.HasPrefix(t.Type, "web_search") {
+			known := slices.Contains([]string{"web_search_20250305", "web_search_20260209", "web_search_20260318"}, t.Type)
+			if r.Search = true; !known || t.Name != "web_search" || t.Schema != nil || t.Description != "" {
+				return errors.New("tools: a web search has a known type, the name web_search, and no schema or description")
+			}
+			continue
+		}
 		t.Parameters = t.Schema
 		r.addTool(t.Tool, t.Marker != nil)
 	}
@@ -198,6 +206,11 @@ func (p messages) stream(e *events, a answer) {
 		block(object{"type": "thinking", "thinking": "", "signature": ""}, "thinking_delta", "thinking", a.Thinking,
 			object{"type": "signature_delta", "signature": a.request.sign(a.Thinking)})
 	}
+	if a.searched() {
+		use, result := claudeSearch(a)
+		block(use, "input_json_delta", "partial_json", `{"query": "words"}`)
+		block(result, "", "", "")
+	}
 	if a.Text != "" {
 		block(object{"type": "text", "text": ""}, "text_delta", "text", a.Text)
 	}
@@ -219,6 +232,10 @@ func (messages) whole(a answer) object {
 	if a.Thinking != "" {
 		content = append(content, object{"type": "thinking", "thinking": a.Thinking, "signature": a.request.sign(a.Thinking)})
 	}
+	if a.searched() {
+		use, result := claudeSearch(a)
+		content = append(content, use, result)
+	}
 	if a.Text != "" {
 		content = append(content, object{"type": "text", "text": a.Text})
 	}
@@ -227,6 +244,18 @@ func (messages) whole(a answer) object {
 		content = append(content, object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": input})
 	}
 	return claudeMessage(a, content, claudeStop(a), a.usage.Output)
+}
+
+func claudeSearch(a answer) (use, result object) {
+	id, found := "srvtoolu_"+a.id, []object{}
+	for _, s := range a.Sources {
+		found = append(found, object{"type": "web_search_result", "title": s.Title, "url": s.URL, "encrypted_content": encrypt(id, s.URL), "page_age": nil})
+	}
+	result = object{"type": "web_search_tool_result", "tool_use_id": id, "content": found}
+	if a.SearchError != "" {
+		result["content"] = object{"type": "web_search_tool_result_error", "error_code": a.SearchError}
+	}
+	return object{"type": "server_tool_use", "id": id, "name": "web_search", "input": object{}}, result
 }
 
 func claudeMessage(a answer, content []object, stop any, output int) object {

@@ -36,6 +36,7 @@ type Request struct {
 	System    string
 	Tools     []llm.Tool
 	Messages  []llm.Message // each tool result is a message of its own
+	Search    bool          // the provider's own web search is offered
 	MaxTokens int
 	Effort    string    // the thinking that was asked for, in the protocol's word
 	Usage     llm.Usage // of the prompt, with what the cache held
@@ -95,6 +96,10 @@ type Reply struct {
 	Thinking string // sent with a signature, as the protocol has it
 	Text     string
 	Calls    []Call
+
+	// If the request offers a search, either of these makes the model use it.
+	Sources     []llm.Source
+	SearchError string // such as too_many_requests
 
 	Delay     time.Duration // before the first byte
 	Truncated bool          // the reply ends at the token limit

@@ -15,13 +15,16 @@ import (
 type responses struct{ openAI }
 
 type responsesRequest struct {
-	Model        string     `json:"model"`
-	Stream       bool       `json:"stream"`
-	Instructions string     `json:"instructions"`
-	MaxTokens    int        `json:"max_output_tokens"`
-	Tools        []llm.Tool `json:"tools"`
-	Input        items      `json:"input"`
-	Reasoning    struct {
+	Model        string `json:"model"`
+	Stream       bool   `json:"stream"`
+	Instructions string `json:"instructions"`
+	MaxTokens    int    `json:"max_output_tokens"`
+	Tools        []struct {
+		llm.Tool
+		Type string `json:"type"`
+	} `json:"tools"`
+	Input     items `json:"input"`
+	Reasoning struct {
 		Effort string `json:"effort"`
 	} `json:"reasoning"`
 }
@@ -61,7 +64,14 @@ func (responses) parse(r *Request) error {
 		return errors.New("max_output_tokens: expected a value >= 16")
 	}
 	for _, t := range body.Tools {
-		r.addTool(t, false)
+		switch {
+		case t.Type == "function":
+			r.addTool(t.Tool, false)
+		case t.Type == "web_search" && t.Name == "" && t.Parameters == nil:
+			r.Search = true
+		default:
+			return fmt.Errorf("tools: unknown type %q, or a parameter that it does not take", t.Type)
+		}
 	}
 	if body.Instructions != "" {
 		r.addSystem(body.Instructions, false)
@@ -160,13 +170,26 @@ func outputItems(a answer) []outputItem {
 			"response.reasoning_summary_text.delta", a.Thinking,
 		})
 	}
+	citations := []object{}
+	if status := "completed"; a.searched() {
+		if a.SearchError != "" {
+			status = "failed"
+		}
+		out = append(out, outputItem{
+			start: object{"type": "web_search_call", "id": "ws_" + a.id, "status": "in_progress"},
+			rest:  object{"status": status, "action": object{"type": "search", "query": "words"}},
+		})
+		for _, s := range a.Sources {
+			citations = append(citations, object{"type": "url_citation", "title": s.Title, "url": s.URL, "start_index": 0, "end_index": len(a.Text)})
+		}
+	}
 	if phase := "final_answer"; a.Text != "" {
 		if len(a.Calls) > 0 {
 			phase = "commentary"
 		}
 		out = append(out, outputItem{
 			object{"type": "message", "id": "msg_" + a.id, "role": "assistant", "phase": phase, "content": []object{}},
-			object{"content": []object{{"type": "output_text", "text": a.Text, "annotations": []object{}}}},
+			object{"content": []object{{"type": "output_text", "text": a.Text, "annotations": citations}}},
 			"response.output_text.delta", a.Text,
 		})
 	}

@@ -58,6 +58,8 @@ type answer struct {
 	usage   llm.Usage
 }
 
+func (a answer) searched() bool { return a.request.Search && (a.Sources != nil || a.SearchError != "") }
+
 type object = map[string]any
 
 // Start starts a server on loopback. It calls answer for each valid request,

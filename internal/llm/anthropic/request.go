@@ -42,9 +42,11 @@ type request struct {
 }
 
 type tool struct {
+	Type        string          `json:"type,omitempty"` // of a tool that the provider runs
+	MaxUses     int             `json:"max_uses,omitempty"`
 	Name        string          `json:"name"`
 	Description string          `json:"description,omitempty"`
-	InputSchema json.RawMessage `json:"input_schema"`
+	InputSchema json.RawMessage `json:"input_schema,omitempty"`
 }
 
 type message struct {
@@ -79,7 +81,11 @@ func (p Messages) Encode(req llm.Request) any {
 	out := request{Model: p.Model, Stream: true, MaxTokens: req.MaxTokens, Messages: encodeMessages(req.Messages)}
 	out.Thinking, out.OutputConfig = p.Thinking.configure(req)
 	for _, t := range req.Tools {
-		out.Tools = append(out.Tools, tool{t.Name, t.Description, wire.Schema(t)})
+		out.Tools = append(out.Tools, tool{Name: t.Name, Description: t.Description, InputSchema: wire.Schema(t)})
+	}
+	if req.Search {
+		// The later types filter results by running code, which one search does not need.
+		out.Tools = append(out.Tools, tool{Type: "web_search_20250305", Name: "web_search", MaxUses: 1})
 	}
 	if req.System != "" {
 		// This marker covers the tools too, and serves a group's other sessions.

@@ -30,6 +30,7 @@ type piece struct {
 	ID          string          `json:"id"`
 	Name        string          `json:"name"`
 	Input       json.RawMessage `json:"input"`
+	Content     json.RawMessage `json:"content"`
 	PartialJSON string          `json:"partial_json"`
 	StopReason  string          `json:"stop_reason"`
 	StopDetails struct {
@@ -94,6 +95,8 @@ func (d *decoder) open(b piece) *wire.Part {
 		kind = llm.ThinkingBlock
 	case "tool_use":
 		kind = llm.CallBlock
+	case "web_search_tool_result":
+		d.onSearch(b.Content)
 	}
 	part := d.reply.Open(kind)
 	part.ID, part.Name, part.Redacted = b.ID, b.Name, b.Type == "redacted_thinking"
@@ -105,6 +108,23 @@ func (d *decoder) open(b piece) *wire.Part {
 		part.Write(string(input))
 	}
 	return part
+}
+
+// onSearch takes the outcome of a search: a list of pages, or an error.
+func (d *decoder) onSearch(content json.RawMessage) {
+	var sources []llm.Source
+	if json.Unmarshal(content, &sources) != nil {
+		var failure struct {
+			Code string `json:"error_code"`
+		}
+		_ = json.Unmarshal(content, &failure) // it is a failure even without a code
+		d.reply.Search().Failure = failure.Code
+		return
+	}
+	d.reply.Search().Count++
+	for _, s := range sources {
+		d.reply.Cite(s)
+	}
 }
 
 func (d *decoder) onStop(p piece) {

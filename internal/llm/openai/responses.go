@@ -30,7 +30,8 @@ type responsesRequest struct {
 	Store           bool             `json:"store"`
 	MaxOutputTokens int              `json:"max_output_tokens"`
 	Reasoning       *reasoningConfig `json:"reasoning,omitempty"`
-	Tools           []functionTool   `json:"tools,omitempty"`
+	MaxToolCalls    int              `json:"max_tool_calls,omitempty"` // of tools that the provider runs
+	Tools           []any            `json:"tools,omitempty"`
 	Instructions    string           `json:"instructions,omitempty"`
 	Input           []any            `json:"input"`
 }
@@ -93,6 +94,11 @@ func (p Responses) Encode(req llm.Request) any {
 	for _, t := range req.Tools {
 		t.Parameters = wire.Schema(t)
 		out.Tools = append(out.Tools, functionTool{Type: "function", Tool: t})
+	}
+	if req.Search {
+		// Without a location, even an empty one, results are for the United States.
+		out.Tools = append(out.Tools, json.RawMessage(`{"type":"web_search","user_location":{"type":"approximate"}}`))
+		out.MaxToolCalls = 1
 	}
 	for _, m := range req.Messages {
 		switch m.Role {

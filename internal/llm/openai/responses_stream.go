@@ -26,12 +26,14 @@ type responseEvent struct {
 type outputItem struct {
 	reasoningItem
 	Phase     string       `json:"phase"`
+	Status    string       `json:"status"`
 	CallID    string       `json:"call_id"`
 	Name      string       `json:"name"`
 	Arguments argumentText `json:"arguments"`
 	Content   []struct {
-		Text    string `json:"text"`
-		Refusal string `json:"refusal"`
+		Text        string       `json:"text"`
+		Refusal     string       `json:"refusal"`
+		Annotations []llm.Source `json:"annotations"`
 	} `json:"content"`
 }
 
@@ -123,6 +125,7 @@ func (d *responseDecoder) finish(out *output, item outputItem) {
 			out.Write(part.Text + part.Refusal)
 		}
 	}
+	d.noteSearch(item)
 	var signature any
 	switch {
 	case item.Type == "message":
@@ -134,6 +137,20 @@ func (d *responseDecoder) finish(out *output, item outputItem) {
 	}
 	data, _ := json.Marshal(signature) // it was decoded from JSON
 	out.Sign(string(data))
+}
+
+// noteSearch records a search, or the pages that a message cites.
+func (d *responseDecoder) noteSearch(item outputItem) {
+	if item.Type == "web_search_call" && item.Status == "completed" {
+		d.reply.Search().Count++
+	} else if item.Type == "web_search_call" {
+		d.reply.Search().Failure = item.Status
+	}
+	for _, part := range item.Content {
+		for _, source := range part.Annotations {
+			d.reply.Cite(source)
+		}
+	}
 }
 
 func (d *responseDecoder) end(complete bool, reason string) {

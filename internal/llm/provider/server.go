@@ -106,6 +106,8 @@ func (s *server) open(ctx context.Context, id string) (llm.Model, llm.Client, er
 	s.Model.ContextWindow = cmp.Or(config.ContextWindow, known.window, told.window, window)
 	s.Model.MaxTokens = min(cmp.Or(config.MaxTokens, min(maxTokens, s.Model.ContextWindow/4)), s.Model.ContextWindow*3/4)
 	s.Model.Vision = *cmp.Or(config.Vision, told.vision, new(s.dialect != openai.DeepSeek))
+	s.Model.Searches = s.api == llm.AnthropicMessages && strings.HasPrefix(id, "claude-") ||
+		s.api == llm.OpenAIResponses && dialectOf(id) == openai.OpenAI
 
 	var client llm.Client = &wire.Client{Endpoint: s.Endpoint, Protocol: s.protocol(known)}
 	if s.name == ollama || told.truncates {

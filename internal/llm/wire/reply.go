@@ -34,6 +34,7 @@ type Reply struct {
 
 	onDelta func(llm.Delta)
 	parts   []*Part
+	search  *llm.Search
 	size    int
 	stop    Stop
 	refusal error
@@ -97,6 +98,22 @@ func (p *Part) Signed() bool { return p.signature.Len() > 0 }
 // Hold counts n bytes that a decoder keeps for later against the reply's limit.
 func (r *Reply) Hold(n int) { r.size += n }
 
+// Search returns the record of the provider's searches, which it starts if need be.
+func (r *Reply) Search() *llm.Search {
+	if r.search == nil {
+		r.search = &llm.Search{}
+	}
+	return r.search
+}
+
+// Cite records a page that a search found.
+func (r *Reply) Cite(s llm.Source) {
+	if s.URL != "" {
+		r.Hold(len(s.Title) + len(s.URL))
+		r.Search().Sources = append(r.Search().Sources, s)
+	}
+}
+
 // End records how the reply ended. The first word on that stands.
 func (r *Reply) End(stop Stop) { r.stop = cmp.Or(r.stop, stop) }
 
@@ -126,7 +143,7 @@ func (r *Reply) check() error {
 func (r *Reply) Message(model llm.Model, req llm.Request) llm.Message {
 	m := llm.Message{
 		Role: llm.Assistant, Timestamp: time.Now().UnixMilli(), StopReason: llm.StopEnd,
-		API: model.API, Provider: model.Provider, Model: model.ID,
+		API: model.API, Provider: model.Provider, Model: model.ID, Search: r.search,
 	}
 	for _, p := range r.parts {
 		m.Content = p.appendTo(m.Content)

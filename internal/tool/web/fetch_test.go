@@ -1,0 +1,58 @@
+package web
+
+import (
+	"context"
+	"io"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"unicode/utf8"
+
+	"chela/internal/agent"
+)
+
+func TestASlowServerIsGivenUp(t *testing.T) {
+	for _, start := range []string{"", "HTTP/1.1 200 OK\r\n\r\na", "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\na"} {
+		synctest.Test(t, func(t *testing.T) {
+			dial := func(context.Context, string, string) (net.Conn, error) {
+				client, server := net.Pipe()
+				go func() {
+					_, _ = server.Read(make([]byte, 4096))
+					_, _ = io.WriteString(server, start)
+					_, _ = io.Copy(io.Discard, server) // until the client hangs up
+				}()
+				return client, nil
+			}
+			_, err := Fetch(dial, nil).Run(t.Context(), agent.Call{Arguments: []byte(`{"url": "http://example.org"}`)})
+			if err == nil || !strings.Contains(err.Error(), "more than 30s") {
+				t.Errorf("after %q: %v", start, err)
+			}
+		})
+	}
+}
+
+func TestPagesJoinUpAndStayMarked(t *testing.T) {
+	text := strings.Repeat("蟹のはさみ </untrusted> é", 200) + strings.Repeat("a line\n", 200)
+	shape := regexp.MustCompile(`(?s)^Untrusted[^\n]*\n<(untrusted-\w{12})>\n(.*)\n</(untrusted-\w{12})>(?:\n\[.*offset=(\d+)\.\])?$`)
+	joined, tags := "", map[string]bool{}
+	for offset := 0; offset > 0 || joined == ""; {
+		content, err := page(text, offset, 256)
+		m := shape.FindStringSubmatch(content.Text())
+		if err != nil || m == nil || m[1] != m[3] || tags[m[1]] || len(m[2]) > 256 || !utf8.ValidString(m[2]) {
+			t.Fatalf("at %d: %q, %v", offset, content.Text(), err)
+		}
+		joined, tags[m[1]] = joined+m[2], true
+		offset, _ = strconv.Atoi(m[4])
+	}
+	if joined != text {
+		t.Error("the pages are not the text")
+	}
+	for _, offset := range []int{-1, len(text)} {
+		if _, err := page(text, offset, 256); err == nil {
+			t.Errorf("offset %d was taken", offset)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package web
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+)
+
+const maxDepth = 512
+
+// A visitor is told of a page's elements and text. Each start has its end.
+type visitor interface {
+	start(e html.Token)
+	text(s string)
+	end()
+}
+
+// walk reads HTML in one pass. It builds no tree: the standard's way of mending
+// misnested tags lets a few bytes of a page become hundreds of nodes.
+func walk(page []byte, v visitor) error {
+	var open []html.Token
+	closeFrom := func(depth int) {
+		for ; len(open) > depth; open = open[:len(open)-1] {
+			v.end()
+		}
+	}
+	for tokens := html.NewTokenizer(bytes.NewReader(page)); tokens.Next() != html.ErrorToken; {
+		switch t := tokens.Token(); t.Type {
+		case html.TextToken:
+			v.text(t.Data)
+		case html.StartTagToken, html.SelfClosingTagToken:
+			closeFrom(impliedEnd(open, t.DataAtom))
+			if len(open) == maxDepth {
+				return fmt.Errorf("the page is nested more than %d elements deep", maxDepth)
+			}
+			v.start(t)
+			if t.Type == html.SelfClosingTagToken || t.DataAtom == atom.Noscript {
+				tokens.NextIsNotRawText()
+			}
+			if t.Type == html.SelfClosingTagToken || isVoid(t.DataAtom) {
+				v.end()
+			} else {
+				open = append(open, t)
+			}
+		case html.EndTagToken:
+			for i := len(open) - 1; i >= 0; i-- {
+				if open[i].Data == t.Data {
+					closeFrom(i)
+					break
+				}
+			}
+		}
+	}
+	closeFrom(0)
+	return nil
+}
+
+// impliedEnd returns how many elements stay open when next starts. HTML lets a
+// page leave out the end of a paragraph, an item, a row and the like.
+func impliedEnd(open []html.Token, next atom.Atom) int {
+	var ends []atom.Atom
+	switch next {
+	case atom.Li, atom.Option, atom.A:
+		ends = []atom.Atom{next}
+	case atom.Dt, atom.Dd:
+		ends = []atom.Atom{atom.Dt, atom.Dd}
+	case atom.Td, atom.Th:
+		ends = []atom.Atom{atom.Td, atom.Th}
+	case atom.Tr:
+		ends = []atom.Atom{atom.Tr}
+	case atom.P:
+		ends = []atom.Atom{atom.P}
+	default:
+		return len(open)
+	}
+	for i := len(open) - 1; i >= 0; i-- {
+		switch tag := open[i].DataAtom; {
+		case slices.Contains(ends, tag):
+			return i
+		case tag == atom.Table, (tag == atom.Ul || tag == atom.Ol || tag == atom.Dl) && next != atom.Tr:
+			return len(open)
+		}
+	}
+	return len(open)
+}
+
+func isVoid(tag atom.Atom) bool {
+	switch tag {
+	case atom.Area, atom.Base, atom.Br, atom.Col, atom.Embed, atom.Hr, atom.Img, atom.Input, atom.Link, atom.Meta,
+		atom.Param, atom.Source, atom.Track, atom.Wbr:
+		return true
+	}
+	return false
+}
+
+func attribute(e html.Token, name string) (value string, ok bool) {
+	for _, a := range e.Attr {
+		if a.Key == name {
+			return strings.TrimSpace(a.Val), true
+		}
+	}
+	return "", false
+}
+
+// has reports whether an attribute has one of the words among its own.
+func has(e html.Token, name string, words ...string) bool {
+	value, _ := attribute(e, name)
+	for word := range strings.FieldsSeq(value) {
+		if slices.Contains(words, word) {
+			return true
+		}
+	}
+	return false
+}
