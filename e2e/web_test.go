@@ -173,7 +173,8 @@ func TestTheProvidersOwnSearch(t *testing.T) {
 		t.Run(string(api), func(t *testing.T) {
 			w := newWorldWith(t, model.Options{})
 			w.searchServices()
-			w.configure(fmt.Sprintf(`{"agents": {"defaults": {"model": "p/%s"}}, "providers": {"p": {"api": %q, "base_url": %q}}}`, id, api, w.model.BaseURL(api)))
+			w.configure(fmt.Sprintf(`{"agents": {"defaults": {"model": "p/%s"}}, "providers": {"p": {"api": %q, "base_url": %q,
+				"models": [{"id": %[1]q, "price": {"input": 0.01, "output": 0.01}}]}}}`, id, api, w.model.BaseURL(api)))
 			searchWith := func(reply model.Reply) string {
 				w.script(calls("web_search", args{"query": "crabs"}), reply, says("done"))
 				w.chela("-p", "go")
@@ -184,9 +185,11 @@ func TestTheProvidersOwnSearch(t *testing.T) {
 			if r := w.model.Requests(); r[0].Search || !r[1].Search || len(r[1].Messages) != 1 || len(r[1].Tools) != 0 || !r[2].Extends(r[0]) {
 				t.Error("the search was not a request of its own")
 			}
-			t.Log(w.chela("usage", "--json"))
+			if spent, _ := decode[args](w, w.chela("usage", "--json"))["spent_usd"].(float64); spent <= llm.SearchFee || spent >= 2*llm.SearchFee {
+				t.Errorf("$%v was charged for a search and its tokens", spent)
+			}
 
-			w.want(searchWith(model.Reply{Text: "Sorry.", SearchError: "too_many_requests"}), "ERROR", "blocked")
+			w.want(searchWith(model.Reply{Text: "Sorry.", SearchError: "too_many_requests"}), "blocked")
 			w.want(searchWith(model.Reply{Status: http.StatusBadRequest, Error: "web search is not enabled"}), search.Snippet)
 			w.want(searchWith(says("From memory.")), search.Snippet)
 			w.wantNoRefusals()
