@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+
+	"chela/internal/llm"
+	"chela/internal/memory"
+)
+
+// A dialect is how one program is asked for what both can do.
+type dialect struct {
+	serve   string
+	oneShot func(prompt, session string) []string
+	shell   func(command string) (tool string, arguments object)
+	// The memory file lies at memory in the shell's folder, which is workspace under HOME.
+	workspace, memory string
+}
+
+type object = map[string]any
+
+// contenders returns Chela and, if there is one, the peer, each in a new home.
+func (b *bench) contenders(ctx context.Context) ([]*rig, error) {
+	ours, err := b.newChela(ctx, "Chela", b.chela)
+	if err != nil || b.picoclaw == "" {
+		return []*rig{ours}, err
+	}
+	peer, err := b.newPicoClaw(ctx)
+	return []*rig{ours, peer}, err
+}
+
+// newChela sets only where the fakes are and who the owner is. A model on
+// loopback has no price, so its calls are metered but spend no budget.
+func (b *bench) newChela(ctx context.Context, name, binary string) (*rig, error) {
+	r, err := b.newRig(name, binary, dialect{
+		serve:     "serve",
+		oneShot:   func(prompt, _ string) []string { return []string{"-p", prompt} },
+		shell:     func(command string) (string, object) { return "bash", object{"command": command} },
+		workspace: ".chela/groups/main", memory: memory.MainFile,
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.env = append(r.env, "TELEGRAM_BOT_TOKEN="+r.telegram.Token)
+	err = writeJSON(filepath.Join(r.dir, ".chela", "config.json"), object{
+		"agents":   object{"defaults": object{"model": "local/bench"}},
+		"channels": object{"telegram": object{"api_url": r.telegram.URL}},
+		"providers": object{"local": object{
+			"base_url": r.model.BaseURL(llm.OpenAICompletions),
+			"models":   []object{{"id": "bench", "context_window": 131072}}, // the window that the peer assumes
+		}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r, attach(ctx, r, "main", owner)
+}
+
+func attach(ctx context.Context, chela *rig, group string, chat int64) error {
+	_, err := chela.run(ctx, "group", "add", group, "--chat", fmt.Sprint("telegram:", chat))
+	return err
+}
+
+// newPicoClaw keeps what its onboard command writes, but for where the fakes
+// are and for the two features that would call out: heartbeat and web search.
+func (b *bench) newPicoClaw(ctx context.Context) (*rig, error) {
+	binary, err := filepath.Abs(b.picoclaw)
+	if err != nil {
+		return nil, err
+	}
+	r, err := b.newRig("PicoClaw", binary, dialect{
+		serve:     "gateway",
+		oneShot:   func(prompt, session string) []string { return []string{"agent", "-m", prompt, "-s", session} },
+		shell:     func(command string) (string, object) { return "exec", object{"action": "run", "command": command} },
+		workspace: ".picoclaw/workspace", memory: "memory/MEMORY.md",
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.run(ctx, "onboard"); err != nil {
+		return nil, err
+	}
+	port, err := freePort()
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(r.dir, ".picoclaw", "config.json")
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var settings object
+	if err := json.Unmarshal(data, &settings); err != nil {
+		return nil, err
+	}
+	merge(settings, object{
+		"agents":     object{"defaults": object{"model_name": "bench"}},
+		"model_list": []object{{"model_name": "bench", "provider": "openai", "model": "bench", "api_base": r.model.BaseURL(llm.OpenAICompletions), "api_keys": []string{"none"}}},
+		"channel_list": object{"telegram": object{
+			"enabled": true, "settings": object{"token": r.telegram.Token, "base_url": r.telegram.URL},
+		}},
+		"gateway":   object{"port": port},
+		"heartbeat": object{"enabled": false},
+		"tools":     object{"web": object{"enabled": false}},
+	})
+	return r, writeJSON(path, settings)
+}
+
+func freePort() (int, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+func merge(settings, changes object) {
+	for key, change := range changes {
+		old, wasObject := settings[key].(object)
+		if inner, isObject := change.(object); wasObject && isObject {
+			merge(old, inner)
+		} else {
+			settings[key] = change
+		}
+	}
+}
+
+func writeJSON(path string, settings object) error {
+	data, err := json.Marshal(settings)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
+}

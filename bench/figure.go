@@ -1,0 +1,130 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"text/tabwriter"
+	"time"
+)
+
+// A figure is one line of the table.
+type figure struct {
+	name   string
+	unit   string  // the format of a value
+	values []value // Chela's, then the one to compare it with, if any
+	target target
+}
+
+// A value is what one contender measured.
+type value struct {
+	of     string
+	amount float64
+}
+
+// The units.
+const (
+	inMillis    = "%.2f ms"
+	inBytes     = "%.0f B"
+	inMegabytes = "%.1f MB"
+	inPercent   = "%.1f%%"
+	asCount     = "%.0f"
+)
+
+// A target bounds Chela's value or its ratio to the other. The zero value is no target.
+type target struct {
+	ratio, most, least float64
+}
+
+func (b *bench) report(name, unit string, t target, values ...value) {
+	b.figures = append(b.figures, figure{name, unit, values, t})
+}
+
+// judge words the figure's target, and whether it is met.
+func (f figure) judge() (goal, verdict string) {
+	ours, met := f.values[0].amount, false
+	switch t := f.target; {
+	case t.most > 0:
+		goal, met = fmt.Sprintf("≤ "+f.unit, t.most), ours <= t.most
+	case t.least > 0:
+		goal, met = fmt.Sprintf("≥ "+f.unit, t.least), ours >= t.least
+	case t.ratio == 0:
+		return "", ""
+	case len(f.values) == 1:
+		return fmt.Sprintf("≤ %.2g×", t.ratio), "not compared"
+	default:
+		goal, met = fmt.Sprintf("≤ %.2g×", t.ratio), ours <= t.ratio*f.values[1].amount
+	}
+	if met {
+		return goal, "met"
+	}
+	return goal, "MISSED"
+}
+
+// printTable writes the figures as a Markdown table that reads well as it is.
+func printTable(out io.Writer, figures []figure) {
+	if figures == nil {
+		return
+	}
+	w := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
+	defer w.Flush()
+	const line = "| %s\t| %s\t| %s\t| %s\t| %s\t| %s\t|\n"
+	fmt.Fprintf(w, line, "Figure", "Chela", "Compared with", "Ratio", "Target", "Result")
+	fmt.Fprintf(w, line, "---", "--:", "--:", "--:", "---", "---")
+	for _, f := range figures {
+		ours, other, ratio := f.values[0].amount, "", ""
+		for _, v := range f.values[1:] {
+			if other = fmt.Sprintf("%s "+f.unit, v.of, v.amount); v.amount > 0 {
+				ratio = fmt.Sprintf("%.3f×", ours/v.amount)
+			}
+		}
+		goal, verdict := f.judge()
+		fmt.Fprintf(w, line, f.name, fmt.Sprintf(f.unit, ours), other, ratio, goal, verdict)
+	}
+}
+
+// Samples are what each of several rigs measured.
+type samples struct {
+	rigs  []*rig
+	taken [][]float64
+}
+
+// interleave measures the rigs in turn, for some rounds. The order rotates, so
+// that neither drift nor a neighbour's aftermath favours one of them.
+func interleave(rigs []*rig, rounds int, measure func(*rig) ([]float64, error)) (samples, error) {
+	s := samples{rigs, make([][]float64, len(rigs))}
+	for round := range rounds {
+		for turn := range rigs {
+			i := (round + turn) % len(rigs)
+			taken, err := measure(rigs[i])
+			if err != nil {
+				return s, fmt.Errorf("%s: %w", rigs[i].name, err)
+			}
+			s.taken[i] = append(s.taken[i], taken...)
+		}
+	}
+	return s, nil
+}
+
+func (s samples) medians() []value { return s.quantiles(0.5) }
+
+func (s samples) quantiles(q float64) (values []value) {
+	for i, taken := range s.taken {
+		values = append(values, value{s.rigs[i].name, quantile(taken, q)})
+	}
+	return values
+}
+
+// quantile returns the least sample that the share q of them do not exceed.
+func quantile[T cmp.Ordered](taken []T, q float64) T {
+	return slices.Sorted(slices.Values(taken))[int(math.Ceil(q*float64(len(taken))))-1]
+}
+
+func millis(times ...time.Duration) (taken []float64) {
+	for _, t := range times {
+		taken = append(taken, t.Seconds()*1000)
+	}
+	return taken
+}

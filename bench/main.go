@@ -1,0 +1,134 @@
+// Bench builds Chela and measures it through the binary, against fakes of the
+// model and of Telegram on loopback. docs/performance.md has the method.
+//
+//	go run ./bench [-rows oneshot,reply] [-picoclaw PATH]
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A row is one experiment, which may give several figures.
+type row struct {
+	name    string
+	measure func(*bench, context.Context) error
+}
+
+var rows = []row{
+	{"oneshot", (*bench).oneShot},
+	{"start", (*bench).start},
+	{"reply", (*bench).reply},
+	{"sync", (*bench).syncs},
+	{"shell", (*bench).shell},
+	{"cold", (*bench).coldSandbox},
+	{"chats", (*bench).manyChats},
+	{"request", (*bench).firstRequest},
+	{"prefix", (*bench).prefix},
+	{"task", (*bench).taskDelay},
+	{"large", (*bench).largeHome},
+	{"idle", (*bench).idle}, // after large, whose home it watches too
+}
+
+// A bench is one run of some rows.
+type bench struct {
+	dir      string // holds the binaries and the homes
+	picoclaw string // empty: there is no peer
+	quick    bool
+
+	chela   string
+	large   *rig // nil until it is seeded
+	rigs    []*rig
+	figures []figure
+}
+
+func main() {
+	var names []string
+	for _, r := range rows {
+		names = append(names, r.name)
+	}
+	b := &bench{}
+	chosen := flag.String("rows", strings.Join(names, ","), "measure only these `ROWS`")
+	keep := flag.Bool("keep", false, "leave the binaries and the homes behind, for profiling")
+	flag.StringVar(&b.picoclaw, "picoclaw", "", "compare with the PicoClaw binary at `PATH`")
+	flag.BoolVar(&b.quick, "quick", false, "take a tenth of the samples, to see that the rows work")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if b.dir, err = os.MkdirTemp("", "chela-bench"); err == nil {
+		err = b.run(ctx, strings.Split(*chosen, ","), os.Stderr)
+		printTable(os.Stdout, b.figures)
+		if *keep {
+			fmt.Fprintln(os.Stderr, "kept", b.dir)
+		} else {
+			err = errors.Join(err, os.RemoveAll(b.dir))
+		}
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+// run measures the chosen rows. One that fails does not keep the rest from running.
+func (b *bench) run(ctx context.Context, chosen []string, progress io.Writer) (err error) {
+	for _, name := range chosen {
+		if !slices.ContainsFunc(rows, func(r row) bool { return r.name == name }) {
+			return fmt.Errorf("there is no row %q; -help lists them", name)
+		}
+	}
+	if b.chela, err = b.build(ctx, "chela"); err != nil {
+		return err
+	}
+	defer func() {
+		for _, r := range b.rigs {
+			r.close()
+		}
+	}()
+	for _, r := range rows {
+		if !slices.Contains(chosen, r.name) || ctx.Err() != nil {
+			continue
+		}
+		began := time.Now()
+		if failure := r.measure(b, ctx); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", r.name, failure))
+		}
+		for _, r := range b.rigs {
+			r.stop()
+		}
+		fmt.Fprintf(progress, "%s took %.1f s\n", r.name, time.Since(began).Seconds())
+	}
+	return err
+}
+
+// build makes a binary as a release has it, and returns its path.
+func (b *bench) build(ctx context.Context, name string, tags ...string) (string, error) {
+	path := filepath.Join(b.dir, name)
+	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-tags="+strings.Join(append(tags, "goolm"), ","), "-o", path, "chela/cmd/chela")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("cannot build %s: %w\n%s", name, err, out)
+	}
+	return path, nil
+}
+
+// scaled returns how many of something to take, given the number in a full run.
+func (b *bench) scaled(n int) int {
+	if b.quick {
+		return max(1, n/10)
+	}
+	return n
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"chela/internal/fake/model"
+)
+
+// The model answers ping and a serial number with pong and that number, and
+// anything else with the greeting.
+const (
+	ping, pong   = "ping ", "pong "
+	serialDigits = 5
+	greeting     = "Hello from the model"
+)
+
+// A step is a tool call, and what its result must hold.
+type step struct {
+	tool      string
+	arguments object
+	want      string
+}
+
+// A script plays the model, in the same way for every program.
+type script struct {
+	mu      sync.Mutex
+	delay   time.Duration
+	observe func(model.Request)
+
+	steps    []step // to take before the next answer
+	calledAt time.Time
+	times    []time.Duration // from each call to the request with its result
+	failure  error
+}
+
+func (s *script) answer(r model.Request) model.Reply {
+	arrived := time.Now()
+	if len(r.Tools) == 0 { // the program is condensing its history
+		return model.Reply{Text: "The user sent pings, and got pongs."}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.observe != nil {
+		s.observe(r)
+	}
+	if !s.calledAt.IsZero() {
+		if results, taken := r.LastResults(), s.steps[0]; len(results) != 1 || !strings.Contains(results[0].Content.Text(), taken.want) {
+			s.failure = fmt.Errorf("%s gave %v, which lacks %q", taken.tool, results, taken.want)
+		}
+		s.steps, s.times, s.calledAt = s.steps[1:], append(s.times, arrived.Sub(s.calledAt)), time.Time{}
+	}
+	if len(s.steps) > 0 {
+		arguments, _ := json.Marshal(s.steps[0].arguments) // only strings
+		s.calledAt = time.Now()
+		return model.Reply{Calls: []model.Call{{Name: s.steps[0].tool, Arguments: string(arguments)}}}
+	}
+	if _, serial, ok := strings.Cut(r.LastUserText(), ping); ok && len(serial) >= serialDigits {
+		return model.Reply{Text: pong + serial[:serialDigits], Delay: s.delay}
+	}
+	return model.Reply{Text: greeting}
+}
+
+// set makes each pong take some time, and shows each request to observe, if it is not nil.
+func (s *script) set(delay time.Duration, observe func(model.Request)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.delay, s.observe = delay, observe
+}
+
+func (s *script) plan(steps []step) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.steps, s.calledAt, s.times, s.failure = steps, time.Time{}, nil, nil
+}
+
+// outcome returns the times of the planned steps, provided that all went well.
+func (s *script) outcome() ([]time.Duration, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.steps) > 0 {
+		return nil, errors.Join(s.failure, fmt.Errorf("%d steps were not taken", len(s.steps)))
+	}
+	return s.times, s.failure
+}
