@@ -14,8 +14,8 @@ func TestQuickRowsRun(t *testing.T) {
 	if err := b.run(t.Context(), []string{"oneshot", "start", "reply", "chats", "request"}, io.Discard); err != nil {
 		t.Fatal(err)
 	}
-	if len(b.figures) != 6 {
-		t.Fatalf("want six figures, got %v", b.figures)
+	if len(b.figures) != 7 {
+		t.Fatalf("want seven figures, got %v", b.figures)
 	}
 	for _, f := range b.figures {
 		if f.values[0].amount <= 0 {

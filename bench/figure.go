@@ -117,6 +117,13 @@ func (s samples) quantiles(q float64) (values []value) {
 	return values
 }
 
+func valuesOf(rigs []*rig, amount func(*rig) float64) (values []value) {
+	for _, r := range rigs {
+		values = append(values, value{r.name, amount(r)})
+	}
+	return values
+}
+
 // quantile returns the least sample that the share q of them do not exceed.
 func quantile[T cmp.Ordered](taken []T, q float64) T {
 	return slices.Sorted(slices.Values(taken))[int(math.Ceil(q*float64(len(taken))))-1]

@@ -36,16 +36,20 @@ func (b *bench) start(ctx context.Context) error {
 }
 
 func (b *bench) timeStarts(ctx context.Context, rigs []*rig, name string, ratio float64) error {
+	replies := map[*rig][]float64{} // each has to open the session's log
 	s, err := interleave(rigs, b.scaled(20), func(r *rig) ([]float64, error) {
 		defer r.stop()
-		took, err := r.launch(ctx)
-		if err == nil {
-			_, err = r.askOwner(ctx)
+		started, err := r.launch(ctx)
+		if err != nil {
+			return nil, err
 		}
-		return millis(took), err
+		replied, err := r.askOwner(ctx)
+		replies[r] = append(replies[r], millis(replied)...)
+		return millis(started), err
 	})
 	if err == nil {
 		b.report(name, inMillis, target{ratio: ratio}, s.medians()...)
+		b.report(name+", then the first reply", inMillis, target{}, valuesOf(rigs, func(r *rig) float64 { return quantile(replies[r], 0.5) })...)
 	}
 	return err
 }

@@ -60,13 +60,6 @@ func (b *bench) idle(ctx context.Context) error {
 	return nil
 }
 
-func valuesOf(rigs []*rig, amount func(*rig) float64) (values []value) {
-	for _, r := range rigs {
-		values = append(values, value{r.name, amount(r)})
-	}
-	return values
-}
-
 // A usage is what a process holds, and the CPU time that it has had.
 type usage struct{ megabytes, ticks float64 }
 
