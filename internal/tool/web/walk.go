@@ -47,7 +47,7 @@ func walk(page []byte, v visitor) error {
 				open = append(open, t)
 			}
 		case html.EndTagToken:
-			for i := len(open) - 1; i >= 0; i-- {
+			for i := range slices.Backward(open) {
 				if open[i].Data == t.Data {
 					closeFrom(i)
 					break
@@ -77,7 +77,7 @@ func impliedEnd(open []html.Token, next atom.Atom) int {
 	default:
 		return len(open)
 	}
-	for i := len(open) - 1; i >= 0; i-- {
+	for i := range slices.Backward(open) {
 		switch tag := open[i].DataAtom; {
 		case slices.Contains(ends, tag):
 			return i
