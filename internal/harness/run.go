@@ -15,7 +15,7 @@ import (
 	"chela/internal/store"
 )
 
-// ErrParked, as the cause of a run's context, leaves the run open in its
+// ErrParked is a cause for a run's context that leaves the run open in its
 // session so that the next process can resume it.
 var ErrParked = errors.New("Chela is restarting") //nolint:staticcheck // a name
 
@@ -52,7 +52,8 @@ type run struct {
 	group     store.Group
 	tools     []agent.Tool
 	model     llm.Model
-	client    llm.Client
+	client    llm.Client // for what is no step of the conversation, such as a summary
+	engine    engine
 	thinking  llm.Level
 	fallbacks []string // not yet tried
 
@@ -64,6 +65,7 @@ type run struct {
 // the session by then.
 func (h *Harness) Run(ctx context.Context, q Request) (llm.Message, error) {
 	r, err := h.newRun(ctx, q)
+	defer func() { r.engine.Close() }()
 	if err == nil {
 		_, err = r.prepare() // before the input, whose note then need not repeat the system prompt
 	}
@@ -87,7 +89,7 @@ func (h *Harness) newRun(ctx context.Context, q Request) (r *run, err error) {
 	if q.Emit == nil {
 		q.Emit = func(agent.Event) {}
 	}
-	r = &run{Harness: h, Request: q}
+	r = &run{Harness: h, Request: q, engine: builtin{}}
 	if r.group, err = h.Group(q.Caller.Folder); err != nil {
 		return r, err
 	}
@@ -96,7 +98,7 @@ func (h *Harness) newRun(ctx context.Context, q Request) (r *run, err error) {
 	r.thinking = cmp.Or(q.Thinking, llm.Level(r.group.Thinking), defaults.Thinking)
 	ref := h.ModelName(cmp.Or(q.Model, r.group.Model))
 	r.fallbacks = slices.DeleteFunc(slices.Clone(defaults.Fallbacks), func(f string) bool { return f == ref })
-	if r.model, r.client, err = h.Model(ctx, ref); err != nil {
+	if err = r.use(ctx, ref); err != nil {
 		return r, r.fallBack(ctx, ref, err)
 	}
 	return r, nil
@@ -145,7 +147,7 @@ func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message
 		return llm.Message{}, agent.Toolbox{}, err
 	}
 	epoch := r.Session.Epoch()
-	reply, err := r.meter().Stream(ctx, llm.Request{
+	reply, err := r.metered(r.engine).Stream(ctx, llm.Request{
 		System: epoch.System, Tools: epoch.Tools, Messages: r.Session.Messages(), Thinking: r.thinking,
 		MaxTokens: min(r.model.MaxTokens, r.model.ContextWindow-r.Session.Tokens()),
 	}, func(d llm.Delta) {
@@ -156,8 +158,10 @@ func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message
 	return reply, agent.Toolbox{Tools: tools, MaxBytes: r.resultBytes()}, err
 }
 
-func (r *run) meter() llm.Client {
-	return budget.Meter{Store: r.Store, Config: r.Config.Current(), Folder: r.Caller.Folder, Task: r.Caller.Task, Model: r.model, Client: r.client}
+func (r *run) meter() llm.Client { return r.metered(r.client) }
+
+func (r *run) metered(client llm.Client) llm.Client {
+	return budget.Meter{Store: r.Store, Config: r.Config.Current(), Folder: r.Caller.Folder, Task: r.Caller.Task, Model: r.model, Client: client}
 }
 
 // mend makes another try worth while after a model call failed, or returns the
@@ -192,13 +196,11 @@ func (r *run) fallBack(ctx context.Context, from string, err error) error {
 	for len(r.fallbacks) > 0 {
 		ref := r.fallbacks[0]
 		r.fallbacks = r.fallbacks[1:]
-		model, client, openErr := r.Harness.Model(ctx, ref)
-		if openErr != nil {
+		if openErr := r.use(ctx, ref); openErr != nil {
 			r.Log.Warn("cannot use a fallback", "model", ref, "error", openErr)
 			continue
 		}
-		r.model, r.client = model, client
-		r.Emit(agent.Event{Type: agent.Notice, Text: fmt.Sprintf("%s is unavailable, so %s took over.", from, model)})
+		r.Emit(agent.Event{Type: agent.Notice, Text: fmt.Sprintf("%s is unavailable, so %s took over.", from, r.model)})
 		return nil
 	}
 	return err

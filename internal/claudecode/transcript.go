@@ -1,0 +1,86 @@
+package claudecode
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"chela/internal/llm"
+	"chela/internal/llm/anthropic"
+)
+
+// encodeConversation returns the session file that Claude Code resumes, which
+// is empty for a new conversation, and the line of input that sets it going.
+// The messages have been through [llm.History].
+func encodeConversation(model llm.Model, messages []llm.Message) (transcript, input []byte, err error) {
+	turns, err := encodeTurns(inTurns(messages))
+	if err != nil {
+		return nil, nil, err
+	}
+	var lines bytes.Buffer
+	var parent *string
+	session, now, last := uuid.NewString(), time.Now().UTC(), len(turns)-1
+	for _, t := range turns[:last] {
+		id := uuid.NewString()
+		if t.Role == llm.Assistant {
+			t.ID, t.Model = id, model.ID
+		}
+		line := object{"type": t.Role, "message": t, "uuid": id, "parentUuid": parent, "sessionId": session, "timestamp": now}
+		if err := json.NewEncoder(&lines).Encode(line); err != nil {
+			return nil, nil, err
+		}
+		parent = &id
+	}
+	// Claude Code looks for no slash command or @file in what a program has composed.
+	input, err = json.Marshal(object{"type": "user", "message": turns[last], "client_composed": true})
+	return lines.Bytes(), append(input, '\n'), err
+}
+
+// A turn is a message in the API's form, which is also Claude Code's.
+type turn struct {
+	ID      string                       `json:"id,omitempty"`
+	Model   string                       `json:"model,omitempty"`
+	Role    llm.Role                     `json:"role"`
+	Content []map[string]json.RawMessage `json:"content"`
+}
+
+func encodeTurns(messages []llm.Message) ([]turn, error) {
+	body, err := json.Marshal(anthropic.Messages{}.Encode(llm.Request{Messages: messages}))
+	if err != nil {
+		return nil, err
+	}
+	var request struct{ Messages []turn }
+	err = json.Unmarshal(body, &request)
+	for _, t := range request.Messages {
+		for _, block := range t.Content {
+			delete(block, "cache_control") // Claude Code places its own
+		}
+	}
+	return request.Messages, err
+}
+
+// inTurns puts messages in the shape that Claude Code resumes without changing
+// it, so that one run's requests are a prefix of the next's: the user and the
+// assistant take turns, results are a turn of their own, and the user speaks last.
+func inTurns(messages []llm.Message) []llm.Message {
+	if messages[len(messages)-1].Role == llm.ToolResult {
+		messages = append(slices.Clip(messages), llm.Message{Role: llm.User, Content: llm.Text("(continue)")})
+	}
+	var turns []llm.Message
+	for i, m := range messages {
+		m.Content = slices.Clone(m.Content)
+		for j, b := range m.Content {
+			if b.Type == llm.CallBlock {
+				m.Content[j].Name = toolPrefix + b.Name
+			}
+		}
+		if i > 0 && m.Role == llm.User && messages[i-1].Role != llm.Assistant {
+			turns = append(turns, llm.Message{Role: llm.Assistant, Content: llm.Text("(no reply yet)")})
+		}
+		turns = append(turns, m)
+	}
+	return turns
+}
