@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -16,7 +15,7 @@ func TestPairsAnswersAndRemembersAcrossARestart(t *testing.T) {
 		w.needSandbox()
 		w.env = append(w.env, "TELEGRAM_BOT_TOKEN=")
 		added := w.pipe(w.telegram.Token+"\n", "channel", "add", "telegram")
-		code := regexp.MustCompile(`\n    (\w+)\n`).FindStringSubmatch(added)[1]
+		code := pairingCode(added)
 		s := w.serve()
 
 		w.post(telegram.Incoming{From: guestID, Text: "WRONGCODE234"})

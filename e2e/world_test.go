@@ -69,6 +69,7 @@ type world struct {
 	user     *syscall.Credential
 	model    *model.Server
 	telegram *telegram.Server
+	server   *server // the latest
 
 	mu      sync.Mutex
 	replies []model.Reply
@@ -398,13 +399,13 @@ type server struct {
 func (w *world) serve() *server {
 	w.t.Helper()
 	s := &server{w: w, cmd: w.command("serve")}
-	s.cmd.Stderr = &s.log
+	s.cmd.Stderr, w.server = &s.log, s
 	w.must(s.cmd.Start())
 	w.t.Cleanup(func() {
 		if s.cmd.ProcessState == nil {
 			s.kill()
 		}
-		if w.t.Failed() {
+		if w.t.Failed() && s == w.server {
 			w.t.Logf("chela serve said:\n%s", s.log.Bytes()[max(0, s.log.Len()-4000):])
 		}
 	})

@@ -36,8 +36,8 @@ func (r *run) usable() int {
 func (r *run) room() int { return min(r.usable(), maxContext) - r.Session.Overhead() }
 
 // resultBytes returns how much one step's tools may print: dense text of that
-// size fills a third of the room.
-func (r *run) resultBytes() int { return min(200<<10, (r.usable()-r.Session.Overhead())*2/3) }
+// size still comes through a compaction of a small window.
+func (r *run) resultBytes() int { return min(200<<10, (r.usable()-r.Session.Overhead())/2) }
 
 // makeRoom compacts the session if it is nearly full, and fails only if the
 // next request cannot fit at all.
@@ -45,7 +45,7 @@ func (r *run) makeRoom(ctx context.Context) error {
 	if r.Session.Tokens() <= min(r.usable(), maxContext) {
 		return nil
 	}
-	err := r.compact(ctx, min(maxKept, r.room()/4))
+	err := r.compact(ctx, min(maxKept, r.room()*3/10))
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -21,11 +21,12 @@ type Cut struct {
 }
 
 // Cut finds the place after which about keep tokens remain. It never parts a
-// call from its result, and never keeps what the last compaction kept.
+// call from its result, and never keeps what the last compaction kept. The last
+// step, whose results the model has yet to see, may take twice as many.
 func (s *Session) Cut(keep int) Cut {
-	at := len(s.items)
+	at, tokens := len(s.items), 0
 	for i := len(s.items) - 1; i > s.summary; i-- {
-		if keep -= s.items[i].tokens; keep < 0 {
+		if tokens += s.items[i].tokens; tokens > 2*keep || tokens > keep && at < len(s.items) {
 			break
 		}
 		if role := s.items[i].message.Role; role == llm.User || role == llm.Assistant {

@@ -96,6 +96,9 @@ func (e entry) parent() string {
 func (e entry) context() llm.Message {
 	user := func(content llm.Content) llm.Message {
 		at, _ := time.Parse(time.RFC3339, e.Timestamp) // no provider is sent the time
+		if e.Message != nil {
+			at = time.UnixMilli(e.Message.Timestamp)
+		}
 		return llm.Message{Role: llm.User, Content: content, Timestamp: at.UnixMilli()}
 	}
 	summary := func(of, text string) llm.Message {

@@ -1,0 +1,34 @@
+package assistant
+
+import "testing"
+
+func TestTriggers(t *testing.T) {
+	for _, c := range []struct {
+		trigger, text string
+		want          bool
+	}{
+		{"@Andy", "@Andy", true},
+		{"@Andy", " \u200e@ANDY, hi", true},
+		{"@Andy", "@Andy你好", true},
+		{"@Andy", "＠Ａｎｄｙ　hi", true},
+		{"@Andy", "@Andy's turn", true},
+		{"@Andy", "@Andys", false},
+		{"@Andy", "@Andy_bot", false},
+		{"@Andy", "@Andy2", false},
+		{"@Andy", "@And", false},
+		{"@Andy", "hi @Andy", false},
+		{"@小助手", "@小助手你好", true},
+		{"@小助手", "＠小助手hello", true},
+		{"@Андрей", "@андрей, привет", true},
+		{"@Андрей", "@Андрейка", false},
+		{"@Zoë", "@Zoe\u0308 hi", true},
+		{"@Zoe", "@Zoe\u0308 hi", false},
+		{"@A.I.", "@a.i.help", true},
+		{"@A.I.", "@axix", false},
+		{"!", "!weather", true},
+	} {
+		if _, got := cutTrigger(c.text, c.trigger); got != c.want {
+			t.Errorf("%q in %q: got %v", c.trigger, c.text, got)
+		}
+	}
+}

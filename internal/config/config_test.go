@@ -1,0 +1,111 @@
+package config
+
+import (
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"chela/internal/home"
+)
+
+func parse(text string, env map[string]string) (*Config, error) {
+	return Parse("config.json", home.Decode([]byte(text)), func(name string) string { return env[name] })
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const clean = "{\n\"assistant\": {\"name\": \"Zoë\"},\n\"tools\": {\"exec\": {\"strict\": true}}\n}"
+	want, err := parse(clean, nil)
+	if err != nil || want.Assistant.Name != "Zoë" || !want.Tools.Exec.Strict || !want.Tools.Exec.Enabled {
+		t.Fatalf("got %+v, %v", want, err)
+	}
+	utf16 := "\xff\xfe"
+	for _, r := range clean {
+		utf16 += string([]byte{byte(r), 0})
+	}
+	for name, text := range map[string]string{
+		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n\r\n"),
+		"UTF-16":       utf16,
+		"comments":     "// mine\n" + strings.ReplaceAll(clean, "}}", "},} /* note */,") + " // no newline",
+		"letter case":  strings.NewReplacer("assistant", "Assistant", "strict", "STRICT").Replace(clean),
+	} {
+		if got, err := parse(text, nil); err != nil || got.Assistant != want.Assistant || !reflect.DeepEqual(got.Tools, want.Tools) {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+	for _, empty := range []string{"", "\n", "// nothing yet", `{"tools": null}`} {
+		if got, err := parse(empty, nil); err != nil || got.Assistant.Name != "Andy" {
+			t.Errorf("%q: %v", empty, err)
+		}
+	}
+}
+
+func TestMistakesNameTheirPlace(t *testing.T) {
+	for text, want := range map[string]string{
+		"{\"proxy\": \"\",\n\"PROXY\": \"\"}":                           "config.json:2: proxy is already set at config.json:1",
+		"{\"assistant\": {\n\n\"timezone\": \"Mars/Base\"}}":            "config.json:3: assistant.timezone",
+		`{"tools": {"exec": {"timeout_seconds": "60"}}}`:                "tools.exec.timeout_seconds must be a whole number",
+		`{"tools": {"exec": {"custom_allow_patterns": ["("]}}}`:         "config.json:1: tools.exec.custom_allow_patterns",
+		`{"sandbox": {"network": {"allow": ["http://x/"]}}}`:            "sandbox.network",
+		`{"providers": {"p": {"models": [{"id": "m", "context": 1}]}}}`: "providers.p.models[0].context is not a setting",
+		`{"agents": {"defaults": {"model": "sonnet"}}}`:                 "PROVIDER/ID",
+		`{"channels": {"telegram": {"token": "secret"}}}`:               "channels.telegram.token is not a setting",
+		`[]`:                       "the file must be an object",
+		strings.Repeat("[", 1<<20): "the limit",
+	} {
+		if _, err := parse(text, nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.60s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestTheEnvironmentOutranksTheFile(t *testing.T) {
+	c, err := parse(`{"assistant": {"name": "File"}, "tools": {"exec": {"strict": true, "custom_deny_patterns": ["a"]}}}`, map[string]string{
+		"ASSISTANT_NAME": "Env", "TZ": "Asia/Tokyo",
+		"CHELA_TOOLS_EXEC_STRICT": "false", "PICOCLAW_TOOLS_EXEC_STRICT": "true",
+		"PICOCLAW_TOOLS_EXEC_TIMEOUT_SECONDS": "0", "PICOCLAW_TOOLS_EXEC_CUSTOM_DENY_PATTERNS": "b, c",
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	exec := c.Tools.Exec
+	if c.Assistant.Name != "Env" || c.Zone.String() != "Asia/Tokyo" || exec.Strict || exec.Timeout() != time.Minute ||
+		!slices.Equal(exec.CustomDenyPatterns, []string{"a", "b", "c"}) {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestSetKeepsCommentsAndRefusesMistakes(t *testing.T) {
+	h := home.Home(t.TempDir())
+	if err := os.WriteFile(Path(h), []byte("{\n  // who\n  \"assistant\": {\"name\": \"A\"} // end\n}\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	source, err := Open(h, func(string) string { return "" })
+	if err != nil {
+		t.Fatal(err)
+	}
+	for key, value := range map[string]string{"assistant.name": `B "b"`, "tools.exec.strict": "true", "providers.lab": `{"base_url": "http://localhost:1/v1"}`} {
+		if err := Set(h, key, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for key, value := range map[string]string{"assistant.nam": "x", "sandbox.backend": "chroot", "tools.exec.strict": "maybe", "providers.lab": `{"bse_url": "x"}`} {
+		if Set(h, key, value) == nil {
+			t.Errorf("%s = %s was saved", key, value)
+		}
+	}
+	text, _ := os.ReadFile(Path(h))
+	c, err := source.Get()
+	if err != nil || c.Assistant.Name != `B "b"` || !c.Tools.Exec.Strict || c.Providers["lab"].BaseURL == "" || strings.Count(string(text), "// ") != 2 {
+		t.Errorf("%v; the file is:\n%s", err, text)
+	}
+
+	if err := os.WriteFile(Path(h), []byte("{"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if last, err := source.Get(); err == nil || last != c {
+		t.Errorf("a broken file gave %v, and did not keep the last good settings", err)
+	}
+}

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+func openAt(t *testing.T, path string) *Store {
+	t.Helper()
+	s, err := Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func TestAFailureTakesBackItsChangesAndHooks(t *testing.T) {
+	s := openAt(t, filepath.Join(t.TempDir(), "odd ?#% name.db"))
+	refused := errors.New("refused")
+	var ran []string
+	change := func(tx *Tx, folder string, err error) {
+		tx.SaveGroup(Group{Folder: folder})
+		tx.After(func() { ran = append(ran, folder) })
+		tx.Fail(err)
+	}
+	if err := s.Write(func(tx *Tx) { change(tx, "whole", refused) }); !errors.Is(err, refused) {
+		t.Errorf("got %v", err)
+	}
+	err := s.Write(func(tx *Tx) {
+		if err := tx.Try(func() { change(tx, "part", refused) }); !errors.Is(err, refused) {
+			t.Errorf("got %v", err)
+		}
+		change(tx, "kept", nil)
+	})
+	groups, _ := Get(s, (*Tx).Groups)
+	if err != nil || len(groups) != 2 || groups[1].Folder != "kept" || strings.Join(ran, " ") != "kept" {
+		t.Errorf("%v; groups %v; hooks %v", err, groups, ran)
+	}
+}
+
+func TestOnlyUnsyncedWritesSkipTheDisk(t *testing.T) {
+	s := openAt(t, filepath.Join(t.TempDir(), "db"))
+	const normal, full = 1, 2
+	for _, want := range []int{full, normal, full, normal, normal, full} {
+		write := map[int]func(func(*Tx)) error{full: s.Write, normal: s.WriteUnsynced}[want]
+		err := write(func(tx *Tx) {
+			if got := scalar[int](tx, "SELECT synchronous FROM pragma_synchronous"); got != want {
+				t.Errorf("synchronous is %d, want %d", got, want)
+			}
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestManyCanOpenANewDatabaseAtOnce(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	var all sync.WaitGroup
+	for range 8 {
+		all.Go(func() {
+			s, err := Open(path)
+			if err == nil {
+				err = errors.Join(s.Write(func(tx *Tx) { tx.AddEvent("test", "opened") }), s.Close())
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	if events, err := Get(openAt(t, path), func(tx *Tx) []Event { return tx.Events("", -1) }); len(events) != 8 {
+		t.Errorf("%d events, %v", len(events), err)
+	}
+}
+
+func TestANewerDatabaseIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	if err := openAt(t, path).Write(func(tx *Tx) { tx.exec("PRAGMA user_version = 999") }); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), "upgrade Chela") {
+		t.Errorf("got %v", err)
+	}
+}

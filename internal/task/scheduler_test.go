@@ -1,0 +1,100 @@
+package task
+
+import (
+	"log/slog"
+	"math/rand/v2"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"chela/internal/harness"
+	"chela/internal/hub"
+	"chela/internal/outbox"
+	"chela/internal/store"
+)
+
+func newScheduler(t *testing.T) (*Scheduler, Manager) {
+	t.Helper()
+	env := map[string]string{"CHELA_HOME": t.TempDir()}
+	h, err := harness.Open(func(name string) string { return env[name] }, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { h.Close() })
+	s := NewScheduler(h, outbox.New(h, hub.New(h, nil)), nil)
+	return s, Manager{Harness: h, Caller: harness.Caller{Folder: "main", Origin: store.Local}, Wake: s.Wake}
+}
+
+func add(t *testing.T, m Manager, spec Spec) (task store.Task) {
+	t.Helper()
+	spec.Message = "hello"
+	if err := m.Harness.Store.Write(func(tx *store.Tx) { task = m.Add(tx, "", spec) }); err != nil {
+		t.Fatal(err)
+	}
+	return task
+}
+
+func runsOf(t *testing.T, s *Scheduler, task store.Task) []store.TaskRun {
+	t.Helper()
+	runs, err := store.Get(s.harness.Store, func(tx *store.Tx) []store.TaskRun { return tx.RecentTaskRuns("", task.ID, -1) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	return runs
+}
+
+// The scheduler looks at the clock at random moments for a year, as one that
+// restarts and sleeps would.
+func TestADailyTaskRunsOnceEachDayOfAYear(t *testing.T) {
+	s, m := newScheduler(t)
+	var tasks []store.Task
+	for zone, cron := range map[string]string{
+		"Europe/Paris": "30 2 * * *", "America/New_York": "30 1 * * *", "America/Santiago": "0 0 * * *",
+		"Australia/Lord_Howe": "15 2 * * *", "America/Havana": "30 0 * * *", "Pacific/Chatham": "0 3 * * *",
+	} {
+		tasks = append(tasks, add(t, m, Spec{ScheduleType: "cron", ScheduleValue: cron, Zone: zone}))
+	}
+	random := rand.New(rand.NewPCG(4, 2))
+	for now, end := time.Now(), time.Now().AddDate(1, 0, 2); now.Before(end); now = now.Add(time.Duration(random.Int64N(int64(22 * time.Hour)))) {
+		if _, err := s.startDue(now); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, task := range tasks {
+		zone, _ := time.LoadLocation(task.Zone)
+		runs := runsOf(t, s, task)
+		if len(runs) < 365 {
+			t.Fatalf("%s: %d runs", task.Zone, len(runs))
+		}
+		for i, run := range runs[1:] {
+			year, month, day := run.Due.In(zone).Date()
+			want := time.Date(year, month, day+1, 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
+			if got := runs[i].Due.In(zone).Format(time.DateOnly); got != want || run.State != store.RunDone {
+				t.Fatalf("%s: after %v (%s) came %s", task.Zone, run.Due.In(zone), run.State, got)
+			}
+		}
+	}
+}
+
+func TestTasksStartOnTimeAndDoNotDrift(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, m := newScheduler(t)
+		wait, err := s.Start(t.Context(), t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(wait)
+		start := time.Now()
+		task := add(t, m, Spec{ScheduleType: "interval", ScheduleValue: "90500"})
+		<-time.After(20*90500*time.Millisecond + time.Second)
+		runs := runsOf(t, s, task)
+		if len(runs) != 20 {
+			t.Fatalf("%d runs", len(runs))
+		}
+		for i, run := range runs {
+			if want := start.Add(time.Duration(20-i) * 90500 * time.Millisecond); !run.StartedAt.Equal(want) {
+				t.Errorf("a run started at %v, want %v", run.StartedAt, want)
+			}
+		}
+	})
+}
