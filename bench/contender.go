@@ -68,11 +68,7 @@ func attach(ctx context.Context, chela *rig, group string, chat int64) error {
 // newPicoClaw keeps what its onboard command writes, but for where the fakes
 // are and for the two features that would call out: heartbeat and web search.
 func (b *bench) newPicoClaw(ctx context.Context) (*rig, error) {
-	binary, err := filepath.Abs(b.picoclaw)
-	if err != nil {
-		return nil, err
-	}
-	r, err := b.newRig("PicoClaw", binary, dialect{
+	r, err := b.newRig("PicoClaw", b.picoclaw, dialect{
 		serve:     "gateway",
 		oneShot:   func(prompt, session string) []string { return []string{"agent", "-m", prompt, "-s", session} },
 		shell:     func(command string) (string, object) { return "exec", object{"action": "run", "command": command} },

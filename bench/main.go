@@ -90,6 +90,11 @@ func (b *bench) run(ctx context.Context, chosen []string, progress io.Writer) (e
 			return fmt.Errorf("there is no row %q; -help lists them", name)
 		}
 	}
+	if b.picoclaw != "" {
+		if b.picoclaw, err = b.install(b.picoclaw, "picoclaw"); err != nil {
+			return err
+		}
+	}
 	if b.chela, err = b.build(ctx, "chela"); err != nil {
 		return err
 	}
@@ -116,13 +121,24 @@ func (b *bench) run(ctx context.Context, chosen []string, progress io.Writer) (e
 
 // build makes a binary as a release has it, and returns its path.
 func (b *bench) build(ctx context.Context, name string, tags ...string) (string, error) {
-	path := filepath.Join(b.dir, name)
+	path := filepath.Join(b.dir, name+".linked")
 	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-tags="+strings.Join(append(tags, "goolm"), ","), "-o", path, "chela/cmd/chela")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("cannot build %s: %w\n%s", name, err, out)
 	}
-	return path, nil
+	return b.install(path, name)
+}
+
+// install copies a binary. How a file came into the page cache changes how much
+// of it is resident by megabytes, so every binary comes the same way.
+func (b *bench) install(source, name string) (string, error) {
+	program, err := os.ReadFile(source)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(b.dir, name)
+	return path, os.WriteFile(path, program, 0o755)
 }
 
 // scaled returns how many of something to take, given the number in a full run.
