@@ -3,26 +3,42 @@ package auth
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
+	"github.com/gofrs/flock"
 	"github.com/tailscale/hujson"
 
 	"chela/internal/home"
 )
 
-// APIKey is the type of a secret that is used as it is.
-const APIKey = "api_key"
+// The types of secrets.
+const (
+	APIKey = "api_key" // used as it is
+	OAuth  = "oauth"   // an access token, which its Grant renews
+)
 
 // A Secret is one entry of the file.
 type Secret struct {
 	Type    string   `json:"type"`
 	Key     string   `json:"key"`
 	Binding *Binding `json:"binding,omitempty"`
+	OAuth   *Grant   `json:"oauth,omitempty"`
+}
+
+// Values returns every part of the secret that must not be shown.
+func (s Secret) Values() []string {
+	if s.OAuth == nil {
+		return []string{s.Key}
+	}
+	return []string{s.Key, s.OAuth.Refresh, s.OAuth.ClientSecret}
 }
 
 // String keeps the key out of anything that is printed by accident.
@@ -33,6 +49,18 @@ type Binding struct {
 	Variable string   `json:"env"`    // holds the placeholder inside
 	Hosts    []string `json:"hosts"`  // get the real value
 	Groups   []string `json:"groups"` // may use it
+}
+
+// A Grant is what an OAuth login leaves besides its access token.
+type Grant struct {
+	Audience     string    `json:"audience"` // the address that may be sent the token
+	Expiry       time.Time `json:"expiry,omitzero"`
+	Refresh      string    `json:"refresh,omitempty"`
+	TokenURL     string    `json:"token_url"`
+	Resource     string    `json:"resource,omitempty"`
+	ClientID     string    `json:"client_id"`
+	ClientSecret string    `json:"client_secret,omitempty"`
+	AuthStyle    int       `json:"auth_style,omitempty"` // an oauth2.AuthStyle
 }
 
 // Secrets is the whole file, by name.
@@ -82,6 +110,25 @@ func (f *File) Change(change func(Secrets) error) error {
 		data, err := json.MarshalIndent(secrets, "", "  ")
 		return append(data, '\n'), err
 	})
+}
+
+// Hold waits until no other caller, in any process, holds the file, and returns
+// its secrets as they are then. It is for renewing them, which is too slow to
+// do within [File.Change].
+func (f *File) Hold(ctx context.Context) (secrets Secrets, release func(), err error) {
+	lock := flock.New(filepath.Join(filepath.Dir(f.path), ".refresh.lock"))
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, nil, err
+	}
+	data, err := home.ReadText(f.path)
+	if err == nil {
+		secrets, err = f.parse(data)
+	}
+	if err != nil {
+		lock.Close()
+		return nil, nil, err
+	}
+	return secrets, func() { lock.Close() }, nil
 }
 
 func (f *File) parse(data []byte) (Secrets, error) {

@@ -28,10 +28,13 @@ func (a *app) authCommand() *cobra.Command {
 			}
 			return a.savedSecret(a.Auth.Set(name, key), name+" is stored.")
 		}),
+		a.loginCommand(),
 		a.bindCommand(),
 		a.command("unbind NAME", "Keep a secret from every sandbox", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
 			return a.changeSecret(args[0], "is no longer bound.", func(all auth.Secrets, name string) error {
-				all[name] = auth.Secret{Type: all[name].Type, Key: all[name].Key}
+				secret := all[name]
+				secret.Binding = nil
+				all[name] = secret
 				return nil
 			})
 		}),
@@ -77,6 +80,9 @@ func (a *app) bindCommand() *cobra.Command {
 			b.Groups[i] = group.Folder
 		}
 		return a.changeSecret(args[0], "is bound: "+describeBinding(&b), func(all auth.Secrets, name string) error {
+			if all[name].OAuth != nil {
+				return fmt.Errorf("%s is a login, whose token keeps changing; only a key can be bound", name)
+			}
 			for other, s := range all {
 				if other != name && s.Binding != nil && s.Binding.Variable == b.Variable &&
 					slices.ContainsFunc(b.Groups, func(g string) bool { return slices.Contains(s.Binding.Groups, g) }) {

@@ -57,7 +57,8 @@ func Main(ctx context.Context, env Env) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.AddCommand(
 		a.serveCommand(), a.channelCommand(), a.groupCommand(), a.ownerCommand(), a.taskCommand(), a.guardCommand(), a.whyCommand(),
-		a.usageCommand(), a.authCommand(), a.configCommand(), a.sessionCommand(), a.memoryCommand(), a.sandboxCommand(), a.versionCommand(),
+		a.usageCommand(), a.authCommand(), a.configCommand(), a.sessionCommand(), a.memoryCommand(), a.sandboxCommand(), a.mcpCommand(),
+		a.versionCommand(),
 	)
 	root.SetArgs(env.Args)
 	root.SetOut(env.Stdout)

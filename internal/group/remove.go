@@ -34,6 +34,9 @@ func Remove(h *harness.Harness, folder string) (archive string, err error) {
 	if err := unbindSecrets(h.Auth, g.Folder); err != nil {
 		return "", err
 	}
+	if err := h.MCP.Revoke(g.Folder); err != nil {
+		return "", err
+	}
 	for name, dir := range map[string]string{"group": string(h.Home.Group(g.Folder)), "sessions": h.Home.Sessions(g.Folder), "agent": h.Home.AgentHomes(g.Folder)} {
 		if err := os.Rename(dir, filepath.Join(archive, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err

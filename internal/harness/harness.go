@@ -19,6 +19,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/egress"
 	"chela/internal/home"
+	"chela/internal/mcp"
 	"chela/internal/sandbox"
 	"chela/internal/store"
 )
@@ -28,6 +29,7 @@ type Harness struct {
 	Home      home.Home
 	Config    config.Source
 	Auth      *auth.File
+	MCP       *mcp.File
 	Store     *store.Store
 	Sandboxes *sandbox.Pool
 	Mounts    sandbox.Rules
@@ -35,7 +37,8 @@ type Harness struct {
 	Log       *slog.Logger
 	Getenv    func(string) string
 
-	proxy *egress.Proxy
+	proxy   *egress.Proxy
+	servers mcp.Pool
 
 	mu       sync.Mutex
 	models   map[string]openModel // by provider/id
@@ -71,7 +74,7 @@ func Open(getenv func(string) string, log *slog.Logger) (*Harness, error) {
 		return nil, err
 	}
 	h := &Harness{
-		Home: dir, Auth: auth.Open(dir), Log: log, Getenv: getenv,
+		Home: dir, Auth: auth.Open(dir), MCP: mcp.Open(dir), Log: log, Getenv: getenv,
 		Mounts: sandbox.Rules{Home: string(dir), UserHome: getenv("HOME")},
 		models: map[string]openModel{}, refusals: map[string][]string{},
 	}
@@ -96,8 +99,9 @@ func Open(getenv func(string) string, log *slog.Logger) (*Harness, error) {
 	return h, nil
 }
 
-// Close ends the sandboxes and closes the store.
+// Close ends the MCP servers and the sandboxes, and closes the store.
 func (h *Harness) Close() error {
+	h.servers.Close()
 	h.Sandboxes.Close()
 	h.HTTP.CloseIdleConnections()
 	return h.Store.Close()

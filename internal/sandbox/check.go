@@ -46,6 +46,19 @@ func (p *Pool) Check(ctx context.Context) (Report, error) {
 	return report, unavailable(report.Failures)
 }
 
+// Backend returns the name of the backend that sandboxes start on. Only "native"
+// runs the host's programs.
+func (p *Pool) Backend(ctx context.Context) (string, error) {
+	if chosen := p.backends.chosen.Load(); chosen != nil {
+		return (*chosen).name(), nil
+	}
+	if len(p.backends.candidates) == 1 {
+		return p.backends.candidates[0].name(), nil
+	}
+	report, err := p.Check(ctx)
+	return report.Backend, err
+}
+
 func (p *Pool) scratchDir() (string, error) {
 	parent, err := filepath.Abs(cmp.Or(p.options.Dir, os.TempDir()))
 	if err != nil {

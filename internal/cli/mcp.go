@@ -1,0 +1,212 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/auth"
+	"chela/internal/clip"
+	"chela/internal/harness"
+	"chela/internal/home"
+	"chela/internal/mcp"
+	"chela/internal/oauth"
+	"chela/internal/store"
+)
+
+const loginTimeout = 15 * time.Minute
+
+func (a *app) mcpCommand() *cobra.Command {
+	var folder string
+	return family("mcp", "Give groups the tools of MCP servers",
+		a.addServerCommand(),
+		a.jsonFlag(a.command("list", "Show the servers and their groups", cobra.NoArgs, a.listServers)),
+		a.jsonFlag(groupFlag(a.command("test NAME", "Start a server and show its tools", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+			return a.testServer(ctx, args[0], folder)
+		}), &folder, "")),
+		a.command("remove NAME", "Forget a server, its login and its files", cobra.ExactArgs(1), a.removeServer))
+}
+
+func (a *app) addServerCommand() *cobra.Command {
+	var s mcp.Server
+	var env, headers []string
+	cmd := a.command("add NAME (URL | -- COMMAND [ARG...])", "Add a server", cobra.MinimumNArgs(2), func(_ context.Context, args []string) (err error) {
+		s.Name, s.Command, s.Args = args[0], args[1], args[2:]
+		if strings.Contains(s.Command, "://") {
+			s.URL, s.Command = s.Command, ""
+		}
+		if s.Env, err = pairs(env, "=", "--env takes NAME=VALUE"); err != nil {
+			return err
+		}
+		if s.Headers, err = pairs(headers, ":", "--header takes 'NAME: VALUE'"); err != nil {
+			return err
+		}
+		return a.addServer(s)
+	})
+	cmd.Example = "  chela mcp add notes --env 'NOTES_KEY=${notes}' -- npx -y notes-server\n  chela mcp add tracker https://mcp.example.com/mcp --group main,work"
+	cmd.Flags().StringArrayVar(&env, "env", nil, "a variable, as `NAME=VALUE`; ${NAME} in a value is a stored secret")
+	cmd.Flags().StringArrayVar(&headers, "header", nil, "a header, as `'NAME: VALUE'`; likewise")
+	cmd.Flags().StringVar(&s.Dir, "cwd", "", "a `FOLDER` that the server starts in and may read, such as its own code")
+	cmd.Flags().StringSliceVar(&s.Groups, "group", nil, "the `GROUPS` that may use it (default: main)")
+	return cmd
+}
+
+func pairs(flags []string, separator, usage string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, flag := range flags {
+		name, value, ok := strings.Cut(flag, separator)
+		if !ok || name == "" {
+			return nil, usageError{errors.New(usage)}
+		}
+		values[name] = strings.TrimSpace(value)
+	}
+	return values, nil
+}
+
+func (a *app) addServer(s mcp.Server) (err error) {
+	for i, folder := range s.Groups {
+		group, err := a.Group(folder)
+		if err != nil {
+			return err
+		}
+		s.Groups[i] = group.Folder
+	}
+	if s.Dir != "" {
+		if _, err = a.Mounts.Project(s.Dir); err == nil && s.Dir[0] != '~' {
+			s.Dir, err = filepath.Abs(s.Dir)
+		}
+	} else if strings.Contains(s.Command, "/") && s.Command[0] != '~' {
+		s.Command, err = filepath.Abs(s.Command)
+	}
+	if err != nil {
+		return err
+	}
+	if err := a.MCP.Add(s); err != nil {
+		return err
+	}
+	return a.say("%s is added for %s; chela mcp test %[1]s tries it.", s.Name, strings.Join(s.Granted(), ", "))
+}
+
+func (a *app) listServers(context.Context, []string) error {
+	type listed struct {
+		Name    string   `json:"name"`
+		Where   string   `json:"where"`
+		Groups  []string `json:"groups"`
+		Problem string   `json:"problem,omitempty"`
+	}
+	servers, err := a.MCP.Get()
+	if err != nil {
+		return err
+	}
+	var all []listed
+	var lines []string
+	for _, s := range servers {
+		entry := listed{Name: s.Name, Where: s.Where(), Groups: s.Granted()}
+		lines = append(lines, fmt.Sprintf("%s  %s  for %s", entry.Name, entry.Where, cmp.Or(strings.Join(entry.Groups, ", "), "no group")))
+		if _, _, err := s.Resolve(a.Auth.Key); err != nil {
+			entry.Problem = err.Error()
+			lines = append(lines, "  cannot be used: "+entry.Problem)
+		}
+		all = append(all, entry)
+	}
+	return a.report(all, cmp.Or(strings.Join(lines, "\n"), "There is no MCP server; chela mcp add adds one."))
+}
+
+func (a *app) testServer(ctx context.Context, name, folder string) error {
+	ctx, stop := untilInterrupted(ctx)
+	defer stop()
+	s, err := a.MCP.Find(name)
+	if err != nil {
+		return err
+	}
+	group, err := a.Group(cmp.Or(folder, cmp.Or(s.Granted()...), home.Main))
+	if err != nil {
+		return err
+	}
+	var tools []mcp.Tool
+	client, err := a.MCPClient(harness.Caller{Folder: group.Folder, Origin: store.Local}, s)
+	if err == nil {
+		tools, err = client.Tools(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("%s does not work: %w", name, err)
+	}
+	lines := []string{fmt.Sprintf("%s works, and has %d tools.", name, len(tools))}
+	for _, t := range tools {
+		lines = append(lines, fmt.Sprintf("%s/%s  %s", name, t.Name, clip.Line(t.Description, 80)))
+	}
+	return a.report(tools, strings.Join(lines, "\n"))
+}
+
+func (a *app) removeServer(_ context.Context, args []string) error {
+	s, err := a.MCP.Find(args[0])
+	if err != nil {
+		return err
+	}
+	// The entry goes last, so that a new server of the same name inherits nothing.
+	var groups []store.Group
+	err = a.Store.Read(func(tx *store.Tx) { groups = tx.Groups() })
+	for _, group := range groups {
+		err = cmp.Or(err, os.RemoveAll(a.MCPHome(group.Folder, s.Name)))
+	}
+	err = cmp.Or(err, a.Auth.Change(func(all auth.Secrets) error {
+		delete(all, s.Login())
+		return nil
+	}))
+	if err != nil {
+		return err
+	}
+	if err := a.MCP.Remove(s.Name); err != nil {
+		return err
+	}
+	return a.say("%s is removed.", s.Name)
+}
+
+func (a *app) loginCommand() *cobra.Command {
+	var device bool
+	cmd := a.command("login NAME", "Log in to an MCP server with OAuth", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+		defer cancel()
+		if err := a.logIn(ctx, args[0], device); err != nil {
+			return err
+		}
+		return a.say("You are logged in to %s.", args[0])
+	})
+	cmd.Flags().BoolVar(&device, "device", false, "enter a code on another device, if the service offers that")
+	return cmd
+}
+
+func (a *app) logIn(ctx context.Context, name string, device bool) error {
+	s, err := a.MCP.Find(name)
+	if err != nil {
+		return err
+	}
+	if s, _, err = s.Resolve(a.Auth.Key); err != nil {
+		return err
+	}
+	if s.URL == "" {
+		return fmt.Errorf("%s is a program, which has no login; give it a key in its env", name)
+	}
+	provider, err := oauth.Discover(ctx, a.HTTP, s.URL)
+	if err != nil {
+		return err
+	}
+	login := oauth.Login{Auth: a.Auth, HTTP: a.HTTP, Name: s.Login(), Audience: s.URL}
+	if device {
+		return login.Device(ctx, provider, dialog{a}.Say)
+	}
+	pasted := make(chan string)
+	go func() { // a read cannot be interrupted, so this ends with the process
+		for line, _ := a.input.ReadString('\n'); line != ""; line, _ = a.input.ReadString('\n') {
+			pasted <- line
+		}
+	}()
+	return login.Browser(ctx, provider, dialog{a}.Say, pasted)
+}

@@ -1,0 +1,173 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"chela/internal/auth"
+	"chela/internal/clip"
+	"chela/internal/llm"
+	"chela/internal/sandbox"
+)
+
+const (
+	startTimeout = 2 * time.Minute // npx may have to download the server
+	listTimeout  = 30 * time.Second
+	callTimeout  = 10 * time.Minute
+	maxPages     = 100
+	maxMessage   = 16 << 20
+	maxError     = 2000
+)
+
+// A Target is a server, and the means to reach it.
+type Target struct {
+	Server Server
+	// Key names those who may share a session. A new Version ends the old one's
+	// session, and so does any change to Server or its secrets.
+	Key, Version string
+	Auth         *auth.File
+	HTTP         *http.Client
+	// Spawn starts a server that has a command, whose secrets are filled in.
+	Spawn func(context.Context, Server) (*sandbox.Process, error)
+}
+
+// A Client uses one server. No secret is in what its methods return.
+type Client struct {
+	Target
+	pool    *Pool
+	version string
+	secrets []string
+}
+
+// A Tool is one of a server's.
+type Tool struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Schema      string `json:"-"`
+}
+
+// Client returns a client, which starts nothing until it is used.
+func (p *Pool) Client(t Target) (c *Client, err error) {
+	c = &Client{Target: t, pool: p}
+	if c.Server, c.secrets, err = t.Server.Resolve(t.Auth.Key); err != nil {
+		return nil, err
+	}
+	c.version = t.Version + compact(c.Server)
+	return c, nil
+}
+
+// Tools returns the server's tools.
+func (c *Client) Tools(ctx context.Context) (tools []Tool, err error) {
+	err = c.use(ctx, func(_ *sdk.ClientSession, listed []*sdk.Tool) error {
+		for _, t := range listed {
+			tools = append(tools, Tool{c.hide(t.Name), c.hide(t.Description), c.hide(compact(t.InputSchema))})
+		}
+		return nil
+	})
+	return tools, err
+}
+
+// Call calls a tool once. The tool's own failure is an error too.
+func (c *Client) Call(ctx context.Context, name string, arguments json.RawMessage) (llm.Content, error) {
+	var result *sdk.CallToolResult
+	err := c.use(ctx, func(session *sdk.ClientSession, listed []*sdk.Tool) (err error) {
+		if !slices.ContainsFunc(listed, func(t *sdk.Tool) bool { return t.Name == name }) {
+			return noTool(name)
+		}
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		result, err = session.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: arguments})
+		if refusal, ok := errors.AsType[*jsonrpc.Error](err); err == nil || ok && refusal.Code == jsonrpc.CodeInvalidParams {
+			return err
+		}
+		return fmt.Errorf("the call may or may not have taken effect, so check before you repeat it: %w", cause(err, callTimeout))
+	})
+	if err != nil {
+		return nil, err
+	}
+	content := render(result, c.hide)
+	if result.IsError {
+		return nil, errors.New(content.Text())
+	}
+	return content, nil
+}
+
+func noTool(name string) error {
+	return fmt.Errorf("there is no tool %q here; find lists them", clip.Line(name, 2*maxName))
+}
+
+// use calls work at most once, with a session that has just listed its tools.
+// Listing is safe to repeat, so it is what finds out that a server has gone.
+func (c *Client) use(ctx context.Context, work func(*sdk.ClientSession, []*sdk.Tool) error) error {
+	for attempt := 1; ; attempt++ {
+		l, fresh, err := c.pool.claim(c)
+		if err != nil {
+			return err
+		}
+		tools, err := l.list(ctx)
+		broken := err != nil && ctx.Err() == nil
+		if err == nil {
+			err = work(l.session, tools)
+		}
+		c.pool.release(l, broken)
+		if err == nil {
+			return nil
+		}
+		if !broken || fresh || attempt > 1 {
+			return errors.New(clip.Line(c.hide(err.Error()), maxError))
+		}
+	}
+}
+
+func (l *link) list(ctx context.Context) (tools []*sdk.Tool, err error) {
+	select {
+	case <-l.ready:
+	case <-ctx.Done():
+		return nil, errors.New("it is still starting; try again soon")
+	}
+	if l.err != nil {
+		return nil, l.err
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	cursor := ""
+	for range maxPages {
+		page, err := l.session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+		if err != nil {
+			return nil, cause(err, listTimeout)
+		}
+		if tools, cursor = append(tools, page.Tools...), page.NextCursor; cursor == "" {
+			return tools, nil
+		}
+	}
+	return nil, fmt.Errorf("its list of tools has more than %d pages", maxPages)
+}
+
+// A failure is a transport's own account of what went wrong.
+type failure struct{ error }
+
+// cause leaves out the layers that the library wraps around an error.
+func cause(err error, limit time.Duration) error {
+	if f, ok := errors.AsType[failure](err); ok {
+		return f
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("it did not answer within %v", limit)
+	}
+	return err
+}
+
+func (c *Client) hide(text string) string {
+	all, _ := c.Auth.Get() // the last good ones
+	secrets := append(slices.Clone(c.secrets), all[c.Server.Login()].Values()...)
+	return strings.ToValidUTF8(hide(text, secrets), "\uFFFD")
+}

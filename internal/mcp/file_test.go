@@ -1,0 +1,108 @@
+package mcp
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"chela/internal/home"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func want(t *testing.T, got any, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(fmt.Sprint(got), part) {
+			t.Errorf("want %q in: %v", part, got)
+		}
+	}
+}
+
+func saved(t *testing.T, text string) *File {
+	f := Open(home.Home(t.TempDir()))
+	must(t, os.WriteFile(f.path, []byte(text), 0o600))
+	return f
+}
+
+func TestReadAsPeopleSaveIt(t *testing.T) {
+	const entry = `{"command": "run", "args": ["-p", "80"], "env": {"Debug": "true"}}`
+	for _, text := range []string{
+		`{"mcpServers": {"A/b": ` + entry + `}}`,
+		"\uFEFF// mine\r\n{\"$schema\": \"x\", \"inputs\": [], \"servers\": {\"A/b\": " + entry + ",},} // end",
+		`{"A/b": ` + entry + `}`,
+		`{"mcp_servers": {"A/b": {"type": "stdio", "Command": "run", "args": ["-p", 80], "env": {"Debug": true}, "url": null, "autoApprove": [], "disabled": false}}}`,
+	} {
+		s, err := saved(t, text).Find("A/b")
+		if err != nil || s.Problem != nil || compact(s) != strings.ReplaceAll(entry, " ", "") || !s.Serves("main") || s.Serves("family") {
+			t.Errorf("%s: got %s, %v, %v", text, compact(s), s.Problem, err)
+		}
+	}
+	for _, text := range []string{"", "// none", "{}", `{"mcpServers": null}`} {
+		f := saved(t, text)
+		if servers, err := f.Get(); len(servers) > 0 || err != nil {
+			t.Errorf("%q: got %v, %v", text, servers, err)
+		}
+		must(t, f.Add(Server{Name: "new", Command: "run"}))
+		_, err := f.Find("new")
+		must(t, err)
+	}
+}
+
+func TestMistakesHaveAPlace(t *testing.T) {
+	for entry, problem := range map[string]string{
+		`{}`:                                  "either a command or a url",
+		`"run"`:                               "must be an object",
+		`{"command": "a", "args": "b"}`:       "args must be a list",
+		`{"command": "a", "command": "b"}`:    "set twice",
+		`{"command": "a", "env": {"A": []}}`:  "env must be of the form",
+		`{"command": "npx -y a"}`:             "put the rest in args",
+		`{"command": "a", "disabled": "yes"}`: "true or false",
+		`{"url": "example.com"}`:              "must start with https://",
+		`{"url": "https://a", "type": "sse"}`: "old SSE transport",
+		`{"url": "https://a"}, "bad": {}`:     "has this name too",
+	} {
+		servers, err := Parse("mcp.json", []byte(`{"mcpServers": {"good": {"command": "a"},`+"\n"+`"bad": `+entry+"}}"))
+		must(t, err)
+		must(t, servers[0].Problem)
+		want(t, servers[1].Problem, "mcp.json:2: ", problem)
+	}
+	_, err := Parse("mcp.json", []byte("{\n\"key\": canary}"))
+	if want(t, err, "line 2"); strings.Contains(fmt.Sprint(err), "canary") {
+		t.Error(err)
+	}
+	_, err = Parse("mcp.json", []byte(`{"mcpServers": []}`))
+	want(t, err, "mcp.json:1: ")
+}
+
+func TestChangesKeepComments(t *testing.T) {
+	f := saved(t, `{"servers": {
+		// the first
+		"a": {"command": "a", "groups": ["Family"]}, "b": {"command": "b"}}}`)
+	must(t, f.Add(Server{Name: "c", URL: "https://c/?a&b", Groups: []string{"main", "family"}}))
+	want(t, f.Add(Server{Name: "C", Command: "c"}), "already")
+	must(t, f.Remove("b"))
+	must(t, f.Revoke("family"))
+	servers, err := f.Get()
+	must(t, err)
+	want(t, compact(servers), `[{"command":"a","groups":[]},{"url":"https://c/?a&b","groups":["main"]}]`)
+	text, err := os.ReadFile(f.path)
+	must(t, err)
+	want(t, string(text), "// the first")
+}
+
+func TestSecretsAreFilledInAndHidden(t *testing.T) {
+	key := func(name string) string { return map[string]string{"a": `k"<${b}/y`}[name] }
+	s, secrets, err := Server{Env: map[string]string{"ONE": "${A} ${env:a} $a", "API_KEY": "pasted-key", "MODE": "production"}}.Resolve(key)
+	must(t, err)
+	want(t, s.Env["ONE"], `k"<${b}/y k"<${b}/y $a`)
+	want(t, hide(`k"<${b}/y k\"<${b}/y k%22%3C%24%7Bb%7D%2Fy pasted-key production`, secrets), strings.Repeat("[secret] ", 4)+"production")
+	_, _, err = Server{Headers: map[string]string{"A": "${b}"}}.Resolve(key)
+	want(t, err, "chela auth set b")
+}

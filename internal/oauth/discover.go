@@ -1,0 +1,136 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"golang.org/x/oauth2"
+)
+
+const maxMetadata = 1 << 20
+
+var errNoMetadata = errors.New("the service does not say how to log in; get a token from it and send that as a header")
+
+// A discovery asks about one resource.
+type discovery struct {
+	client   *http.Client
+	resource *url.URL
+}
+
+// Discover finds the provider that guards the resource at an address, by
+// RFC 9728 and then RFC 8414 or OpenID discovery.
+func Discover(ctx context.Context, client *http.Client, address string) (Provider, error) {
+	u, err := url.Parse(address)
+	d := discovery{direct(client), u}
+	if err != nil || !d.safe(address) {
+		return Provider{}, errors.New("a login needs an https:// address")
+	}
+	challenge, err := d.challenge(ctx)
+	if err != nil {
+		return Provider{}, err
+	}
+	// A service from before RFC 9728 is its own provider.
+	about := oauthex.ProtectedResourceMetadata{Resource: origin(u) + u.EscapedPath(), AuthorizationServers: []string{origin(u)}}
+	const wellKnown = "/.well-known/oauth-protected-resource"
+	d.first(ctx, &about, challenge["resource_metadata"], origin(u)+wellKnown+path(u), origin(u)+wellKnown)
+	if !strings.HasPrefix(origin(u)+path(u)+"/", strings.TrimSuffix(about.Resource, "/")+"/") && about.Resource != address || len(about.AuthorizationServers) == 0 {
+		return Provider{}, errors.New("the service's login is for another address; check the server's url")
+	}
+	p, offline, err := d.provider(ctx, about.AuthorizationServers[0])
+	p.Resource, p.Scopes = about.Resource, strings.Fields(cmp.Or(challenge["scope"], strings.Join(about.ScopesSupported, " ")))
+	if offline && len(p.Scopes) > 0 && !slices.Contains(p.Scopes, "offline_access") {
+		p.Scopes = append(p.Scopes, "offline_access") // or there would be no refresh token
+	}
+	return p, err
+}
+
+// challenge returns what the resource says to a request with no token.
+func (d discovery) challenge(ctx context.Context) (map[string]string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.resource.String(), strings.NewReader("{}"))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := d.client.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach %s: %w", origin(d.resource), errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	challenges, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // the well-known places remain
+	if i := slices.IndexFunc(challenges, func(c oauthex.Challenge) bool { return c.Scheme == "bearer" }); i >= 0 {
+		return challenges[i].Params, nil
+	}
+	return map[string]string{}, nil
+}
+
+func (d discovery) provider(ctx context.Context, issuer string) (p Provider, offline bool, err error) {
+	var m struct {
+		oauthex.AuthServerMeta
+		DeviceEndpoint string `json:"device_authorization_endpoint"`
+	}
+	const own, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
+	u, err := url.Parse(issuer)
+	if err != nil || !d.first(ctx, &m, origin(u)+own+path(u), origin(u)+openID+path(u), origin(u)+path(u)+openID) {
+		return p, false, errNoMetadata
+	}
+	unsafe := func(address string) bool { return address != "" && !d.safe(address) }
+	switch {
+	case strings.TrimSuffix(m.Issuer, "/") != strings.TrimSuffix(issuer, "/"):
+		err = errors.New("the service's provider answers under another name, so it cannot be trusted")
+	case !slices.Contains(m.CodeChallengeMethodsSupported, "S256"):
+		err = errors.New("the service does not offer PKCE, without which a login is not safe")
+	case !d.safe(m.AuthorizationEndpoint) || !d.safe(m.TokenEndpoint) || unsafe(m.RegistrationEndpoint) || unsafe(m.DeviceEndpoint):
+		err = errors.New("the service's login does not use https:// addresses, so it is not safe")
+	}
+	p = Provider{RegisterURL: m.RegistrationEndpoint, Issuer: m.Issuer, NamesIssuer: m.AuthorizationResponseIssParameterSupported}
+	p.Endpoint = oauth2.Endpoint{AuthURL: m.AuthorizationEndpoint, TokenURL: m.TokenEndpoint, DeviceAuthURL: m.DeviceEndpoint}
+	return p, slices.Contains(m.ScopesSupported, "offline_access"), err
+}
+
+// first decodes the first of the addresses that answers with JSON.
+func (d discovery) first(ctx context.Context, metadata any, addresses ...string) bool {
+	return slices.ContainsFunc(addresses, func(address string) bool {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+		if err != nil || !d.safe(address) {
+			return false
+		}
+		response, err := d.client.Do(request)
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		return response.StatusCode == http.StatusOK && json.NewDecoder(io.LimitReader(response.Body, maxMetadata)).Decode(metadata) == nil
+	})
+}
+
+// safe reports whether a service may send Chela to an address: one with a
+// certificate, or one on this machine if the service is here too.
+func (d discovery) safe(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	if isLoopback(u) {
+		return isLoopback(d.resource) && (u.Scheme == "http" || u.Scheme == "https")
+	}
+	return u.Scheme == "https"
+}
+
+func isLoopback(u *url.URL) bool {
+	ip, _ := netip.ParseAddr(u.Hostname())
+	return ip.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+}
+
+func origin(u *url.URL) string { return u.Scheme + "://" + u.Host }
+
+func path(u *url.URL) string { return strings.TrimSuffix(u.EscapedPath(), "/") }

@@ -1,0 +1,153 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"golang.org/x/oauth2"
+
+	"chela/internal/auth"
+	"chela/internal/clip"
+)
+
+// A Provider is where and as which client to log in.
+type Provider struct {
+	oauth2.Config
+	Resource    string // what the tokens are for, if the service wants that said
+	RegisterURL string // gives a client to a provider that has no ClientID
+	Issuer      string // what the redirect must name, if it names an issuer
+	NamesIssuer bool   // it always does
+}
+
+// Browser logs in with a code and PKCE. The owner's browser brings the code to
+// a port on loopback, or from another machine the owner pastes where it ended.
+func (l Login) Browser(ctx context.Context, p Provider, say func(string), pasted <-chan string) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	p.RedirectURL = "http://" + listener.Addr().String() + "/callback"
+	if err := l.register(ctx, &p, "authorization_code"); err != nil {
+		return err
+	}
+	state, verifier := rand.Text(), oauth2.GenerateVerifier()
+	say("Open this address and allow the access:\n\n" + p.AuthCodeURL(state, p.with(oauth2.S256ChallengeOption(verifier))...) +
+		"\n\nIf the browser is on another machine, it ends on a page that does not load. Paste that page's address here.")
+	answer, err := awaitRedirect(ctx, listener, state, say, pasted)
+	switch {
+	case err != nil:
+		return err
+	case p.Issuer != "" && (p.NamesIssuer || answer.Has("iss")) && answer.Get("iss") != p.Issuer:
+		return errors.New("the answer came from another service than was asked; nothing was saved")
+	case !answer.Has("code"):
+		return fmt.Errorf("the login was refused: %s", clip.Line(answer.Get("error"), 40))
+	}
+	token, err := p.Exchange(l.context(ctx), answer.Get("code"), p.with(oauth2.VerifierOption(verifier))...)
+	return l.save(p, token, err)
+}
+
+func awaitRedirect(ctx context.Context, listener net.Listener, state string, say func(string), pasted <-chan string) (url.Values, error) {
+	answers := make(chan url.Values, 1)
+	server := &http.Server{ReadTimeout: requestTimeout, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("state") != state {
+			http.NotFound(w, r)
+			return
+		}
+		const page = "Chela has the answer. You can close this page.\n"
+		w.Header().Set("Content-Length", fmt.Sprint(len(page))) // so that it is whole when the server closes
+		fmt.Fprint(w, page)
+		_ = http.NewResponseController(w).Flush() // the login does not depend on the page
+		select {
+		case answers <- r.URL.Query():
+		default:
+		}
+	})}
+	go server.Serve(listener) //nolint:errcheck // it ends with Close
+	defer server.Close()
+	for {
+		select {
+		case answer := <-answers:
+			return answer, nil
+		case line := <-pasted:
+			if u, err := url.Parse(strings.TrimSpace(line)); err == nil && u.Query().Get("state") == state {
+				return u.Query(), nil
+			}
+			say("That is not the address that this login ended on. Paste all of it.")
+		case <-ctx.Done():
+			return nil, errors.New("the login was not finished; run it again")
+		}
+	}
+}
+
+// Device logs in with a code that the owner types on any other device.
+func (l Login) Device(ctx context.Context, p Provider, say func(string)) error {
+	if p.Endpoint.DeviceAuthURL == "" {
+		return errors.New("the service has no device login; log in with a browser")
+	}
+	if err := l.register(ctx, &p, "urn:ietf:params:oauth:grant-type:device_code"); err != nil {
+		return err
+	}
+	code, err := p.DeviceAuth(l.context(ctx), p.with()...)
+	if err != nil {
+		return fmt.Errorf("cannot begin the login: %w", explain(err))
+	}
+	say(fmt.Sprintf("Open %s and enter the code %s", cmp.Or(code.VerificationURIComplete, code.VerificationURI), code.UserCode))
+	token, err := p.DeviceAccessToken(l.context(ctx), code, p.with()...)
+	return l.save(p, token, err)
+}
+
+// with adds the resource to the options of a request.
+func (p Provider) with(options ...oauth2.AuthCodeOption) []oauth2.AuthCodeOption {
+	if p.Resource == "" {
+		return options
+	}
+	return append(options, oauth2.SetAuthURLParam("resource", p.Resource))
+}
+
+// register gives the provider a client, unless it has one.
+func (l Login) register(ctx context.Context, p *Provider, grantType string) error {
+	if p.ClientID != "" {
+		return nil
+	}
+	if p.RegisterURL == "" {
+		return errors.New("the service does not register new clients; get a token from it and send that as a header")
+	}
+	client, err := oauthex.RegisterClient(ctx, p.RegisterURL, &oauthex.ClientRegistrationMetadata{
+		ClientName: "Chela", ApplicationType: "native", TokenEndpointAuthMethod: "none", Scope: strings.Join(p.Scopes, " "),
+		RedirectURIs: []string{cmp.Or(p.RedirectURL, "http://127.0.0.1/callback")}, GrantTypes: []string{grantType, "refresh_token"},
+	}, direct(l.HTTP))
+	if refusal, ok := errors.AsType[*oauthex.ClientRegistrationError](err); ok {
+		return fmt.Errorf("the service did not register Chela: %s", clip.Line(refusal.ErrorCode, 40))
+	} else if err != nil {
+		reason, _, _ := strings.Cut(err.Error(), "{") // a body follows, with perhaps a client's secret
+		return fmt.Errorf("the service did not register Chela: %s", clip.Line(reason, 200))
+	}
+	p.ClientID, p.ClientSecret, p.Endpoint.AuthStyle = client.ClientID, client.ClientSecret, oauth2.AuthStyleInParams
+	if client.ClientSecret != "" && cmp.Or(client.TokenEndpointAuthMethod, "client_secret_basic") == "client_secret_basic" {
+		p.Endpoint.AuthStyle = oauth2.AuthStyleInHeader
+	}
+	return nil
+}
+
+// save stores the outcome of a flow.
+func (l Login) save(p Provider, token *oauth2.Token, err error) error {
+	if err != nil {
+		return fmt.Errorf("the login failed: %w", explain(err))
+	}
+	return l.Auth.Change(func(all auth.Secrets) error {
+		l.put(all, auth.Grant{
+			Audience: l.Audience, Resource: p.Resource, TokenURL: p.Endpoint.TokenURL,
+			ClientID: p.ClientID, ClientSecret: p.ClientSecret, AuthStyle: int(p.Endpoint.AuthStyle),
+		}, token)
+		return nil
+	})
+}

@@ -1,0 +1,119 @@
+// Package oauth logs the owner in to a service, and keeps the login fresh.
+//
+// A [Provider] is known beforehand or found by [Discover]. A [Login] runs the
+// browser or the device flow with it, stores the result in the auth store, and
+// from then on gives out tokens. No error holds a token or a server's free text.
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"chela/internal/auth"
+	"chela/internal/clip"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	// margin is how long before its expiry a token is replaced.
+	margin = 30 * time.Second
+)
+
+// ErrNoLogin means that the owner has to log in, for the first time or again.
+var ErrNoLogin = errors.New("there is no valid login")
+
+// A Login is one entry of the auth store that holds OAuth tokens.
+type Login struct {
+	Auth *auth.File
+	HTTP *http.Client
+	Name string
+	// Audience is the address that gets the tokens. Those stored for another are not given out.
+	Audience string
+}
+
+// Token returns an access token, refreshing it if it has expired or is the one
+// that the service has just rejected.
+func (l Login) Token(ctx context.Context, rejected string) (string, error) {
+	all, _ := l.Auth.Get() // the last good ones
+	if token, err := l.current(all[l.Name], rejected); token != "" || err != nil {
+		return token, err
+	}
+	// A refresh token may work only once, so processes take turns and look again.
+	all, unlock, err := l.Auth.Hold(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if token, err := l.current(all[l.Name], rejected); token != "" || err != nil {
+		return token, err
+	}
+	return l.refresh(context.WithoutCancel(ctx), *all[l.Name].OAuth) // an answer that is not stored is a login lost
+}
+
+// current returns "" and no error for a login that needs a refresh.
+func (l Login) current(s auth.Secret, rejected string) (string, error) {
+	switch {
+	case s.OAuth == nil || s.OAuth.Audience != l.Audience:
+		return "", ErrNoLogin
+	case s.Key != rejected && (s.OAuth.Expiry.IsZero() || time.Until(s.OAuth.Expiry) > margin):
+		return s.Key, nil
+	case s.OAuth.Refresh == "":
+		return "", ErrNoLogin
+	}
+	return "", nil
+}
+
+func (l Login) refresh(ctx context.Context, grant auth.Grant) (string, error) {
+	// The library's own refresh cannot name the resource.
+	request := clientcredentials.Config{
+		ClientID: grant.ClientID, ClientSecret: grant.ClientSecret, TokenURL: grant.TokenURL, AuthStyle: oauth2.AuthStyle(grant.AuthStyle),
+		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {grant.Refresh}},
+	}
+	if grant.Resource != "" {
+		request.EndpointParams.Set("resource", grant.Resource)
+	}
+	token, err := request.Token(l.context(ctx))
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && (refusal.ErrorCode == "invalid_grant" || refusal.ErrorCode == "invalid_client") {
+		return "", ErrNoLogin
+	} else if err != nil {
+		return "", fmt.Errorf("cannot refresh the login: %w", explain(err))
+	}
+	return token.AccessToken, l.Auth.Change(func(all auth.Secrets) error {
+		if now := all[l.Name].OAuth; now != nil && now.Refresh == grant.Refresh { // or the owner has logged out or in meanwhile
+			l.put(all, grant, token)
+		}
+		return nil
+	})
+}
+
+func (l Login) put(all auth.Secrets, grant auth.Grant, token *oauth2.Token) {
+	grant.Refresh, grant.Expiry = cmp.Or(token.RefreshToken, grant.Refresh), token.Expiry
+	all[l.Name] = auth.Secret{Type: auth.OAuth, Key: token.AccessToken, OAuth: &grant}
+}
+
+// context gives the library a client that takes credentials nowhere else.
+func (l Login) context(ctx context.Context) context.Context {
+	return context.WithValue(ctx, oauth2.HTTPClient, direct(l.HTTP))
+}
+
+func direct(client *http.Client) *http.Client {
+	return &http.Client{Transport: client.Transport, Timeout: requestTimeout, CheckRedirect: func(*http.Request, []*http.Request) error {
+		return http.ErrUseLastResponse
+	}}
+}
+
+// explain leaves out the body of a refusal, which may repeat what was sent.
+func explain(err error) error {
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return fmt.Errorf("the service answered %s", cmp.Or(clip.Line(refusal.ErrorCode, 40), refusal.Response.Status))
+	}
+	return err
+}
