@@ -44,6 +44,7 @@ type Assistant struct {
 	running   context.Context // ends when runs must be parked
 	inherited int64           // the last message that an earlier process stored
 
+	jobs      jobs
 	probation sync.Mutex // held by a run that has been in several crashes
 	stops     sync.Map   // lane id → context.CancelCauseFunc
 	prunedAt  time.Time  // owned by chores
@@ -62,6 +63,7 @@ func New(h *harness.Harness, kinds []channel.Kind) *Assistant {
 
 // Close closes the channels and the home.
 func (a *Assistant) Close() error {
+	a.jobs.close()
 	a.Hub.Close()
 	return a.Harness.Close()
 }
@@ -81,6 +83,9 @@ func (a *Assistant) Serve(ctx context.Context) error {
 	sending, stopSending := context.WithCancel(listening)
 	waitSending := a.outbox.Start(sending)
 	stopWorking, err := a.startWorking(ctx)
+	if err == nil {
+		err = a.Store.WriteUnsynced(a.reportLostJobs)
+	}
 	if err != nil {
 		stopSending()
 		stopListening()
@@ -125,6 +130,7 @@ func (a *Assistant) startWorking(ctx context.Context) (stop func(), err error) {
 		cancel()
 		waitTasks()
 		a.lanes.Wait()
+		a.jobs.close()
 		a.advisers.Wait()
 		a.chores.Wait()
 		park()

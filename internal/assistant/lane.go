@@ -167,6 +167,7 @@ func (l *lane) closeSession() {
 func (a *Assistant) stopChat(tx *store.Tx, chat store.Lane) (stopped bool) {
 	lanes := slices.DeleteFunc(tx.Lanes(chat.Folder), func(l store.Lane) bool { return l.Chat != chat.Chat || l.Thread != chat.Thread })
 	for _, l := range lanes {
+		stopped = a.jobs.stop(func(j *job) bool { return j.lane == l.ID }, errJobStopped) || stopped
 		pending := tx.PendingMessages(l.ID, 0, -1)
 		for _, m := range pending {
 			a.scheduler.End(tx, m.TaskRun, "", task.ErrStopped)

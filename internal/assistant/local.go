@@ -16,10 +16,17 @@ import (
 // terminalThread names the lane that holds what was said at the terminal, for recall.
 const terminalThread = "terminal"
 
-// RunLocal runs a request from this machine with the assistant's tools. say
-// shows what the model sends before its answer.
-func (a *Assistant) RunLocal(ctx context.Context, q harness.Request, say func(string, []channel.File) error) (llm.Message, error) {
-	q.DoorTools = a.tools(&q, voice{subject: "local:" + rand.Text(), local: say})
+// Local is a door on this machine, as the assistant's tools reach it.
+type Local struct {
+	// Say shows what the model sends before its answer.
+	Say func(text string, files []channel.File) error
+	// Wake takes the news of a job's end, at any time, and must not block.
+	Wake func(*harness.Input)
+}
+
+// RunLocal runs a request from this machine with the assistant's tools.
+func (a *Assistant) RunLocal(ctx context.Context, q harness.Request, door Local) (llm.Message, error) {
+	a.equip(&q, voice{subject: "local:" + rand.Text(), Local: door})
 	reply, err := a.Run(ctx, q)
 	if err != nil {
 		return reply, err
@@ -43,7 +50,7 @@ func (a *Assistant) RunLocal(ctx context.Context, q harness.Request, say func(st
 // ToolNames returns the names of the tools that a group can be offered.
 func (a *Assistant) ToolNames(folder string) ([]string, error) {
 	q := harness.Request{Caller: harness.Caller{Folder: folder, Origin: store.Local}}
-	q.DoorTools = a.tools(&q, voice{})
+	a.equip(&q, voice{})
 	return a.Harness.ToolNames(q)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	"chela/internal/agent"
 	"chela/internal/channel"
@@ -27,20 +28,23 @@ const (
 type voice struct {
 	subject string
 	lane    int64
-	local   func(text string, files []channel.File) error // at the terminal
+	Local   // in place of a lane
 }
 
-// tools returns what the assistant adds to the harness's own.
-func (a *Assistant) tools(q *harness.Request, v voice) []agent.Tool {
+// equip gives a request what the assistant adds to the harness.
+func (a *Assistant) equip(q *harness.Request, v voice) {
+	q.Background = func(command string, run func(context.Context) string) (string, error) {
+		return a.startJob(q.Caller, v, command, run)
+	}
 	tools := append([]agent.Tool{a.sendTool(q.Caller, v)}, a.Tasks(q.Caller).Tools()...)
-	tools = append(tools, a.Reporter(q.Caller.Scope(), inspectRows).Tool())
+	tools = append(tools, a.Reporter(q.Caller.Scope(), inspectRows).Tool(), a.jobs.tool(q.Caller.Folder), a.delegateTool(q))
 	if q.Caller.IsMain() {
 		tools = append(tools, a.registrar().Tool(q))
 		if mailbox, ok := a.Hub.Mailbox(); ok {
 			tools = append(tools, a.mailTool(q, mailbox))
 		}
 	}
-	return tools
+	q.DoorTools = slices.Concat(q.DoorTools, tools)
 }
 
 // Reporter returns the reporter for a group, or if scope is empty for all.
@@ -76,8 +80,8 @@ func (a *Assistant) sendTool(c harness.Caller, v voice) agent.Tool {
 				return nil, err
 			case text == "" && files == nil:
 				return nil, errors.New("there is nothing to send")
-			case in.Chat == "" && v.local != nil:
-				return llm.Text("Shown."), v.local(text, files)
+			case in.Chat == "" && v.Say != nil:
+				return llm.Text("Shown."), v.Say(text, files)
 			}
 			return a.send(c, channel.Address(in.Chat), outbox.Speech{Subject: v.subject, Folder: c.Folder, Text: text, Files: files, Spoken: true, Lane: v.lane})
 		}).InOrder()

@@ -68,7 +68,7 @@ func (t *turn) answer(ctx context.Context) (string, error) {
 		defer t.progress.End()
 	}
 	q.Emit = t.follow
-	q.DoorTools = t.tools(&q, voice{subject: t.subject, lane: t.ID})
+	t.equip(&q, voice{subject: t.subject, lane: t.ID})
 
 	reply, answered := t.session.Answer()
 	var err error

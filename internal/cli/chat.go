@@ -61,7 +61,7 @@ func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*
 	if err != nil {
 		return nil, err
 	}
-	c := &conversation{app: a, flags: f, oneShot: oneShot, files: f.files}
+	c := &conversation{app: a, flags: f, oneShot: oneShot, files: f.files, woken: make(chan struct{}, 1)}
 	c.request = harness.Request{
 		Caller: harness.Caller{Folder: group.Folder, Origin: store.Local, Tools: f.tools},
 		Model:  f.model, Thinking: llm.Level(f.thinking), Emit: c.follow, Show: c.keepQuestion,
@@ -123,7 +123,10 @@ func (c *conversation) answerOnce(ctx context.Context, prompt string) error {
 	if strings.TrimSpace(prompt) == "" {
 		return usageError{errors.New("-p needs some text")}
 	}
-	return c.handle(ctx, prompt)
+	if err := c.handle(ctx, prompt); err != nil {
+		return err
+	}
+	return c.awaitJobs(ctx)
 }
 
 // setUpModel asks for the least that gives a first answer.

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"chela/internal/assistant"
@@ -18,6 +19,7 @@ import (
 	"chela/internal/media"
 	"chela/internal/outbox"
 	"chela/internal/session"
+	"chela/internal/worker"
 )
 
 var errInterrupted = errors.New("stopped")
@@ -31,6 +33,10 @@ type conversation struct {
 	files   []string   // to attach to the next message
 	asked   []question // by the last run
 	display
+
+	mu    sync.Mutex
+	news  llm.Content   // of jobs that have ended
+	woken chan struct{} // holds a token while there is news
 }
 
 // converse reads and answers messages until the input ends.
@@ -38,7 +44,7 @@ func (c *conversation) converse(ctx context.Context) error {
 	read := func() (string, error) { return c.input.ReadString('\n') }
 	interactive := isTerminal(c.Stdin) && isTerminal(c.Stdout)
 	if interactive {
-		read = newEditor(c.Stdin, c.input, c.Stdout).readLine
+		read = newEditor(c.Stdin, c.input, c.Stdout, c.woken).readLine
 		c.greet()
 	}
 	var failed error
@@ -50,17 +56,15 @@ func (c *conversation) converse(ctx context.Context) error {
 		if line == "/quit" || line == "/exit" {
 			return nil
 		}
-		if line != "" {
-			if err := c.handle(ctx, line); err != nil {
-				c.warn(err.Error())
-				failed = errSilent
-			}
+		if err := c.handle(ctx, line); err != nil {
+			c.warn(err.Error())
+			failed = errSilent
 		}
 		switch {
 		case errors.Is(readErr, io.EOF) && interactive:
 			return c.say("")
 		case errors.Is(readErr, io.EOF):
-			return failed
+			return cmp.Or(c.awaitJobs(ctx), failed)
 		case readErr != nil:
 			return readErr
 		}
@@ -76,12 +80,53 @@ func (c *conversation) greet() {
 	c.aside(greeting + "\n/help lists the commands. Ctrl-C stops a run, and Ctrl-D leaves.")
 }
 
-// handle answers one message or command, until Ctrl-C.
+// wake takes the news of a job's end.
+func (c *conversation) wake(input *harness.Input) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.news = append(c.news, input.Content...)
+	select {
+	case c.woken <- struct{}{}:
+	default:
+	}
+}
+
+func (c *conversation) takeNews() (news llm.Content) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	select {
+	case <-c.woken:
+	default:
+	}
+	news, c.news = c.news, nil
+	return news
+}
+
+// awaitJobs sees background jobs to their end, since they would die with us.
+func (c *conversation) awaitJobs(ctx context.Context) error {
+	for c.HasJobs() || len(c.woken) > 0 {
+		worker.Sleep(ctx, time.Second, c.woken)
+		if err := c.handle(ctx, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// handle answers a message or command, or without one the news, until Ctrl-C.
 func (c *conversation) handle(ctx context.Context, text string) error {
+	answer := func(ctx context.Context) error { return c.dispatch(ctx, text) }
+	if text == "" {
+		news := c.takeNews()
+		if news == nil {
+			return nil
+		}
+		answer = func(ctx context.Context) error { return c.run(ctx, &harness.Input{Content: news}) }
+	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	c.asked, c.display = nil, display{}
-	err := c.dispatch(ctx, text)
+	err := answer(ctx)
 	c.endLine()
 	c.showQuestions()
 	if ctx.Err() != nil {
@@ -129,7 +174,7 @@ func (c *conversation) dispatch(ctx context.Context, text string) error {
 func (c *conversation) run(ctx context.Context, input *harness.Input) error {
 	q := c.request
 	q.Input = input
-	reply, err := c.RunLocal(ctx, q, c.showSent)
+	reply, err := c.RunLocal(ctx, q, assistant.Local{Say: c.showSent, Wake: c.wake})
 	switch {
 	case err != nil:
 		return err

@@ -24,13 +24,15 @@ type editor struct {
 	keys   *bufio.Reader
 	screen *term.Terminal
 
+	woken   <-chan struct{} // ends a line on which nothing has been typed
+	typed   chan error      // reports the read that is under way, if one is
 	unread  []byte
 	touched bool     // something has been typed on this line
 	pastes  []string // labels, each followed by what it stands for
 }
 
-func newEditor(in *os.File, keys *bufio.Reader, out io.Writer) *editor {
-	e := &editor{in: in, keys: keys}
+func newEditor(in *os.File, keys *bufio.Reader, out io.Writer, woken <-chan struct{}) *editor {
+	e := &editor{in: in, keys: keys, woken: woken}
 	e.screen = term.NewTerminal(struct {
 		io.Reader
 		io.Writer
@@ -59,6 +61,11 @@ func (e *editor) readLine() (string, error) {
 // lines, or a long one, reaches it as a label.
 func (e *editor) Read(p []byte) (int, error) {
 	for len(e.unread) == 0 {
+		if woken, err := e.await(); err != nil {
+			return 0, err
+		} else if woken {
+			return copy(p, "\r"), nil
+		}
 		key, err := e.keys.ReadByte()
 		if err != nil {
 			return 0, err
@@ -76,6 +83,30 @@ func (e *editor) Read(p []byte) (int, error) {
 	n := copy(p, e.unread)
 	e.unread = e.unread[n:]
 	return n, nil
+}
+
+// await returns when there is a key to read, or news for an empty line. A
+// terminal's read cannot be interrupted, so one may be left for the next call.
+func (e *editor) await() (woken bool, err error) {
+	if e.typed == nil {
+		typed := make(chan error, 1)
+		e.typed = typed
+		go func() {
+			_, err := e.keys.Peek(1)
+			typed <- err
+		}()
+	}
+	news := e.woken
+	if e.touched {
+		news = nil
+	}
+	select {
+	case err = <-e.typed:
+		e.typed = nil
+		return false, err
+	case <-news:
+		return true, nil
+	}
 }
 
 func (e *editor) readPaste() ([]byte, error) {

@@ -5,8 +5,10 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,6 +34,9 @@ type Config struct {
 		Web  Web  `json:"web"`
 	} `json:"tools"`
 	Proxy string `json:"proxy"`
+	Web   struct {
+		Listen string `json:"listen"`
+	} `json:"web"`
 
 	// Derived from the settings above.
 	Zone     *time.Location   `json:"-"`
@@ -160,6 +165,7 @@ func (c *Config) finish(getenv func(string) string) (key string, err error) {
 		{"agents.defaults.daily_budget_usd", require(agent.DailyBudgetUSD >= 0, "cannot be negative")},
 		{"agents.defaults.engine", CheckEngine(agent.Engine)},
 		{"tools.web", c.Tools.Web.check()},
+		{"web.listen", checkListen(c.Web.Listen)},
 		{"sandbox.backend", oneOf(c.Sandbox.Backend, "auto", "native", "podman", "docker", "apple")},
 		{"sandbox.network.mode", egress.Policy{Mode: c.Sandbox.Network.Mode}.Validate()},
 		{"sandbox.network", c.Sandbox.Network.Validate()},
@@ -204,6 +210,12 @@ func CheckLevel(level llm.Level) error {
 		return nil
 	}
 	return oneOf(level, llm.Levels()...)
+}
+
+func checkListen(address string) error {
+	_, port, _ := net.SplitHostPort(address) // a bad address has no port
+	_, err := strconv.ParseUint(port, 10, 16)
+	return require(address == "" || err == nil, "must be of the form HOST:PORT, such as 127.0.0.1:8787")
 }
 
 func checkModels(refs ...string) error {

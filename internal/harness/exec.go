@@ -1,11 +1,13 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"chela/internal/guard"
 	"chela/internal/sandbox"
@@ -49,12 +51,23 @@ func (h *Harness) CheckCommand(c Caller, group store.Group, command string) erro
 
 // Exec runs a command in the caller's sandbox, under the command policy.
 func (h *Harness) Exec(ctx context.Context, c Caller, command sandbox.Command) (sandbox.Result, error) {
-	return h.exec(ctx, c, command, func(refusal *guard.Refusal) error { return refusal })
+	p, err := h.permit(c, command, func(refusal *guard.Refusal) error { return refusal })
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	return p.run(ctx, h.Config.Current().Tools.Exec.Timeout())
 }
 
-// exec lets appeal overrule the guard, by returning nil. Nothing overrules the
-// rest of the policy.
-func (h *Harness) exec(ctx context.Context, c Caller, command sandbox.Command, appeal func(*guard.Refusal) error) (sandbox.Result, error) {
+// A permitted command has passed the policy. There is no other way to run one.
+type permitted struct {
+	*Harness
+	caller  Caller
+	command sandbox.Command
+}
+
+// permit lets appeal overrule the guard, by returning nil. Nothing overrules
+// the rest of the policy.
+func (h *Harness) permit(c Caller, command sandbox.Command, appeal func(*guard.Refusal) error) (*permitted, error) {
 	group, err := h.Group(c.Folder)
 	if err == nil {
 		err = h.CheckCommand(c, group, command.Script)
@@ -63,18 +76,21 @@ func (h *Harness) exec(ctx context.Context, c Caller, command sandbox.Command, a
 		err = appeal(refusal)
 	}
 	if err != nil {
-		return sandbox.Result{}, err
+		return nil, err
 	}
-	if limit := h.Config.Current().Tools.Exec.Timeout(); command.Timeout == 0 || command.Timeout > limit {
-		command.Timeout = limit
-	}
-	box, err := h.Sandbox(c)
+	return &permitted{h, c, command}, nil
+}
+
+// run gives the command its own timeout, or limit if that is shorter.
+func (p *permitted) run(ctx context.Context, limit time.Duration) (sandbox.Result, error) {
+	p.command.Timeout = min(cmp.Or(p.command.Timeout, limit), limit)
+	box, err := p.Sandbox(p.caller)
 	if err != nil {
 		return sandbox.Result{}, err
 	}
-	result, err := box.Run(ctx, command)
+	result, err := box.Run(ctx, p.command)
 	// Most programs hide the reason that the proxy gave them.
-	for _, reason := range h.takeRefusals(c.Folder) {
+	for _, reason := range p.takeRefusals(p.caller.Folder) {
 		if result.ExitCode != 0 && !strings.Contains(result.Output, reason) {
 			result.Output += "\n[Network: " + reason + "]"
 		}

@@ -34,6 +34,9 @@ type Request struct {
 	Steer func() (*Input, error)
 	// Show tells an owner of a request for approval, as part of tx.
 	Show func(tx *store.Tx, a store.Approval, question string)
+	// Background takes on a command that outlives the run, and says so. run
+	// executes it and returns what to tell the model.
+	Background func(command string, run func(context.Context) string) (string, error)
 	// Lane is what to wake when an owner approves.
 	Lane int64
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"chela/internal/agent"
 	"chela/internal/approval"
@@ -27,7 +28,7 @@ func (r *run) allTools() []agent.Tool {
 		return r.Sandbox(r.Caller)
 	}
 	return slices.Concat([]agent.Tool{
-		tool.Bash(r.bash), tool.Read(files), tool.Write(files), tool.Edit(files),
+		tool.Bash(r.bash, r.background), tool.Read(files), tool.Write(files), tool.Edit(files),
 		memory.Recall(r.Store, r.Home, r.group, r.Config.Current().Zone),
 	}, r.webTools(), r.mcpTools(), r.DoorTools)
 }
@@ -45,11 +46,46 @@ func (h *Harness) ToolNames(q Request) (names []string, err error) {
 // offered returns the tools that the caller may use now.
 func (r *run) offered() []agent.Tool {
 	return slices.DeleteFunc(slices.Clone(r.tools), func(t agent.Tool) bool {
-		return !mayUse(r.Caller, r.group, t.Name) || t.Name == "bash" && r.mayExec(r.Caller, r.group) != nil
+		return !mayUse(r.Caller, r.group, t.Name) || (t.Name == "bash" || t.Name == "jobs") && r.mayExec(r.Caller, r.group) != nil
 	})
 }
 
 func (r *run) bash(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
+	p, err := r.permitModel(command)
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	return p.run(ctx, r.Config.Current().Tools.Exec.Timeout())
+}
+
+// The limits of a background job.
+const (
+	maxJobTime   = 6 * time.Hour
+	maxJobOutput = 8 << 10
+)
+
+func (r *run) background(command sandbox.Command) (string, error) {
+	if r.Background == nil {
+		return "", errors.New("nothing here could be woken when a job ends; run the command in the foreground")
+	}
+	command.MaxBytes = min(command.MaxBytes, maxJobOutput)
+	p, err := r.permitModel(command)
+	if err != nil {
+		return "", err
+	}
+	return r.Background(command.Script, func(ctx context.Context) string {
+		result, err := p.run(ctx, maxJobTime)
+		if err != nil {
+			return err.Error()
+		}
+		text, _ := tool.Describe(result)
+		return text
+	})
+}
+
+// permitModel is permit for the model's own commands, which an owner can
+// approve, and which are told of their session.
+func (r *run) permitModel(command sandbox.Command) (*permitted, error) {
 	r.touch()
 	if r.Config.Current().Tools.Exec.ExposeSessionEnvironment {
 		command.Env = []string{
@@ -60,7 +96,7 @@ func (r *run) bash(ctx context.Context, command sandbox.Command) (sandbox.Result
 			command.Env = append(command.Env, "PI_SESSION_FILE="+sessionsDir+"/"+filepath.Base(path))
 		}
 	}
-	return r.exec(ctx, r.Caller, command, func(refusal *guard.Refusal) error { return r.appeal(command.Script, refusal) })
+	return r.permit(r.Caller, command, func(refusal *guard.Refusal) error { return r.appeal(command.Script, refusal) })
 }
 
 // appeal spends an owner's leave to run a refused command, or else asks for it.

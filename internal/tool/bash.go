@@ -19,22 +19,30 @@ import (
 // An Exec runs a command, if the policy allows it.
 type Exec func(ctx context.Context, command sandbox.Command) (sandbox.Result, error)
 
-// Bash returns the tool that runs commands.
-func Bash(exec Exec) agent.Tool {
+// Bash returns the tool that runs commands. background starts one as a job, and
+// returns what to say of it.
+func Bash(exec Exec, background func(sandbox.Command) (string, error)) agent.Tool {
 	type args struct {
-		Command string  `json:"command"`
-		Timeout float64 `json:"timeout"`
+		Command    string  `json:"command"`
+		Timeout    float64 `json:"timeout"`
+		Background bool    `json:"background"`
 	}
 	return agent.Define("bash", "Run a bash command in your sandbox. Returns the end of its output.",
 		`{"type": "object", "required": ["command"], "properties": {
 			"command": {"type": "string"},
-			"timeout": {"type": "number", "description": "Seconds; can only shorten the limit"}}}`,
+			"timeout": {"type": "number", "description": "Seconds; can only shorten the limit"},
+			"background": {"type": "boolean", "description": "For long work; you are woken when it ends"}}}`,
 		func(ctx context.Context, call agent.Call, a args) (llm.Content, error) {
 			if strings.TrimSpace(a.Command) == "" {
 				return nil, errors.New("command is required")
 			}
 			timeout := time.Duration(min(max(a.Timeout, 0), 1e6) * float64(time.Second))
-			result, err := exec(ctx, sandbox.Command{Script: a.Command, Timeout: timeout, MaxBytes: call.MaxBytes, MaxLines: agent.MaxResultLines})
+			command := sandbox.Command{Script: a.Command, Timeout: timeout, MaxBytes: call.MaxBytes, MaxLines: agent.MaxResultLines}
+			if a.Background {
+				started, err := background(command)
+				return llm.Text(started), err
+			}
+			result, err := exec(ctx, command)
 			if err != nil && ctx.Err() != nil {
 				return nil, fmt.Errorf("%s\n[Interrupted, outcome unknown: %w]", result.Output, context.Cause(ctx))
 			} else if err != nil {

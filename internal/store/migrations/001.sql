@@ -131,6 +131,12 @@ CREATE TABLE task_runs (
 ) STRICT;
 CREATE INDEX task_runs_open ON task_runs (task) WHERE ended_at = 0;
 
+CREATE TABLE jobs (
+  id      INTEGER PRIMARY KEY AUTOINCREMENT,
+  lane    INTEGER NOT NULL REFERENCES lanes ON DELETE CASCADE,
+  command TEXT NOT NULL
+) STRICT;
+
 CREATE TABLE approvals (
   code       TEXT PRIMARY KEY,
   folder     TEXT NOT NULL REFERENCES groups (folder) ON DELETE CASCADE,

@@ -16,6 +16,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
 
@@ -146,7 +147,8 @@ func (d document) isText() bool {
 // text returns the document in UTF-8, and as Markdown if it is HTML.
 func (d document) text() (string, error) {
 	label := d.charset
-	if !d.isHTML() { // which may name its own
+	// HTML may name its own, but text beyond ASCII is valid UTF-8 only if it is UTF-8.
+	if !d.isHTML() || utf8.Valid(d.body) && utf8.RuneCount(d.body) < len(d.body) {
 		label = cmp.Or(label, "utf-8")
 	}
 	encoding, _, _ := charset.DetermineEncoding(d.body, "text/plain; charset="+label)
