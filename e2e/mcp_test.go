@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -163,4 +164,16 @@ func (w *world) logIn(name string) {
 		}
 	}
 	w.must(cmd.Wait())
+}
+
+func TestMCPHasTheGroupsNetwork(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "curl")
+	w := newWorld(t).needSandbox()
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "reached") }))
+	defer site.Close()
+	w.chela("mcp", "add", "fetcher", "--", "sh", "-c", "curl -s --noproxy '' "+site.URL+" >&2")
+	w.want(w.fails(1, "mcp", "test", "fetcher"), "chela group allow main")
+	w.configure(`{"sandbox": {"network": {"allow": ["` + site.Listener.Addr().String() + `"]}}}`)
+	w.want(w.fails(1, "mcp", "test", "fetcher"), "status 0: reached")
 }

@@ -110,10 +110,10 @@ func family(use, short string, members ...*cobra.Command) *cobra.Command {
 }
 
 func (a *app) open() error {
-	if level := a.Env.Getenv("CHELA_LOG"); level != "" && a.logLevel.UnmarshalText([]byte(level)) != nil {
+	if level := a.Getenv("CHELA_LOG"); level != "" && a.logLevel.UnmarshalText([]byte(level)) != nil {
 		return errors.New("CHELA_LOG must be debug, info, warn or error")
 	}
-	h, err := harness.Open(a.Env.Getenv, slog.New(slog.NewTextHandler(a.Stderr, &slog.HandlerOptions{Level: &a.logLevel})))
+	h, err := harness.Open(a.Getenv, slog.New(slog.NewTextHandler(a.Stderr, &slog.HandlerOptions{Level: &a.logLevel})))
 	if err == nil {
 		a.Assistant = assistant.New(h, a.Channels)
 	}
