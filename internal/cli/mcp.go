@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -134,6 +135,9 @@ func (a *app) testServer(ctx context.Context, name, folder string) error {
 	client, err := a.MCPClient(harness.Caller{Folder: group.Folder, Origin: store.Local}, s)
 	if err == nil {
 		tools, err = client.Tools(ctx)
+	}
+	if err != nil && s.Dir == "" && slices.ContainsFunc(s.Args, filepath.IsAbs) {
+		err = fmt.Errorf("%w; it sees none of your files unless its cwd in mcp.json names their folder", err)
 	}
 	if err != nil {
 		return fmt.Errorf("%s does not work: %w", name, err)
