@@ -63,11 +63,14 @@ func TestMCPReferenceServer(t *testing.T) {
 			calls("mcp", args{"action": "find", "query": "sum"}), calls("mcp", args{"action": "describe", "name": "all/get-sum"}),
 			calls("mcp", mcpCall("all/get-sum", args{"a": 2, "b": 40})), calls("mcp", mcpCall("all/get-env", nil)),
 			calls("bash", args{"command": "env; cat /proc/[0-9]*/environ; echo looked"}),
-			says("done"))
+			calls("mcp", mcpCall("all/get-tiny-image", nil)), says("done"))
 		w.chela("-p", "go")
 		seen := transcript(w.lastRequest())
 		w.want(seen, "all/get-sum: ", `"required":["a","b"]`, "is 42", `"NOTES": "[secret]"`, `"HOME": "/home/agent"`, "looked")
 		w.wantNot(seen, serverKey, apiKey)
+		if !w.lastRequest().LastResults()[0].Content.HasImage() {
+			t.Error("the model was not shown the image")
+		}
 		w.wantNoRefusals()
 	})
 }
@@ -123,6 +126,17 @@ func TestMCPRunsNothingThatTheModelCanWrite(t *testing.T) {
 		w.chela("mcp", "test", name)
 		w.want(w.use("mcp", mcpCall(name+"/count", nil), "--cwd", filepath.Join(w.dir, "code")), "ERROR: ", "the model can write to")
 	}
+}
+
+func TestMCPToolLists(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	w.chela("mcp", "add", "notes", "--", w.scriptServer("code/notes"))
+	w.want(w.use("mcp", mcpCall("notes/crash", nil), "--tools", "notes/count"), "ERROR: there is no tool")
+	w.want(w.fails(2, "--tools", "other/count", "-p", "go"), "has no tool")
+	w.chela("group", "tools", "main", "read,notes/count")
+	w.want(w.use("mcp", mcpCall("notes/crash", nil)), "ERROR: there is no tool")
+	w.want(w.use("mcp", mcpCall("notes/count", nil)), "crashes 0")
 }
 
 func TestMCPOverHTTP(t *testing.T) {

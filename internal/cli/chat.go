@@ -15,6 +15,7 @@ import (
 	"chela/internal/home"
 	"chela/internal/llm"
 	"chela/internal/llm/provider"
+	"chela/internal/mcp"
 	"chela/internal/store"
 )
 
@@ -102,7 +103,8 @@ func (a *app) checkTools(folder string, names []string) error {
 		return err
 	}
 	for _, name := range names {
-		if !slices.Contains(known, name) {
+		_, serverTool := mcp.Split(a.MCP.Granted(folder, a.Log), name)
+		if !slices.Contains(known, name) && serverTool == "" {
 			return usageError{fmt.Errorf("%s has no tool %q; it has %s", folder, name, strings.Join(known, ", "))}
 		}
 	}

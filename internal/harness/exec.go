@@ -10,13 +10,17 @@ import (
 	"time"
 
 	"chela/internal/guard"
+	"chela/internal/mcp"
 	"chela/internal/sandbox"
 	"chela/internal/store"
 )
 
 // mayUse reports whether the group's and the caller's tool lists have a tool.
 func mayUse(c Caller, group store.Group, tool string) bool {
-	return (group.Tools == nil || slices.Contains(group.Tools, tool)) && (c.Tools == nil || slices.Contains(c.Tools, tool))
+	has := func(list []string) bool {
+		return list == nil || slices.Contains(list, tool) || tool == mcp.ToolName && slices.ContainsFunc(list, mcp.IsEntry)
+	}
+	return has(group.Tools) && has(c.Tools)
 }
 
 // mayExec reports why the caller may run no command at all.

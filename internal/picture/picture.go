@@ -47,6 +47,7 @@ func Is(data []byte) bool {
 // upright JPEG or PNG of at most 2,000 pixels a side and 1 MB of base64. One that
 // is so already is left as it is. Of an animated GIF it takes the first frame.
 func Fit(data []byte) (llm.Block, error) {
+	data = withoutDamagedExtras(data)
 	img, format, err := decode(data)
 	if err != nil {
 		return llm.Block{}, err
