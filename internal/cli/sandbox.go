@@ -6,16 +6,21 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/browser"
+	"chela/internal/program"
 	"chela/internal/sandbox"
 )
 
 func (a *app) sandboxCommand() *cobra.Command {
-	cmd := a.jsonFlag(a.command("sandbox", "Check that the sandbox works, and say how to mend it", cobra.NoArgs, a.checkSandbox))
+	cmd := a.jsonFlag(a.command("sandbox", "Check that the sandbox and the browser work, and say how to mend them", cobra.NoArgs, a.checkSandbox))
 	cmd.AddCommand(a.command("build", "Make the image for the container backend", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		ctx, stop := untilInterrupted(ctx)
 		defer stop()
-		return a.Sandboxes.Build(ctx, a.Stderr)
-	}))
+		if err := a.Sandboxes.Build(ctx, a.Stderr); err != nil {
+			return err
+		}
+		return a.checkSandbox(ctx, nil)
+	}), a.command("install", "Install agent-browser for the built-in sandbox", cobra.NoArgs, a.installBrowser))
 	return cmd
 }
 
@@ -34,7 +39,18 @@ func (a *app) checkSandbox(ctx context.Context, _ []string) error {
 	for _, limit := range report.Unenforced {
 		text += "\n- Not enforced here: " + limit
 	}
-	if err := a.report(report, text); err != nil {
+	full := struct {
+		sandbox.Report
+		Browser browser.Browser `json:"browser"`
+	}{Report: report}
+	if checkErr == nil {
+		var err error
+		if full.Browser, err = a.CheckBrowser(ctx, report.Backend); err != nil {
+			return err
+		}
+		text += "\n" + describeBrowser(full.Browser)
+	}
+	if err := a.report(full, text); err != nil {
 		return err
 	}
 	if !a.json && slices.ContainsFunc(report.Failures, func(f sandbox.Failure) bool { return f.AppArmor }) {
@@ -45,7 +61,32 @@ func (a *app) checkSandbox(ctx context.Context, _ []string) error {
 	if checkErr != nil {
 		return errSilent
 	}
+	installable := slices.ContainsFunc(full.Browser.Needs, func(n browser.Need) bool { return n.Installable })
+	if !a.json && installable && (dialog{a}).confirm("Install agent-browser with npm now?") {
+		return a.installBrowser(ctx, nil)
+	}
 	return nil
+}
+
+func describeBrowser(b browser.Browser) string {
+	text := "The browser cannot work yet, so the model is not offered it. Run chela sandbox again after this:"
+	if b.Works {
+		text = "The browser is ready."
+	}
+	for _, need := range b.Needs {
+		text += "\n- " + need.Cause + " (" + need.Fix + ")"
+	}
+	return text
+}
+
+func (a *app) installBrowser(ctx context.Context, _ []string) error {
+	installing, stop := untilInterrupted(ctx)
+	err := browser.Install(installing, program.Finder{Rules: a.Mounts, Getenv: a.Getenv}, a.Stderr)
+	stop()
+	if err != nil {
+		return err
+	}
+	return a.checkSandbox(ctx, nil)
 }
 
 func (a *app) offerAppArmor(ctx context.Context) (installed bool, err error) {

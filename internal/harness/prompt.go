@@ -14,6 +14,7 @@ import (
 	"chela/internal/home"
 	"chela/internal/llm"
 	"chela/internal/memory"
+	"chela/internal/resource"
 	"chela/internal/session"
 )
 
@@ -41,7 +42,7 @@ func (f fact) render(change, text string) string {
 		attributes += fmt.Sprintf(" change=%q", change)
 	}
 	// Memory is written under anyone's influence, so it may not speak as the host or a person.
-	for _, tag := range []string{"memory", "setting", "note", "message", "task"} {
+	for _, tag := range []string{"memory", "setting", "skills", "note", "message", "task"} {
 		text = strings.NewReplacer("<"+tag, "&lt;"+tag, "</"+tag, "&lt;/"+tag).Replace(text)
 	}
 	return fmt.Sprintf("<%s%s>\n%s\n</%[1]s>", f.tag, attributes, strings.TrimSpace(text))
@@ -54,6 +55,12 @@ func identify(text string) session.Fact {
 
 func (r *run) facts() []fact {
 	facts := []fact{{tag: "setting", text: r.setting()}}
+	if skills := r.skills(); skills != "" {
+		facts = append(facts, fact{tag: "skills", text: skills})
+	}
+	if !r.resources().On(resource.Context) {
+		return facts
+	}
 	add := func(dir home.Hostile, inside string) {
 		// A byte is at most half a token, so each folder gets a sixth of a small window.
 		for _, f := range memory.Read(dir, min(memory.MaxBytes, r.model.ContextWindow/3)) {
@@ -126,7 +133,7 @@ func (r *run) startEpoch(tools []llm.Tool, dropImages bool) error {
 // addInput appends what the user said, after a note of the time and of what
 // has changed since the model was last told.
 func (r *run) addInput(input Input) error {
-	note := time.Now().In(r.Config.Current().Zone).Format("It is Monday 2006-01-02 15:04 (MST, UTC-07:00).")
+	note := []string{time.Now().In(r.Config.Current().Zone).Format("It is Monday 2006-01-02 15:04 (MST, UTC-07:00).")}
 	changed := session.Facts{}
 	if told := r.Session.State().Facts; told != nil && r.client != nil {
 		gone := maps.Clone(told)
@@ -137,18 +144,18 @@ func (r *run) addInput(input Input) error {
 			case old == now:
 				continue
 			case old.Size > 0 && old.Size < now.Size && identify(f.text[:old.Size]) == old:
-				note += "\n" + f.render("appended", f.text[old.Size:])
+				note = append(note, f.render("appended", f.text[old.Size:]))
 			default:
-				note += "\n" + f.render("replaced", f.text)
+				note = append(note, f.render("replaced", f.text))
 			}
 			changed[f.key()] = now
 		}
 		for _, key := range slices.Sorted(maps.Keys(gone)) {
 			if gone[key].Size > 0 {
-				note += "\nThe " + key + " is now empty."
+				note = append(note, "The "+key+" is now empty.")
 				changed[key] = session.Fact{}
 			}
 		}
 	}
-	return r.Session.AddInput("<note>"+note+"</note>", input.Content, session.Input{Messages: input.Messages, Facts: changed})
+	return r.Session.AddInput("<note>"+strings.Join(note, "\n")+"</note>", input.Content, session.Input{Messages: input.Messages, Facts: changed})
 }

@@ -22,7 +22,6 @@ const (
 	ProjectDir  = "/workspace/project"
 	globalDir   = "/workspace/global"
 	extraDir    = "/workspace/extra"
-	skillsDir   = "/workspace/skills"
 	sessionsDir = "/workspace/sessions"
 	agentHome   = "/home/agent"
 )
@@ -49,7 +48,6 @@ func (h *Harness) Sandbox(c Caller) (*sandbox.Sandbox, error) {
 		Mounts: []sandbox.Mount{
 			{Source: string(h.Home.Group(c.Folder)), Target: GroupDir, Writable: true},
 			{Source: string(h.Home.Group(home.Global)), Target: globalDir, Writable: c.IsMain()},
-			{Source: h.Home.Path("skills"), Target: skillsDir},
 			{Source: h.Home.Sessions(c.Folder), Target: sessionsDir},
 			{Source: filepath.Join(h.Home.AgentHomes(c.Folder), rights), Target: agentHome, Writable: true},
 		},
@@ -61,6 +59,9 @@ func (h *Harness) Sandbox(c Caller) (*sandbox.Sandbox, error) {
 		if err := os.MkdirAll(m.Source, 0o700); err != nil {
 			return nil, err
 		}
+	}
+	if err := h.equip(c, &spec); err != nil {
+		return nil, err
 	}
 	extra, _ := h.extraMounts(c, group) // the model is told of those that are missing
 	spec.Mounts = append(spec.Mounts, extra...)

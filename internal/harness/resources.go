@@ -1,0 +1,131 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	"chela/internal/browser"
+	"chela/internal/clip"
+	"chela/internal/home"
+	"chela/internal/program"
+	"chela/internal/resource"
+	"chela/internal/sandbox"
+)
+
+// Resources says what to load besides the home's resources, and keeps what was
+// loaded. Set the options before the first run.
+type Resources struct {
+	resource.Options
+
+	loader  resource.Loader
+	once    sync.Once
+	browser *home.Watched[browser.Browser]
+}
+
+func (h *Harness) resources() *Resources { return &Resources{} }
+
+func (h *Harness) openBrowser(backend string) *home.Watched[browser.Browser] {
+	finder := program.Finder{Rules: h.Mounts, Getenv: h.Getenv}
+	return browser.Open(finder, backend, h.Config.Current().Sandbox.Image)
+}
+
+func (h *Harness) browser() browser.Browser {
+	r := h.resources()
+	r.once.Do(func() { r.browser = h.openBrowser(h.Config.Current().Sandbox.Backend) })
+	b, _ := r.browser.Get() // if its file cannot be read, there is no browser
+	return b
+}
+
+// CheckBrowser tries the browser on the backend that works. The result decides
+// whether its skill is offered.
+func (h *Harness) CheckBrowser(ctx context.Context, backend string) (browser.Browser, error) {
+	b, err := h.openBrowser(backend).Get()
+	if err != nil {
+		return b, err
+	}
+	return b.Check(ctx, h.Sandboxes, h.Home)
+}
+
+// installed returns the resources that no sandbox can have written.
+func (h *Harness) installed(c Caller, b browser.Browser) *resource.Set {
+	r := h.resources()
+	options := r.Options
+	if c.Project == "" {
+		options.Project = ""
+	}
+	return r.loader.Load(h.Mounts, options, b.Skills())
+}
+
+// Loaded returns the caller's resources as they are now.
+func (h *Harness) Loaded(c Caller) *resource.Set {
+	r, set := h.resources(), h.installed(c, h.browser())
+	if !r.On(resource.Skills) {
+		return set
+	}
+	return r.loader.WithOwn(set, h.Home.Group(c.Folder))
+}
+
+// Expand turns "/skill:NAME text" or "/TEMPLATE arguments" into a prompt, and
+// reports whether text is one of those. Any other text comes back as it is.
+func (h *Harness) Expand(c Caller, text string) (expanded string, ok bool, err error) {
+	if !strings.HasPrefix(strings.TrimSpace(text), "/") {
+		return text, false, nil
+	}
+	return h.Loaded(c).Expand(text)
+}
+
+// Commands lists what [Harness.Expand] knows.
+func (h *Harness) Commands(c Caller) []resource.Command { return h.Loaded(c).Commands() }
+
+// equip adds the installed skills and the browser to a sandbox.
+func (h *Harness) equip(c Caller, spec *sandbox.Spec) error {
+	b := h.browser()
+	mounts, err := h.installed(c, b).Mounts()
+	spec.Mounts = append(spec.Mounts, mounts...)
+	if b.Works {
+		b.Equip(spec)
+	}
+	return err
+}
+
+// skills tells the model which skills there are, if it has a way to read them.
+func (r *run) skills() string {
+	mayRun := r.mayExec(r.Caller, r.group) == nil
+	if !mayRun && !mayUse(r.Caller, r.group, "read") {
+		return ""
+	}
+	set := r.Loaded(r.Caller)
+	var list strings.Builder
+	for _, skill := range set.Skills {
+		if skill.Hidden || skill.Source == resource.BuiltIn && !mayRun {
+			continue
+		}
+		if list.Len() > r.model.ContextWindow/3 { // as for memory
+			list.WriteString("\nMore skills are in those folders.")
+			break
+		}
+		list.WriteString("\n- " + skill.Name)
+		if skill.Source == resource.Own {
+			list.WriteString(" (" + clip.Line(skill.Location, 200) + ")")
+		}
+		list.WriteString(": " + skill.Description)
+	}
+	if list.Len() == 0 && !r.resources().On(resource.Skills) {
+		return ""
+	}
+	return fmt.Sprintf("Before a task that a skill fits, read %s/NAME/SKILL.md. To keep a procedure as a skill, write %s/NAME/SKILL.md "+
+		"with a description in its front matter.%s%s", resource.SkillsDir, resource.OwnSkillsDir, &list, r.brokenSkill(set))
+}
+
+// brokenSkill names the first skill of the model's own that was left out.
+func (r *run) brokenSkill(set *resource.Set) string {
+	for _, d := range set.Diagnostics {
+		if d.Source == resource.Own && d.Type != "warning" {
+			inside := strings.NewReplacer(string(r.Home.Group(r.Caller.Folder)), GroupDir, string(r.Home)+"/", "")
+			return "\nNot loaded: " + clip.Line(inside.Replace(d.Path+": "+d.Message), 400)
+		}
+	}
+	return ""
+}
