@@ -1,0 +1,121 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/assistant"
+	"chela/internal/clip"
+	"chela/internal/harness"
+	"chela/internal/home"
+	"chela/internal/llm"
+	"chela/internal/mcp"
+	"chela/internal/sandbox"
+	"chela/internal/session"
+	"chela/internal/store"
+)
+
+func checkSandbox(ctx context.Context, a *assistant.Assistant, r *report) {
+	found, err := a.Sandboxes.Check(ctx)
+	level := Warning
+	if errors.Is(err, sandbox.ErrUnavailable) && len(found.Failures) > 0 {
+		level = Broken
+	} else if !r.failed(err, "chela sandbox tries again") {
+		r.ok("the %s sandbox ran a command and wrote a file", found.Backend)
+	}
+	for _, failure := range found.Failures {
+		r.add(level, failure.Fix, "the %s sandbox does not work: %s", failure.Backend, failure.Cause)
+	}
+	for _, limit := range found.Unenforced {
+		r.warn("docs/sandbox.md says what each limit needs", "not enforced here: %s", limit)
+	}
+}
+
+func checkChannels(_ context.Context, a *assistant.Assistant, r *report) {
+	for _, c := range read(a, r, a.Hub.Health) {
+		switch c.State {
+		case "not set up":
+		case "healthy":
+			r.ok("%s is healthy", c.Name)
+		case "stopped":
+			r.ok("%s is set up", c.Name)
+		default:
+			r.failed(fmt.Errorf("%s is %s: %s", c.Name, c.State, c.Detail), "check the network, or run chela channel add --new "+c.Name)
+		}
+	}
+	switch {
+	case len(r.findings) == 0:
+		r.warn("run chela channel add telegram, or another of chela channel list", "no channel is set up")
+	case len(read(a, r, (*store.Tx).Owners)) == 0:
+		r.warn("send the pairing code that chela channel add NAME shows", "nobody is an owner yet")
+	}
+	if !a.Home.Serving() {
+		r.warn("run chela service install, or chela serve", "chela serve is not running, so no message is heard and no task runs")
+	}
+}
+
+func checkMCP(ctx context.Context, a *assistant.Assistant, r *report) {
+	servers, err := a.MCP.Get()
+	if !r.failed(err, "mend mcp.json") && len(servers) == 0 {
+		r.ok("no server is set up")
+	}
+	for _, s := range servers {
+		if tools, err := tryServer(ctx, a, s); err != nil {
+			r.failed(fmt.Errorf("%s does not work: %w", s.Name, err), "mend its entry in mcp.json, and run chela mcp test "+s.Name)
+		} else {
+			r.ok("%s works, and has %d tools", s.Name, len(tools))
+		}
+	}
+}
+
+func tryServer(ctx context.Context, a *assistant.Assistant, s mcp.Server) ([]mcp.Tool, error) {
+	group, err := a.Group(cmp.Or(cmp.Or(s.Granted()...), home.Main))
+	if err != nil {
+		return nil, err
+	}
+	client, err := a.MCPClient(harness.Caller{Folder: group.Folder, Origin: store.Local}, s)
+	if err != nil {
+		return nil, err
+	}
+	return client.Tools(ctx)
+}
+
+func checkPolicy(_ context.Context, a *assistant.Assistant, r *report) {
+	switch exec := a.Config.Current().Tools.Exec; {
+	case !exec.Enabled:
+		r.ok("commands are switched off (tools.exec.enabled)")
+	case !exec.AllowRemote:
+		r.ok("commands run only for the terminal (tools.exec.allow_remote)")
+	default:
+		r.ok("commands run for every chat")
+	}
+	for _, log := range recentSessions(a, &report{}) { // checkSessions reports what cannot be read
+		if s, err := session.Peek(log.Path); err == nil {
+			reportRefusal(r, log.folder, s.Messages())
+		}
+	}
+}
+
+// reportRefusal reports the latest refusal of the past day among messages.
+func reportRefusal(r *report, folder string, messages []llm.Message) {
+	fixes := [][2]string{
+		{"Command blocked by safety guard", "if it was harmless, approve it or add to tools.exec.custom_allow_patterns; chela guard check tries a command"},
+		{"[Network: ", "if the host is wanted, run chela group allow " + folder + " HOST"},
+	}
+	for _, m := range slices.Backward(messages) {
+		if m.ToolName != "bash" || time.Since(time.UnixMilli(m.Timestamp)) > 24*time.Hour {
+			continue
+		}
+		for line := range strings.Lines(m.Content.Text()) {
+			if i := slices.IndexFunc(fixes, func(f [2]string) bool { return strings.HasPrefix(line, f[0]) }); i >= 0 {
+				r.warn(fixes[i][1], "refused lately in %s: %s", folder, clip.Line(line, 300))
+				return
+			}
+		}
+	}
+}
