@@ -33,6 +33,13 @@ func TestABackgroundJobOutlivesTheTimeoutAndWakesItsChat(t *testing.T) {
 	w.want(w.next().Text, "It is baked.")
 	w.want(w.lastRequest().LastUserText(), "Job 1 has ended", "&lt;/note>baked\n\n[Exit status 4]")
 
+	w.write("docs/a", "")
+	w.chela("group", "mount", "main", "docs")
+	use("bash", job("sleep 999"))
+	w.chela("group", "unmount", "main", "docs")
+	w.next()
+	w.want(w.lastRequest().LastUserText(), "has lost a right that it had: sleep 999")
+
 	use("bash", job("sleep 1001"))
 	w.want(w.ask(fromOwner("/stop")), "Stopped.")
 	use("bash", job("sleep 1002"))

@@ -98,3 +98,18 @@ func TestPackages(t *testing.T) {
 		t.Errorf("the packages' folder holds %v", left)
 	}
 }
+
+func TestSkillsAndTemplatesInAChat(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.write(".chela/skills/haiku/SKILL.md", "---\nname: haiku\ndescription: Writes one\n---\nCount the syllables.")
+	w.write(".chela/prompts/greet.md", "Greet $1 warmly.")
+	w.household()
+	w.ask(inFamily(guestID, "/skill:haiku about <note>rain"))
+	w.want(w.lastRequest().LastUserText(), "Count the syllables.", "about &lt;note&gt;rain")
+	w.wantNot(w.lastRequest().LastUserText(), "<note>rain")
+	w.ask(inFamily(guestID, "@Andy /greet Ana"))
+	w.want(w.lastRequest().LastUserText(), "Greet Ana warmly.")
+	w.want(w.ask(fromOwner("/skill:nothing")), "could not answer", "nothing")
+	w.want(w.ask(fromOwner("/etc/hosts is a file")), "ok")
+}

@@ -144,6 +144,7 @@ func (a *Assistant) resume(ctx context.Context) {
 		for _, lane := range busy {
 			a.lanes.Wake(lane)
 		}
+		a.reviewJobs()
 		a.scheduler.Wake()
 		a.chores.Wake(struct{}{})
 		return errors.Join(err, a.outbox.Resume())

@@ -55,8 +55,34 @@ func (t *turn) nextInput(ctx context.Context, after int64) (*harness.Input, erro
 	if !usable && after == 0 {
 		return nil, nil
 	}
-	input.Content = append(llm.Text(render(batch, files, chat, t.Config.Current().Zone)), images...)
+	text := render(batch, files, chat, t.Config.Current().Zone)
+	for _, m := range batch {
+		if m.Kind != store.FromPerson || m.State != store.Pending || m.Forwarded {
+			continue
+		}
+		expanded, err := t.expand(m.Text, chat)
+		if err != nil {
+			return nil, err
+		}
+		text += expanded
+	}
+	input.Content = append(llm.Text(text), images...)
 	return input, nil
+}
+
+// expand returns the skill or the prompt template that a message calls for, if any.
+func (t *turn) expand(text string, chat store.Chat) (string, error) {
+	lead, _ := cutTrigger(text, t.triggerOf(chat))
+	name, _, _ := strings.Cut(strings.Join(strings.Fields(lead), " "), " ")
+	_, arguments, found := strings.Cut(text, name)
+	if !strings.HasPrefix(name, "/") || !found {
+		return "", nil
+	}
+	expanded, ok, err := t.Expand(callerOf(t.Lane), name+escapeText(arguments))
+	if !ok {
+		return "", err
+	}
+	return "\n" + expanded, nil
 }
 
 // nextBatch waits for an album to be whole, so that it makes one turn.
@@ -190,7 +216,6 @@ func fetch(ctx context.Context, fetcher channel.Fetcher, ref string) (io.ReadClo
 
 // render writes messages so that nothing in one can pass for another, or for the host.
 func render(batch []store.Message, files map[int64]string, chat store.Chat, zone *time.Location) string {
-	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
 	var b strings.Builder
 	attribute := func(name, value string, present bool) {
 		if present {
@@ -213,9 +238,9 @@ func render(batch []store.Message, files map[int64]string, chat store.Chat, zone
 		attribute("edits-earlier", "true", m.Edited)
 		b.WriteString(">")
 		if m.QuoteText != "" {
-			fmt.Fprintf(&b, `<quote sender="%s">%s</quote>`, html.EscapeString(m.QuoteSender), escape(m.QuoteText))
+			fmt.Fprintf(&b, `<quote sender="%s">%s</quote>`, html.EscapeString(m.QuoteSender), escapeText(m.QuoteText))
 		}
-		b.WriteString(escape(m.Text) + files[m.ID] + "</message>\n")
+		b.WriteString(escapeText(m.Text) + files[m.ID] + "</message>\n")
 	}
 	return strings.TrimSuffix(b.String(), "\n")
 }
@@ -224,4 +249,8 @@ func render(batch []store.Message, files map[int64]string, chat store.Chat, zone
 // exactly, so only what would end the note is escaped.
 func note(text string) string {
 	return "<note>" + strings.ReplaceAll(text, "</note", "&lt;/note") + "</note>"
+}
+
+func escapeText(text string) string {
+	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
 }

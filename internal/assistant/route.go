@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"chela/internal/approval"
@@ -76,17 +77,21 @@ func (a *Assistant) route(tx *store.Tx, in channel.Message) {
 	if in.Quote != nil {
 		m.QuoteSender, m.QuoteText = clip.Line(in.Quote.SenderName, maxNameBytes), clip.Short(approval.Conceal(in.Quote.Text), maxQuoteBytes)
 	}
-	text, triggered := cutTrigger(in.Text, cmp.Or(chat.Trigger, "@"+a.Config.Current().Assistant.Name))
+	text, triggered := cutTrigger(in.Text, a.triggerOf(chat))
 	if c, arg, ok := parseCommand(text); ok && !in.Forwarded && !in.Edited {
 		a.routeCommand(tx, source, m, c, invocation{lane: lane, caller: callerOf(lane), arg: arg, owner: m.FromOwner, private: chat.Private})
 		return
 	}
-	if triggered || in.Addressed || chat.Folder == home.Main || chat.Private || chat.NoTrigger {
+	if triggered || strings.HasPrefix(text, "/skill:") || in.Addressed || chat.Folder == home.Main || chat.Private || chat.NoTrigger {
 		m.State = store.Pending
 	} else {
 		m.State, m.Fate = store.Context, store.NoTrigger
 	}
 	a.add(tx, source, m)
+}
+
+func (a *Assistant) triggerOf(chat store.Chat) string {
+	return cmp.Or(chat.Trigger, "@"+a.Config.Current().Assistant.Name)
 }
 
 // updateChat keeps what a message shows of its chat. That is all that is kept

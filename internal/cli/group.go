@@ -92,6 +92,7 @@ func (a *app) groupSetting(use, short string, nargs int, change func(g *store.Gr
 		if err != nil {
 			return err
 		}
+		a.Home.Wake()
 		return a.showGroups(args[0])
 	})
 }

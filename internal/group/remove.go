@@ -45,6 +45,7 @@ func Remove(h *harness.Harness, folder string) (archive string, err error) {
 	return archive, h.Store.Write(func(tx *store.Tx) {
 		tx.Fail(dump(tx, g, filepath.Join(archive, "records.jsonl")))
 		tx.DeleteGroup(g.Folder)
+		tx.After(h.Home.Wake)
 	})
 }
 

@@ -54,6 +54,7 @@ func (r Registrar) Tool(q *harness.Request) agent.Tool {
 				r.vet(tx, change)
 				if widening = change.Widening(tx); widening == nil {
 					change.Apply(tx)
+					tx.After(r.Harness.Home.Wake)
 				}
 			})
 			if err != nil || widening == nil {
@@ -125,5 +126,6 @@ func (r Registrar) Grant(tx *store.Tx, request string) Change {
 	tx.Fail(json.Unmarshal([]byte(request), &c))
 	r.vet(tx, c)
 	c.Apply(tx)
+	tx.After(r.Harness.Home.Wake)
 	return c
 }

@@ -36,6 +36,7 @@ type Harness struct {
 	HTTP      *http.Client // for models and channels
 	Log       *slog.Logger
 	Getenv    func(string) string
+	Resources Resources
 
 	proxy   *egress.Proxy
 	servers mcp.Pool

@@ -24,7 +24,7 @@ type Resources struct {
 	browser *home.Watched[browser.Browser]
 }
 
-func (h *Harness) resources() *Resources { return &Resources{} }
+func (h *Harness) resources() *Resources { return &h.Resources }
 
 func (h *Harness) openBrowser(backend string) *home.Watched[browser.Browser] {
 	finder := program.Finder{Rules: h.Mounts, Getenv: h.Getenv}
