@@ -130,15 +130,25 @@ func (b *bench) build(ctx context.Context, name string, tags ...string) (string,
 	return b.install(path, name)
 }
 
-// install copies a binary. How a file came into the page cache changes how much
-// of it is resident by megabytes, so every binary comes the same way.
+// install copies a binary a page at a time, which leaves as much of it resident
+// as reading it from the disk does. After large writes, such as the linker's,
+// Linux maps a file in larger pieces, and the same program shows megabytes more.
 func (b *bench) install(source, name string) (string, error) {
 	program, err := os.ReadFile(source)
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(b.dir, name)
-	return path, os.WriteFile(path, program, 0o755)
+	file, err := os.OpenFile(filepath.Join(b.dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o755)
+	if err != nil {
+		return "", err
+	}
+	for page := range slices.Chunk(program, os.Getpagesize()) {
+		if _, err = file.Write(page); err != nil {
+			break
+		}
+	}
+	// Or the first rows' syncs would wait for this file.
+	return file.Name(), errors.Join(err, file.Sync(), file.Close())
 }
 
 // scaled returns how many of something to take, given the number in a full run.
