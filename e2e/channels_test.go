@@ -247,12 +247,14 @@ func TestALongAnswerAppearsAsItIsWritten(t *testing.T) {
 	}))
 	t.Cleanup(slow.Close)
 	w.env = append(w.env, "ANTHROPIC_BASE_URL="+slow.URL)
-	w.household()
+	s := w.household()
 
 	if draft := w.ask(inFamily(guestID, "@Andy write")); draft != strings.TrimSpace(start) {
 		t.Errorf("the draft is %q", draft)
 	}
+	s.stop()
 	close(finish)
+	w.serve()
 	w.settle()
 	if visible := w.telegram.Visible(); len(visible) != 2 || visible[1].Text != start+"The end." {
 		t.Errorf("the chats show %+v", visible)

@@ -312,6 +312,7 @@ func TestSendsPerHourAreCapped(t *testing.T) {
 	w.eventually("the reply to be held", func() bool { return strings.Contains(w.chela("why"), "`@Andy three`: answered; waiting to be sent") })
 	w.want(w.lastResult(), "ERROR", "max_sends_per_hour")
 	w.want(w.ask(fromOwner("main goes on")), "ok")
+	w.want(w.ask(inFamily(ownerID, "/status")), "Group: family")
 }
 
 func TestSIGTERMFinishesOrParks(t *testing.T) {

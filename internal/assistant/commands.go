@@ -92,10 +92,17 @@ func (c command) allows(in invocation) bool {
 }
 
 func (a *Assistant) routeCommand(tx *store.Tx, source string, m store.Message, c command, in invocation) {
+	rest := m
 	m.Kind, m.Files = store.FromCommand, nil
 	if c.allows(in) && c.inTurn != nil {
 		m.Text, m.State = strings.TrimSpace("/"+c.name+" "+in.arg), store.Pending
 		a.add(tx, source, m)
+		// What follows /new is the new conversation's first message.
+		if _, rest.Text, _ = strings.Cut(rest.Text, "/"); c.name == "new" {
+			if rest.Text = strings.TrimSpace(rest.Text[min(len(c.name), len(rest.Text)):]); rest.Text != "" || rest.Files != nil {
+				a.enqueue(tx, rest)
+			}
+		}
 		return
 	}
 	m.Text, m.State, m.Fate, m.Reply = "/"+c.name, store.Done, store.Answered, source

@@ -79,7 +79,7 @@ func (t *turn) expand(text string, chat store.Chat) (string, error) {
 		return "", nil
 	}
 	expanded, ok, err := t.Expand(callerOf(t.Lane), name+escapeText(arguments))
-	if !ok {
+	if !ok || err != nil {
 		return "", err
 	}
 	return "\n" + expanded, nil

@@ -165,6 +165,7 @@ func (l *lane) closeSession() {
 // stopChat ends what is running or waiting in a chat or thread, its tasks' runs
 // included, and reports whether there was any.
 func (a *Assistant) stopChat(tx *store.Tx, chat store.Lane) (stopped bool) {
+	stopped = a.scheduler.StopIn(tx, chat)
 	lanes := slices.DeleteFunc(tx.Lanes(chat.Folder), func(l store.Lane) bool { return l.Chat != chat.Chat || l.Thread != chat.Thread })
 	for _, l := range lanes {
 		stopped = a.jobs.stop(func(j *job) bool { return j.lane == l.ID }, errJobStopped) || stopped

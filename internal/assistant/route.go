@@ -2,7 +2,6 @@ package assistant
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,7 +71,7 @@ func (a *Assistant) route(tx *store.Tx, in channel.Message) {
 		return
 	}
 
-	m.Text = approval.Conceal(clip.Short(in.Text, maxMessageBytes))
+	m.Text = storedText(in)
 	m.Forwarded, m.Edited, m.Files, m.Album = in.Forwarded, in.Edited, in.Files, in.Album
 	if in.Quote != nil {
 		m.QuoteSender, m.QuoteText = clip.Line(in.Quote.SenderName, maxNameBytes), clip.Short(approval.Conceal(in.Quote.Text), maxQuoteBytes)
@@ -113,13 +112,15 @@ func (a *Assistant) updateChat(tx *store.Tx, in channel.Message) store.Chat {
 // news. An edit is, unless it changes nothing or comes too late.
 func sourceOf(tx *store.Tx, in channel.Message) (source string, fresh bool) {
 	source = string(in.Chat) + " " + in.ID
-	original, known := tx.MessageFrom(source)
-	if !in.Edited || !known || original.State == store.Done || original.Text == in.Text {
-		return source, !known && !in.Edited
+	latest, known := tx.MessageFrom(source)
+	if !in.Edited {
+		return source, !known
 	}
-	source += fmt.Sprintf(" %.8x", sha256.Sum256([]byte(in.Text)))
-	_, known = tx.MessageFrom(source)
-	return source, !known
+	return fmt.Sprint(source, "\n", latest.ID), known && latest.State != store.Done && latest.Text != storedText(in)
+}
+
+func storedText(in channel.Message) string {
+	return approval.Conceal(clip.Short(in.Text, maxMessageBytes))
 }
 
 func isHeard(chat store.Chat, in channel.Message, fromOwner bool) bool {

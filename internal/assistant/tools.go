@@ -128,8 +128,6 @@ func (a *Assistant) send(c harness.Caller, to channel.Address, speech outbox.Spe
 		case tx.CountQueued(speech.Chat) >= maxQueued:
 			tx.Fail(errors.New("too many messages are still waiting to reach that chat"))
 		}
-		_, err := a.Hub.Channel(speech.Chat.Channel())
-		tx.Fail(err)
 		queued = a.outbox.Say(tx, speech)
 	})
 	if !queued {

@@ -29,6 +29,8 @@ type turn struct {
 	silent  bool   // only send_message speaks
 	notices []string
 	cutOff  bool
+	heard   bool // its messages, and their context, have reached the session
+	worked  bool // the last thing that the model did was to call a tool that says nothing
 
 	progress *outbox.Progress // nil if none is shown
 }
@@ -46,10 +48,14 @@ func (l *lane) newTurn(first store.Message) *turn {
 
 // answer returns the model's last words, or a command's.
 func (t *turn) answer(ctx context.Context) (string, error) {
-	if err := t.openSession(); err != nil {
+	err := t.openSession()
+	q := harness.Request{Caller: callerOf(t.Lane), Session: t.session, Lane: t.ID, Show: t.show}
+	if name, _ := ParseCommand(t.first.Text); err != nil && t.first.Kind == store.FromCommand && name == "new" {
+		q.Session, err = session.InMemory(), nil // it is the way out of a session that cannot be opened
+	}
+	if err != nil {
 		return "", err
 	}
-	q := harness.Request{Caller: callerOf(t.Lane), Session: t.session, Lane: t.ID, Show: t.show}
 	if t.first.Kind == store.FromCommand {
 		return t.runCommand(ctx, q)
 	}
@@ -58,30 +64,39 @@ func (t *turn) answer(ctx context.Context) (string, error) {
 	if resumed {
 		t.through = slices.Max(taken)
 	}
-	if t.first.Kind == store.FromTask {
+	if t.first.Kind == store.FromTask || t.Task != "" {
 		if err := t.becomeTask(&q.Caller, resumed); err != nil {
 			return "", err
 		}
 	} else {
 		q.Steer = func() (*harness.Input, error) { return t.nextInput(ctx, t.through) }
-		t.progress = t.outbox.ShowProgress(ctx, t.Chat, t.Thread)
+		t.progress = t.outbox.ShowProgress(ctx, t.Lane)
 		defer t.progress.End()
 	}
 	q.Emit = t.follow
 	t.equip(&q, voice{subject: t.subject, lane: t.ID})
 
-	reply, answered := t.session.Answer()
-	var err error
 	if !resumed {
 		if q.Input, err = t.nextInput(ctx, 0); q.Input == nil {
 			return "", cmp.Or(context.Cause(ctx), err)
 		}
 	}
-	if !resumed || !answered {
+	t.heard = true
+	return t.converse(ctx, q)
+}
+
+// converse runs the request, unless its answer is in the session already.
+func (t *turn) converse(ctx context.Context, q harness.Request) (answer string, err error) {
+	reply, answered := t.session.Answer()
+	if q.Input != nil || !answered {
 		reply, err = t.Run(ctx, q)
 	}
-	t.cutOff = reply.StopReason == llm.StopLength
-	if err == nil && strings.TrimSpace(reply.Content.Text()) == "" && t.first.Kind != store.FromTask {
+	empty := func() bool { return err == nil && strings.TrimSpace(reply.Content.Text()) == "" && q.Caller.Task == "" }
+	if empty() && t.worked { // it may have put its answer beside the call, where nobody sees it
+		q.Input = &harness.Input{Content: llm.Text(note("Nothing has reached the chat yet. Give your reply.")), Messages: t.session.State().Inputs}
+		reply, err = t.Run(ctx, q)
+	}
+	if t.cutOff = reply.StopReason == llm.StopLength; empty() {
 		err = errEmpty
 	}
 	return reply.Content.Text(), err
@@ -91,8 +106,8 @@ func (t *turn) answer(ctx context.Context) (string, error) {
 func (t *turn) becomeTask(c *harness.Caller, resumed bool) error {
 	return t.Store.Read(func(tx *store.Tx) {
 		run, _ := tx.TaskRun(t.first.TaskRun)
-		owner, _ := tx.Task(run.Task)
-		c.Origin, c.Task, t.silent = owner.Origin, owner.ID, owner.Silent
+		owner, _ := tx.Task(cmp.Or(run.Task, t.Task))
+		c.Origin, c.Task, c.Tools, t.silent = owner.Origin, owner.ID, owner.Tools, owner.Silent
 		if owner.Status == store.Cancelled && !resumed {
 			tx.Fail(task.ErrStopped)
 		}
@@ -100,8 +115,11 @@ func (t *turn) becomeTask(c *harness.Caller, resumed bool) error {
 }
 
 func (t *turn) follow(e agent.Event) {
-	if e.Type == agent.Notice {
+	switch e.Type {
+	case agent.Notice:
 		t.notices = append(t.notices, e.Text)
+	case agent.CallEnded:
+		t.worked = e.Call.Name != "send_message"
 	}
 	if t.progress != nil {
 		t.progress.Follow(e)
@@ -128,6 +146,9 @@ func (t *turn) finish(ctx context.Context, answer string, failure error) error {
 	}
 	replaced := false
 	err := t.Store.Write(func(tx *store.Tx) {
+		if t.progress != nil || t.Draft != "" {
+			tx.SetDraft(t.ID, "")
+		}
 		// /stop has settled the messages itself. If it came too late for them, they run again.
 		pending := tx.PendingMessages(t.ID, 0, 1)
 		if pending == nil || pending[0].ID != t.first.ID || errors.Is(failure, task.ErrStopped) && ctx.Err() != nil {
@@ -145,7 +166,7 @@ func (t *turn) finish(ctx context.Context, answer string, failure error) error {
 		switch {
 		case t.first.Kind == store.FromTask:
 			t.scheduler.End(tx, t.first.TaskRun, strings.TrimSpace(answer), failure)
-		case t.first.Kind != store.FromCommand:
+		case t.heard:
 			tx.DropContext(t.ID, t.through)
 		}
 		if errors.Is(failure, errSetAside) {
@@ -181,7 +202,7 @@ func (t *turn) judge(tx *store.Tx, answer string, failure error) (store.Outcome,
 		return outcome, speech
 	}
 
-	outcome.Fate, outcome.Detail = store.Failed, clip.Short(failure.Error(), 1000)
+	outcome.Fate, outcome.Detail = store.Failed, clip.Short(strings.ReplaceAll(failure.Error(), string(t.Home)+"/", ""), 1000)
 	speech.Text = "I could not answer that: " + outcome.Detail
 	spent, isSpent := errors.AsType[*budget.SpentError](failure)
 	_, fromModel := errors.AsType[*llm.Error](failure)

@@ -171,16 +171,12 @@ func (a *app) addGroup(ctx context.Context, change group.Change, person channel.
 
 func (a *app) detachChat(_ context.Context, args []string) error {
 	address := channel.Address(args[0])
-	_, person, _ := a.Hub.Parse(args[0]) // a channel that has left the build still has chats
 	err := a.Store.Write(func(tx *store.Tx) {
 		chat := tx.Chat(address)
 		if chat.Folder == "" {
 			tx.Fail(errors.New("that chat is not attached; chela group list shows those that are"))
 		}
-		if chat.Folder == home.Main {
-			tx.SetOwner(person, false)
-		}
-		tx.SaveChat(store.Chat{Address: address, Name: chat.Name, Private: chat.Private})
+		group.Detach(tx, chat)
 	})
 	if err != nil {
 		return err

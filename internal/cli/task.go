@@ -31,11 +31,16 @@ func (a *app) taskCommand() *cobra.Command {
 
 func (a *app) changeTask(change func(*store.Tx) store.Task) error {
 	var t store.Task
-	if err := a.Store.Write(func(tx *store.Tx) { t = change(tx) }); err != nil {
+	var obstacles string
+	err := a.Store.Write(func(tx *store.Tx) {
+		t = change(tx)
+		obstacles = a.Tasks(owner()).Obstacles(tx, t)
+	})
+	if err != nil {
 		return err
 	}
-	if t.Status == store.Active && !a.Home.Serving() {
-		a.warn("tasks run only while chela serve does")
+	if obstacles != "" {
+		a.warn(obstacles)
 	}
 	return a.report(t, "Task "+task.Describe(t))
 }

@@ -37,7 +37,15 @@ type Why struct {
 }
 
 // Why gathers the recent past.
-func (r Reporter) Why(tx *store.Tx) Why { return Why{r.Health(tx), r.Messages(tx), r.Runs(tx, "")} }
+func (r Reporter) Why(tx *store.Tx) Why {
+	runs := r.Runs(tx, "")
+	for i := range runs {
+		if runs[i].State == store.RunDone {
+			runs[i].Result = "" // it explains nothing, and a silent task's is not for a chat
+		}
+	}
+	return Why{r.Health(tx), r.Messages(tx), runs}
+}
 
 func (w Why) String() string {
 	return fmt.Sprintf("Health:\n%v\n\nMessages:\n%v\n\nTask runs:\n%v", w.Health, w.Messages, w.Runs)

@@ -47,7 +47,8 @@ func (c Change) Apply(tx *store.Tx) store.Group {
 	tx.SaveGroup(g)
 	for _, chat := range c.chats(tx, g.Folder) {
 		if chat.Folder != g.Folder {
-			chat = store.Chat{Address: chat.Address, Name: chat.Name, Private: chat.Private, Folder: g.Folder, AttachedAt: time.Now()}
+			chat = Detach(tx, chat)
+			chat.Folder, chat.AttachedAt = g.Folder, time.Now()
 		}
 		if c.Trigger != nil {
 			chat.Trigger = strings.TrimSpace(*c.Trigger)
@@ -61,6 +62,17 @@ func (c Change) Apply(tx *store.Tx) store.Group {
 		tx.SaveChat(chat)
 	}
 	return g
+}
+
+// Detach takes a chat from its group, and returns it without that group's rules.
+// Someone whose private chat leaves main is no longer an owner.
+func Detach(tx *store.Tx, chat store.Chat) store.Chat {
+	if chat.Folder == home.Main {
+		tx.SetOwner(channel.Person(chat.Address), false) // where the address shows the person, it is their id
+	}
+	chat = store.Chat{Address: chat.Address, Name: chat.Name, Private: chat.Private}
+	tx.SaveChat(chat)
+	return chat
 }
 
 func (c Change) check() error {

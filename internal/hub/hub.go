@@ -118,6 +118,8 @@ func (h *Hub) Channel(name string) (channel.Channel, error) {
 	defer h.mu.Unlock()
 	if old, ok := h.current[name]; ok && old.from == strings.Join(from, "\n") {
 		return old.channel, nil
+	} else if ok {
+		h.harness.Home.Wake() // the connection must move to the new one
 	}
 	c, err := kind.New(options)
 	if err != nil {

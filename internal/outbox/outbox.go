@@ -3,6 +3,7 @@
 package outbox
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -62,8 +63,7 @@ func (o *Outbox) Say(tx *store.Tx, s Speech) (queued bool) {
 	part.Digest = digest(s.Chat, []byte(strings.Join(strings.Fields(s.Text), " ")))
 	chunks, err := o.render(s.Chat, s.Text+"\n\n"+s.Postscript)
 	if err != nil {
-		tx.Enqueue(part)
-		tx.MarkFailed(part, err.Error())
+		chunks = []channel.Chunk{{Plain: s.Text + "\n\n" + s.Postscript}} // rendered when the channel is back
 	}
 	for part.Index, part.Chunk = range chunks {
 		queued, part.Replaces = tx.Enqueue(part) || queued, ""
@@ -122,14 +122,27 @@ func (o *Outbox) remember(tx *store.Tx, s Speech) {
 	tx.AddMessage("", m)
 }
 
-// Alert tells the owner something in one of main's chats: the first that avoid
-// does not name, by its address or its channel. It reports whether there is one.
-func (o *Outbox) Alert(tx *store.Tx, subject, text, avoid string) bool {
-	for _, chat := range tx.Chats(home.Main) {
-		if string(chat.Address) != avoid && chat.Address.Channel() != avoid {
-			o.Say(tx, Speech{Subject: subject, Chat: chat.Address, Text: text})
-			return true
+// FirstChat returns where a group is told things: its first chat whose channel
+// is set up, or else its first. avoid names a chat or a channel to leave out.
+func (o *Outbox) FirstChat(tx *store.Tx, folder, avoid string) (first channel.Address) {
+	for _, chat := range tx.Chats(folder) {
+		if string(chat.Address) == avoid || chat.Address.Channel() == avoid {
+			continue
 		}
+		if _, err := o.hub.Channel(chat.Address.Channel()); err == nil {
+			return chat.Address
+		}
+		first = cmp.Or(first, chat.Address)
 	}
-	return false
+	return first
+}
+
+// Alert tells the owner something in one of main's chats, and reports whether
+// there is one besides those that avoid names.
+func (o *Outbox) Alert(tx *store.Tx, subject, text, avoid string) bool {
+	chat := o.FirstChat(tx, home.Main, avoid)
+	if chat != "" {
+		o.Say(tx, Speech{Subject: subject, Chat: chat, Text: text})
+	}
+	return chat != ""
 }

@@ -25,8 +25,7 @@ const (
 // for a long answer by a draft that grows. None of it is stored or retried.
 type Progress struct {
 	outbox *Outbox
-	chat   channel.Address
-	thread string
+	lane   store.Lane
 	stop   context.CancelFunc
 	done   chan struct{}
 
@@ -38,18 +37,19 @@ type Progress struct {
 	broken       bool
 }
 
-// ShowProgress starts to show progress in a chat, until [Progress.End].
-func (o *Outbox) ShowProgress(ctx context.Context, chat channel.Address, thread string) *Progress {
+// ShowProgress starts to show progress in a lane's chat, until [Progress.End].
+// It takes over the draft that an earlier process left there.
+func (o *Outbox) ShowProgress(ctx context.Context, lane store.Lane) *Progress {
 	ctx, stop := context.WithCancel(ctx)
-	p := &Progress{outbox: o, chat: chat, thread: thread, stop: stop, done: make(chan struct{})}
+	p := &Progress{outbox: o, lane: lane, draft: lane.Draft, stop: stop, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		for pause := typingAfter; worker.Sleep(ctx, pause, nil); pause = channel.DraftInterval {
 			if pause != typingAfter {
 				p.call(context.WithoutCancel(ctx), p.updateDraft) // its id must not be lost
 			}
-			if typist, ok := hub.As[channel.Typist](o.hub, chat); ok {
-				p.call(ctx, func(ctx context.Context) error { return typist.Typing(ctx, chat, thread) })
+			if typist, ok := hub.As[channel.Typist](o.hub, lane.Chat); ok {
+				p.call(ctx, func(ctx context.Context) error { return typist.Typing(ctx, lane.Chat, lane.Thread) })
 			}
 		}
 	}()
@@ -60,7 +60,7 @@ func (p *Progress) call(ctx context.Context, f func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(ctx, progressTimeout)
 	defer cancel()
 	if err := worker.Contain(func() error { return f(ctx) }); err != nil {
-		p.outbox.harness.Log.Debug("cannot show progress", "chat", p.chat, "error", err)
+		p.outbox.harness.Log.Debug("cannot show progress", "chat", p.lane.Chat, "error", err)
 	}
 }
 
@@ -77,7 +77,7 @@ func (p *Progress) Follow(e agent.Event) {
 }
 
 func (p *Progress) updateDraft(ctx context.Context) error {
-	drafter, ok := hub.As[channel.Drafter](p.outbox.hub, p.chat)
+	drafter, ok := hub.As[channel.Drafter](p.outbox.hub, p.lane.Chat)
 	if !ok || p.broken {
 		return nil
 	}
@@ -89,19 +89,20 @@ func (p *Progress) updateDraft(ctx context.Context) error {
 		return nil
 	}
 	// A draft would overtake what is queued.
-	waiting, err := store.Get(p.outbox.harness.Store, func(tx *store.Tx) int { return tx.CountQueued(p.chat) })
+	waiting, err := store.Get(p.outbox.harness.Store, func(tx *store.Tx) int { return tx.CountQueued(p.lane.Chat) })
 	if err != nil || waiting > 0 {
 		return err
 	}
-	chunks, err := p.outbox.render(p.chat, text[:min(len(text), maxText)])
+	chunks, err := p.outbox.render(p.lane.Chat, text[:min(len(text), maxText)])
 	if len(chunks) == 0 || chunks[0].Markup == p.shown {
 		return err
 	}
-	id, err := drafter.Draft(ctx, channel.Outgoing{Chat: p.chat, Thread: p.thread, Chunk: chunks[0], Replaces: p.draft})
-	if p.broken = err != nil; err == nil { // the answer has priority over a service's patience
-		p.draft, p.shown = id, chunks[0].Markup
+	id, err := drafter.Draft(ctx, channel.Outgoing{Chat: p.lane.Chat, Thread: p.lane.Thread, Chunk: chunks[0], Replaces: p.draft})
+	if p.broken = err != nil; p.broken { // the answer has priority over a service's patience
+		return err
 	}
-	return err
+	p.draft, p.shown = id, chunks[0].Markup
+	return p.outbox.harness.Store.WriteUnsynced(func(tx *store.Tx) { tx.SetDraft(p.lane.ID, id) })
 }
 
 // End stops showing progress, and returns the id of the draft, if there is one.
@@ -117,8 +118,8 @@ func (p *Progress) Retract(ctx context.Context) {
 	if p.draft == "" {
 		return
 	}
-	if drafter, ok := hub.As[channel.Drafter](p.outbox.hub, p.chat); ok {
-		p.call(ctx, func(ctx context.Context) error { return drafter.Retract(ctx, p.chat, p.thread, p.draft) })
+	if drafter, ok := hub.As[channel.Drafter](p.outbox.hub, p.lane.Chat); ok {
+		p.call(ctx, func(ctx context.Context) error { return drafter.Retract(ctx, p.lane.Chat, p.lane.Thread, p.draft) })
 	}
 	p.draft, p.shown = "", ""
 }

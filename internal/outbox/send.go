@@ -41,7 +41,7 @@ func (o *Outbox) Resume() error {
 }
 
 // sendAll works through one chat's parts in order.
-func (o *Outbox) sendAll(ctx context.Context, chat channel.Address, _ <-chan struct{}) {
+func (o *Outbox) sendAll(ctx context.Context, chat channel.Address, woken <-chan struct{}) {
 	// Cutting a send short would leave its outcome unknown, and so repeat it.
 	sending, stop := worker.Linger(ctx, closingTime, context.Canceled)
 	defer stop()
@@ -64,7 +64,7 @@ func (o *Outbox) sendAll(ctx context.Context, chat channel.Address, _ <-chan str
 			continue
 		}
 		// Timers stop while a laptop sleeps, so look at the clock each minute.
-		if !worker.Sleep(ctx, min(wait, time.Minute), nil) {
+		if !worker.Sleep(ctx, min(wait, time.Minute), woken) {
 			return
 		}
 	}
@@ -73,11 +73,14 @@ func (o *Outbox) sendAll(ctx context.Context, chat channel.Address, _ <-chan str
 // next returns a chat's first part, if it has one, and when it may be sent.
 func (o *Outbox) next(chat channel.Address) (part store.Part, ready time.Time, err error) {
 	err = o.harness.Store.Read(func(tx *store.Tx) {
-		part, _ = tx.NextPart(chat)
-		ready = part.NotBefore
-		if end := hour().Add(time.Hour); part.ID != 0 && end.After(ready) && o.Capped(tx, part.Folder) {
-			ready = end
+		if part, _ = tx.NextPart(chat, false); part.ID != 0 && o.Capped(tx, part.Folder) {
+			if exempt, ok := tx.NextPart(chat, true); ok {
+				part = exempt
+			} else if end := hour().Add(time.Hour); end.After(part.NotBefore) {
+				part.NotBefore = end
+			}
 		}
+		ready = part.NotBefore
 	})
 	return part, ready, err
 }
@@ -132,7 +135,16 @@ func (o *Outbox) attempt(ctx context.Context, part store.Part) (id string, err e
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	err = worker.Contain(func() (err error) {
-		id, err = c.Send(ctx, out)
+		if out.File != nil || out.Chunk.Markup != "" {
+			id, err = c.Send(ctx, out)
+			return err
+		}
+		for _, out.Chunk = range c.Render(part.Chunk.Plain) {
+			if id, err = c.Send(ctx, out); err != nil {
+				break
+			}
+			out.Key, out.Replaces = digest(out.Chat, []byte(out.Key)), ""
+		}
 		return err
 	})
 	return id, err

@@ -11,11 +11,12 @@ type Lane struct {
 	Thread  string
 	Task    string
 	Session string // a file name; empty until the first is chosen
+	Draft   string // the service's id of a half-written answer
 }
 
 func (tx *Tx) lanes(where string, args ...any) []Lane {
-	return list(tx, func(l *Lane) []any { return []any{&l.ID, &l.Folder, &l.Chat, &l.Thread, &l.Task, &l.Session} },
-		"SELECT id, folder, chat, thread, task, session FROM lanes "+where, args...)
+	return list(tx, func(l *Lane) []any { return []any{&l.ID, &l.Folder, &l.Chat, &l.Thread, &l.Task, &l.Session, &l.Draft} },
+		"SELECT id, folder, chat, thread, task, session, draft FROM lanes "+where, args...)
 }
 
 // Lane finds a lane by its id.
@@ -37,6 +38,11 @@ func (tx *Tx) EnsureLane(l Lane) Lane {
 // SetSession chooses the session that a lane's next input goes to.
 func (tx *Tx) SetSession(lane int64, name string) {
 	tx.exec("UPDATE lanes SET session = ? WHERE id = ?", name, lane)
+}
+
+// SetDraft records the draft that a lane's answer is to replace, or that there is none.
+func (tx *Tx) SetDraft(lane int64, id string) {
+	tx.exec("UPDATE lanes SET draft = ?1 WHERE id = ?2 AND draft != ?1", id, lane)
 }
 
 // BusyLanes returns the lanes that have something to answer.

@@ -93,7 +93,7 @@ func (tx *Tx) messages(from string, args ...any) []Message {
 }
 
 // AddMessage stores a message and returns its id. source is the key under
-// which a channel might deliver it again, if one brought it.
+// which a channel might deliver it again, if one brought it; a repeat is dropped.
 func (tx *Tx) AddMessage(source string, m Message) int64 {
 	m.StoredAt = time.Now()
 	if m.SentAt.IsZero() {
@@ -102,13 +102,14 @@ func (tx *Tx) AddMessage(source string, m Message) int64 {
 	if m.State == Pending {
 		m.Fate = Waiting
 	}
-	return tx.insert("INSERT INTO messages ("+messageFields+", source) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	return tx.insert("INSERT INTO messages ("+messageFields+", source) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
 		append(m.fields(), sql.NullString{String: source, Valid: source != ""})...)
 }
 
-// MessageFrom finds a message by its source.
+// MessageFrom finds the latest version of a message. The source of an edit is
+// the original's, a line break, and anything.
 func (tx *Tx) MessageFrom(source string) (Message, bool) {
-	return first(tx.messages("FROM messages WHERE source = ?", source))
+	return first(tx.messages("FROM messages WHERE source BETWEEN ?1 AND ?1 || char(11) ORDER BY +id DESC LIMIT 1", source))
 }
 
 // LastMessageID returns the id of the newest message.

@@ -38,10 +38,11 @@ func (tx *Tx) Enqueue(p Part) bool {
 	return tx.exec("INSERT INTO outbox ("+partFields+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", p.fields()...) > 0
 }
 
-// NextPart returns the first part that a chat is waiting for.
-func (tx *Tx) NextPart(chat channel.Address) (Part, bool) {
+// NextPart returns the first part that a chat is waiting for, or with uncapped
+// the first that counts against no group.
+func (tx *Tx) NextPart(chat channel.Address, uncapped bool) (Part, bool) {
 	return first(list(tx, func(p *Part) []any { return append(p.fields(), &p.ID, &p.Attempts, millis{&p.NotBefore}, &p.Problem) },
-		"SELECT "+partFields+", id, attempts, not_before, problem FROM outbox WHERE state = 'queued' AND chat = ? ORDER BY id LIMIT 1", chat))
+		"SELECT "+partFields+", id, attempts, not_before, problem FROM outbox WHERE state = 'queued' AND chat = ? AND (NOT ? OR folder = '') ORDER BY id LIMIT 1", chat, uncapped))
 }
 
 // WaitingChats returns the chats for which parts are queued.

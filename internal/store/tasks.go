@@ -22,6 +22,7 @@ type Task struct {
 	Chat          channel.Address `json:"chat,omitempty"` // empty: the group's first
 	Thread        string          `json:"thread,omitempty"`
 	Origin        Origin          `json:"origin"`
+	Tools         []string        `json:"tools,omitempty"` // nil: all of the group's
 	Kind          TaskKind        `json:"kind"`
 	Body          string          `json:"body"`
 	Script        string          `json:"script,omitempty"`
@@ -58,12 +59,12 @@ const (
 	Cancelled TaskStatus = "cancelled"
 )
 
-const taskColumns = `id, folder, chat, thread, origin, kind, body, script, silent, isolated,
+const taskColumns = `id, folder, chat, thread, origin, tools, kind, body, script, silent, isolated,
 	schedule_type, schedule_value, zone, anchor, next_run, status, failures, last_result`
 
 func (t *Task) columns() []any {
 	return []any{
-		&t.ID, &t.Folder, &t.Chat, &t.Thread, &t.Origin, &t.Kind, &t.Body, &t.Script, &t.Silent, &t.Isolated,
+		&t.ID, &t.Folder, &t.Chat, &t.Thread, &t.Origin, asJSON{&t.Tools}, &t.Kind, &t.Body, &t.Script, &t.Silent, &t.Isolated,
 		&t.ScheduleType, &t.ScheduleValue, &t.Zone, millis{&t.Anchor}, millis{&t.NextRun}, &t.Status, &t.Failures, &t.LastResult,
 	}
 }
@@ -100,7 +101,7 @@ func (tx *Tx) NextDue() time.Time {
 
 // SaveTask creates or changes a task.
 func (tx *Tx) SaveTask(t Task) {
-	const values = "(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18)"
+	const values = "(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19)"
 	tx.exec("INSERT INTO tasks ("+taskColumns+") VALUES "+values+" ON CONFLICT DO UPDATE SET ("+taskColumns+") = "+values, t.columns()...)
 }
 

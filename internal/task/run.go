@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,6 +65,10 @@ func (s *Scheduler) execute(ctx context.Context, id int64, _ <-chan struct{}) {
 	var t store.Task
 	var run store.TaskRun
 	claimed := false
+	running, stop := context.WithCancel(s.running)
+	defer stop()
+	s.stops.Store(id, stop)
+	defer s.stops.Delete(id)
 	recorded := s.persist(ctx, func(tx *store.Tx) {
 		run, _ = tx.TaskRun(id)
 		t, _ = tx.Task(run.Task)
@@ -75,7 +80,7 @@ func (s *Scheduler) execute(ctx context.Context, id int64, _ <-chan struct{}) {
 	if !recorded || !claimed {
 		return
 	}
-	result, err := s.harness.Exec(s.running, CallerOf(t), sandbox.Command{Script: commandOf(t), MaxBytes: maxOutput})
+	result, err := s.harness.Exec(running, CallerOf(t), sandbox.Command{Script: commandOf(t), MaxBytes: maxOutput})
 	if text, ok := tool.Describe(result); s.running.Err() != nil {
 		err = errInterrupted
 	} else if err == nil && !ok {
@@ -86,7 +91,8 @@ func (s *Scheduler) execute(ctx context.Context, id int64, _ <-chan struct{}) {
 		wake, data, err = parseGate(result.Output)
 	}
 	s.persist(ctx, func(tx *store.Tx) {
-		switch {
+		switch now, _ := tx.TaskRun(id); {
+		case now.State != store.RunExecuting: // it was stopped
 		case err != nil:
 			s.End(tx, id, "", err)
 		case t.Kind == store.CommandTask && strings.TrimSpace(result.Output) == "":
@@ -101,6 +107,31 @@ func (s *Scheduler) execute(ctx context.Context, id int64, _ <-chan struct{}) {
 			s.End(tx, id, "", nil)
 		}
 	})
+}
+
+// StopIn ends the commands and scripts of the tasks that speak in a lane's
+// chat, and reports whether there were any.
+func (s *Scheduler) StopIn(tx *store.Tx, lane store.Lane) bool {
+	return s.stop(tx, func(t store.Task) bool {
+		chat, thread := s.place(tx, t)
+		return chat == lane.Chat && thread == lane.Thread
+	})
+}
+
+func (s *Scheduler) stop(tx *store.Tx, want func(store.Task) bool) (stopped bool) {
+	for _, run := range slices.Concat(tx.OpenTaskRuns(store.RunClaimed), tx.OpenTaskRuns(store.RunExecuting)) {
+		if t, _ := tx.Task(run.Task); !want(t) {
+			continue
+		}
+		stopped = true
+		s.End(tx, run.ID, "", ErrStopped)
+		tx.After(func() {
+			if stop, ok := s.stops.Load(run.ID); ok {
+				stop.(context.CancelFunc)()
+			}
+		})
+	}
+	return stopped
 }
 
 // persist waits out a full disk.
@@ -126,19 +157,21 @@ func parseGate(output string) (wake bool, data string, err error) {
 
 // place returns where a task speaks: in its own chat while that is still the
 // group's, or else in the group's first.
-func place(tx *store.Tx, t store.Task) (chat channel.Address, thread string) {
+func (s *Scheduler) place(tx *store.Tx, t store.Task) (chat channel.Address, thread string) {
 	if t.Chat != "" && tx.Chat(t.Chat).Folder == t.Folder {
 		return t.Chat, t.Thread
 	}
-	if chats := tx.Chats(t.Folder); len(chats) > 0 {
-		return chats[0].Address, ""
-	}
-	return "", ""
+	return s.outbox.FirstChat(tx, t.Folder, ""), ""
 }
 
 // deliver ends an occurrence with something to say.
 func (s *Scheduler) deliver(tx *store.Tx, t store.Task, run store.TaskRun, text, result string) {
-	if chat, thread := place(tx, t); chat != "" && !t.Silent {
+	chat, thread := s.place(tx, t)
+	if chat == "" && t.Kind == store.MessageTask {
+		s.End(tx, run.ID, "", fmt.Errorf("it was not sent, because %s has no chat: %s", t.Folder, t.Body))
+		return
+	}
+	if chat != "" && !t.Silent {
 		s.outbox.Say(tx, outbox.Speech{Subject: Subject(run.ID), Folder: t.Folder, Chat: chat, Thread: thread, Text: text, Spoken: true})
 	}
 	s.End(tx, run.ID, result, nil)
@@ -146,7 +179,7 @@ func (s *Scheduler) deliver(tx *store.Tx, t store.Task, run store.TaskRun, text,
 
 // tell gives a task's chat, or else the owner, news of the task.
 func (s *Scheduler) tell(tx *store.Tx, t store.Task, subject, news string) {
-	if chat, thread := place(tx, t); chat != "" {
+	if chat, thread := s.place(tx, t); chat != "" {
 		s.outbox.Say(tx, outbox.Speech{Subject: subject, Folder: t.Folder, Chat: chat, Thread: thread, Text: news, Spoken: true})
 	} else {
 		s.outbox.Alert(tx, subject, news, "")
@@ -156,7 +189,7 @@ func (s *Scheduler) tell(tx *store.Tx, t store.Task, subject, news string) {
 // prompt hands an occurrence to a lane: its chat's, or its own with a new session.
 func (s *Scheduler) prompt(tx *store.Tx, t store.Task, run store.TaskRun, data string) {
 	lane := store.Lane{Folder: t.Folder}
-	if lane.Chat, lane.Thread = place(tx, t); t.Isolated || lane.Chat == "" {
+	if lane.Chat, lane.Thread = s.place(tx, t); t.Isolated || lane.Chat == "" {
 		lane.Task = t.ID
 	}
 	if lane = tx.EnsureLane(lane); lane.Task != "" {
@@ -200,11 +233,11 @@ func (s *Scheduler) End(tx *store.Tx, id int64, result string, failure error) {
 		return
 	}
 	t, _ := tx.Task(run.Task)
-	run.EndedAt, run.Reply, run.Result = time.Now(), Subject(id), clip.Short(result, maxResult)
+	run.EndedAt, run.Reply, run.Result = time.Now(), Subject(id), clip.Short(outbox.Visible(result), maxResult)
 	_, spent := errors.AsType[*budget.SpentError](failure)
 	switch {
 	case failure == nil:
-		t.Failures, t.LastResult = 0, cmp.Or(run.Result, t.LastResult)
+		t.Failures, t.LastResult = 0, cmp.Or(clip.Short(result, maxResult), t.LastResult)
 		if run.State != store.RunGated {
 			run.State = store.RunDone
 		}

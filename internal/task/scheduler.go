@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"chela/internal/harness"
@@ -27,6 +28,7 @@ type Scheduler struct {
 
 	clock    *worker.Set[struct{}]
 	commands *worker.Set[int64] // by run
+	stops    sync.Map           // run id → context.CancelFunc
 	running  context.Context    // outlasts the sets' by the time given for finishing
 }
 
@@ -81,6 +83,7 @@ func (s *Scheduler) startDue(now time.Time) (next time.Time, err error) {
 		for _, t := range tx.DueTasks(now, claimBatch) {
 			s.claim(tx, t, now)
 		}
+		s.stop(tx, func(t store.Task) bool { return t.Status == store.Cancelled })
 		s.Begin(tx)
 		next = tx.NextDue()
 	})

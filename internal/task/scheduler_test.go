@@ -28,7 +28,10 @@ func newScheduler(t *testing.T) (*Scheduler, Manager) {
 func add(t *testing.T, m Manager, spec Spec) (task store.Task) {
 	t.Helper()
 	spec.Message = "hello"
-	if err := m.Harness.Store.Write(func(tx *store.Tx) { task = m.Add(tx, "", spec) }); err != nil {
+	if err := m.Harness.Store.Write(func(tx *store.Tx) {
+		tx.SaveChat(store.Chat{Address: "test:1", Folder: "main"})
+		task = m.Add(tx, "", spec)
+	}); err != nil {
 		t.Fatal(err)
 	}
 	return task

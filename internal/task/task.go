@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -101,6 +102,7 @@ func (m Manager) Cancel(tx *store.Tx, id string) store.Task {
 	t := m.find(tx, id)
 	t.Status, t.NextRun = store.Cancelled, time.Time{}
 	tx.SaveTask(t)
+	tx.After(m.Wake)
 	return t
 }
 
@@ -122,12 +124,15 @@ func (m Manager) save(tx *store.Tx, t store.Task, spec Spec) store.Task {
 	if m.Caller.Origin != store.Local {
 		t.Origin = store.Remote
 	}
+	if t.Tools == nil {
+		t.Tools = m.Caller.Tools
+	} else if m.Caller.Tools != nil {
+		t.Tools = slices.DeleteFunc(t.Tools, func(name string) bool { return !slices.Contains(m.Caller.Tools, name) })
+	}
 	tx.Fail(applyBody(&t, spec))
 	tx.Fail(applySchedule(&t, spec))
 	if command := commandOf(t); command != "" {
-		caller := CallerOf(t)
-		caller.Tools = m.Caller.Tools
-		tx.Fail(m.Harness.CheckCommand(caller, harness.MustGroup(tx, t.Folder), command))
+		tx.Fail(m.Harness.CheckCommand(CallerOf(t), harness.MustGroup(tx, t.Folder), command))
 	}
 	tx.SaveTask(t)
 	if spec.RunNow {
@@ -212,7 +217,7 @@ func commandOf(t store.Task) string {
 
 // CallerOf returns on whose behalf a task runs.
 func CallerOf(t store.Task) harness.Caller {
-	return harness.Caller{Folder: t.Folder, Chat: t.Chat, Thread: t.Thread, Origin: t.Origin, Task: t.ID}
+	return harness.Caller{Folder: t.Folder, Chat: t.Chat, Thread: t.Thread, Origin: t.Origin, Task: t.ID, Tools: t.Tools}
 }
 
 // local shows a time in a task's zone.
@@ -230,6 +235,21 @@ func Describe(t store.Task) string {
 		when = "next run " + local(t, t.NextRun)
 	}
 	return fmt.Sprintf("%s in %s: %s %s, %s %s; %s", t.ID, t.Folder, t.Kind, clip.Code(t.Body, 120), t.ScheduleType, clip.Code(t.ScheduleValue, 60), when)
+}
+
+// Obstacles says what will keep an active task from reaching anyone, or "".
+func (m Manager) Obstacles(tx *store.Tx, t store.Task) string {
+	var found []string
+	if !m.Harness.Home.Serving() {
+		found = append(found, "tasks run only while chela serve does, and it is not running")
+	}
+	if !t.Silent && len(tx.Chats(t.Folder)) == 0 {
+		found = append(found, t.Folder+" has no chat to send to until the owner runs chela channel add")
+	}
+	if t.Status != store.Active {
+		return ""
+	}
+	return strings.Join(found, "; ")
 }
 
 // List describes tasks, one to a line.

@@ -67,7 +67,13 @@ func (m Manager) byID(name, description string, do func(*store.Tx, string) store
 }
 
 func (m Manager) change(do func(*store.Tx) store.Task) (llm.Content, error) {
-	var t store.Task
-	err := m.Harness.Store.Write(func(tx *store.Tx) { t = do(tx) })
-	return llm.Text("Task " + Describe(t)), err
+	var text string
+	err := m.Harness.Store.Write(func(tx *store.Tx) {
+		t := do(tx)
+		text = "Task " + Describe(t)
+		if obstacles := m.Obstacles(tx, t); obstacles != "" {
+			text += "\nTell the user that " + obstacles + "."
+		}
+	})
+	return llm.Text(text), err
 }

@@ -41,6 +41,7 @@ CREATE TABLE lanes (
   thread  TEXT NOT NULL,
   task    TEXT NOT NULL,
   session TEXT NOT NULL, -- a file name in sessions/FOLDER
+  draft   TEXT NOT NULL DEFAULT '', -- the service's id of a half-written answer
   UNIQUE (folder, chat, thread, task)
 ) STRICT;
 
@@ -86,7 +87,7 @@ CREATE TABLE outbox (
   problem    TEXT NOT NULL DEFAULT '',
   sent_id    TEXT NOT NULL DEFAULT '', -- the service's
   replaces   TEXT NOT NULL, -- the service's id of a draft
-  markup     TEXT NOT NULL,
+  markup     TEXT NOT NULL, -- empty: plain is Markdown that has yet to be rendered
   plain      TEXT NOT NULL,
   file_name  TEXT NOT NULL,
   file_data  BLOB, -- dropped once settled
@@ -100,6 +101,7 @@ CREATE TABLE tasks (
   chat        TEXT NOT NULL, -- empty: the group's first
   thread      TEXT NOT NULL,
   origin      TEXT NOT NULL, -- local or remote
+  tools       TEXT NOT NULL, -- null: all of the group's
   kind        TEXT NOT NULL, -- prompt, message or command
   body        TEXT NOT NULL,
   script      TEXT NOT NULL,
