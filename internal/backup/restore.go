@@ -1,0 +1,147 @@
+package backup
+
+import (
+	"archive/tar"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"chela/internal/home"
+	"chela/internal/store"
+)
+
+// maxPadding is the most that may follow the last entry of a tar file.
+const maxPadding = 1 << 20
+
+// Restore fills an empty home from an archive. The home gets nothing until all
+// of the archive has been read and found sound.
+func Restore(ctx context.Context, h home.Home, file string) error {
+	post, err := h.TakePost()
+	if err != nil {
+		return err
+	}
+	defer post.Close()
+	if err := checkEmpty(h); err != nil {
+		return err
+	}
+	stage, err := h.Scratch()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(stage)
+	if err := unpack(ctx, file, stage); err != nil {
+		return fmt.Errorf("cannot restore %s: %w; nothing was changed", file, err)
+	}
+	entries, err := os.ReadDir(stage)
+	if err := cmp.Or(err, checkEmpty(h)); err != nil { // another command may have run meanwhile
+		return err
+	}
+	for _, entry := range entries {
+		if !isTransient(entry.Name()) {
+			if err := os.Rename(filepath.Join(stage, entry.Name()), h.Path(entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func checkEmpty(h home.Home) error {
+	entries, err := os.ReadDir(string(h))
+	for _, entry := range entries {
+		// A log left from another database would be replayed into the restored one.
+		if name := entry.Name(); !isTransient(name) || strings.HasPrefix(name, databaseFile+"-") {
+			return fmt.Errorf("%s is not empty: it has %s; move that home aside, or set CHELA_HOME to a new folder", h, name)
+		}
+	}
+	return err
+}
+
+func unpack(ctx context.Context, file, stage string) error {
+	in, err := os.Open(file)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer in.Close()
+	defer context.AfterFunc(ctx, func() { in.Close() })()
+	zipped, err := gzip.NewReader(in)
+	if err != nil || zipped.Comment != marker {
+		return errors.New("it is not an archive that this version of chela backup makes")
+	}
+	root, err := os.OpenRoot(stage)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	err = extractAll(zipped, root)
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, gzip.ErrChecksum) {
+		return errors.New("it is cut short or damaged")
+	} else if err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	if _, err := root.Lstat(databaseFile); err == nil {
+		if err := store.Verify(filepath.Join(stage, databaseFile)); err != nil {
+			return fmt.Errorf("its database is of no use: %w", err)
+		}
+	}
+	return nil
+}
+
+func extractAll(stream io.Reader, root *os.Root) error {
+	archive, folders := tar.NewReader(stream), map[string]bool{".": true}
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		// An entry lies in a folder that the archive has made, and so never behind a link.
+		name := strings.TrimSuffix(header.Name, "/")
+		if !filepath.IsLocal(name) || path.Clean(name) != name || !folders[path.Dir(name)] || isTransient(name) {
+			return fmt.Errorf("it holds %.200q, which has no place in a home", name)
+		}
+		if err := extract(root, name, header, archive); err != nil {
+			return fmt.Errorf("%.200q: %w", name, err)
+		}
+		if header.Typeflag == tar.TypeDir {
+			folders[name] = true
+		}
+	}
+	// The checksum comes last.
+	if _, err := io.CopyN(io.Discard, stream, maxPadding); !errors.Is(err, io.EOF) {
+		return cmp.Or(err, errors.New("it goes on after its last file"))
+	}
+	return nil
+}
+
+func extract(root *os.Root, name string, header *tar.Header, content io.Reader) error {
+	mode := fs.FileMode(header.Mode) & 0o755
+	switch {
+	case header.Typeflag == tar.TypeDir:
+		return root.Mkdir(name, mode|0o700)
+	case header.Typeflag == tar.TypeSymlink && mayBeLink(name):
+		return root.Symlink(header.Linkname, name)
+	case header.Typeflag != tar.TypeReg:
+		return errors.New("a home has no such link or special file")
+	}
+	var disk syscall.Statfs_t
+	if syscall.Statfs(root.Name(), &disk) == nil && float64(header.Size) > float64(disk.Bavail)*float64(disk.Bsize) {
+		return syscall.ENOSPC
+	}
+	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode|0o400)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	return cmp.Or(err, f.Close(), root.Chtimes(name, header.ModTime, header.ModTime))
+}

@@ -1,0 +1,48 @@
+package backup
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"chela/internal/config"
+)
+
+// withoutPasswords takes the user and password out of every address in the
+// settings, and out of any that has been commented out.
+func withoutPasswords(settings []byte) (_ []byte, changed bool, err error) {
+	root, err := config.ParseSyntax(settingsFile, settings)
+	if err != nil {
+		return nil, false, err
+	}
+	before := root.Pack()
+	inAddress, inComment := regexp.MustCompile(`(?s)^(\s*[\w+.-]+://)?.*@`), regexp.MustCompile(`([\w+.-]+://|[^\s"/*:]+:)[^\s"]*@`)
+	cleanComment := func(extra *hujson.Extra) {
+		if *extra != nil { // a nil one says that no comma follows
+			*extra = append(hujson.Extra{}, inComment.ReplaceAll(*extra, []byte("…@"))...)
+		}
+	}
+	for v := range root.All() {
+		cleanComment(&v.BeforeExtra)
+		cleanComment(&v.AfterExtra)
+		switch value := v.Value.(type) {
+		case *hujson.Array:
+			cleanComment(&value.AfterExtra)
+		case *hujson.Object:
+			cleanComment(&value.AfterExtra)
+			for i, member := range value.Members {
+				key := strings.ToLower(member.Name.Value.(hujson.Literal).String())
+				text, _ := member.Value.Value.(hujson.Literal)
+				if (key == "proxy" || strings.HasSuffix(key, "_url")) && text.Kind() == '"' {
+					value.Members[i].Value.Value = hujson.String(inAddress.ReplaceAllString(text.String(), "$1"))
+				}
+			}
+		}
+	}
+	if after := root.Pack(); !bytes.Equal(before, after) {
+		return after, true, nil
+	}
+	return settings, false, nil
+}

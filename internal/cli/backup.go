@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/backup"
+	"chela/internal/home"
+)
+
+func (a *app) backupCommand() *cobra.Command {
+	var secrets bool
+	cmd := a.archiveCommand("backup FILE", "Archive the home, even while Chela runs", func(ctx context.Context, h home.Home, file string) error {
+		summary, err := backup.Create(ctx, h, file, secrets)
+		if err != nil {
+			return err
+		}
+		text := "Saved " + file + "."
+		if secrets {
+			text += " It holds your keys and logins, unencrypted."
+		} else if len(summary.Secrets) > 0 {
+			text += "\nLeft out, unless you add --secrets: " + strings.Join(summary.Secrets, ", ") + "."
+		}
+		return a.say("%s%s", text, section("Could not be archived:", summary.Problems))
+	})
+	cmd.Flags().BoolVar(&secrets, "secrets", false, "include keys, channel logins, MCP servers and the agents' homes")
+	return cmd
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	return a.archiveCommand("restore FILE", "Fill an empty home from a backup", func(ctx context.Context, h home.Home, file string) error {
+		if err := backup.Restore(ctx, h, file); err != nil {
+			return err
+		}
+		return a.say("Restored %s. If the backup had no secrets, run chela auth set and chela channel add again.", h)
+	})
+}
+
+// archiveCommand returns a command that takes the home as files, without
+// opening it, and that cleans up when it is interrupted.
+func (a *app) archiveCommand(use, short string, run func(ctx context.Context, h home.Home, file string) error) *cobra.Command {
+	return a.bareCommand(use, short, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		h, err := home.Open(a.Getenv)
+		if err != nil {
+			return err
+		}
+		ctx, stop := untilInterrupted(ctx)
+		defer stop()
+		return run(ctx, h, args[0])
+	})
+}
+
+// section returns a list under a title, to follow other text, or "" if it is empty.
+func section(title string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return "\n\n" + title + "\n- " + strings.Join(items, "\n- ")
+}

@@ -1,0 +1,126 @@
+package home
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Walk leaves out what would cost a sandbox nothing to make and the host a lot to copy.
+const (
+	maxWalkDepth = 64
+	maxWalkPath  = 3000     // bytes
+	maxHollow    = 16 << 20 // bytes of a file that is almost all holes
+)
+
+// An Entry is something found by [Hostile.Walk]. It has a File, a Link or an Err.
+type Entry struct {
+	Name string   // slash-separated, from the top, which is "."
+	File *os.File // a regular file or a folder, open during the visit
+	Info fs.FileInfo
+	Link string // where a symbolic link points
+	Err  error  // why it cannot be read
+}
+
+// IsDir reports whether the entry is a folder that could be opened.
+func (e Entry) IsDir() bool { return e.File != nil && e.Info.IsDir() }
+
+// Walk visits d, which may be a file, and everything in it, each folder before
+// its content. It follows no link below d, even one that is swapped in
+// meanwhile. visit returns [fs.SkipDir] to pass over an entry's content. What
+// does not exist is not visited.
+func (d Hostile) Walk(visit func(Entry) error) error {
+	f, err := os.OpenFile(string(d), os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	return walk(".", f, err, visit)
+}
+
+// walk takes the outcome of opening name, and closes the file.
+func walk(name string, f *os.File, err error, visit func(Entry) error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	e := Entry{Name: name, Err: err}
+	var children []fs.DirEntry
+	if err == nil {
+		defer f.Close()
+		if e.Info, children, e.Err = inspect(name, f); e.Err == nil {
+			e.File = f
+		}
+	}
+	if err := visit(e); err != nil || e.Err != nil {
+		return unlessSkip(err)
+	}
+	for _, child := range children {
+		if err := walkChild(f, path.Join(name, child.Name()), child, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func walkChild(dir *os.File, name string, child fs.DirEntry, visit func(Entry) error) error {
+	if child.Type() == fs.ModeSymlink {
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(int(dir.Fd()), child.Name(), target)
+		return unlessSkip(visit(Entry{Name: name, Link: string(target[:max(n, 0)]), Err: err}))
+	}
+	if !child.IsDir() && !child.Type().IsRegular() {
+		return walk(name, nil, errSpecial, visit)
+	}
+	fd, err := unix.Openat(int(dir.Fd()), child.Name(), unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return walk(name, nil, err, visit)
+	}
+	return walk(name, os.NewFile(uintptr(fd), filepath.Join(dir.Name(), child.Name())), nil, visit)
+}
+
+var errSpecial = errors.New("it is not a regular file")
+
+func inspect(name string, f *os.File) (info fs.FileInfo, children []fs.DirEntry, err error) {
+	info, err = f.Stat()
+	switch {
+	case err != nil:
+	case len(name) > maxWalkPath || strings.Count(name, "/") >= maxWalkDepth:
+		err = errors.New("it is nested too deeply")
+	case info.IsDir():
+		children, err = f.ReadDir(-1)
+		slices.SortFunc(children, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	case !info.Mode().IsRegular():
+		err = errSpecial
+	case info.Size() > maxHollow && info.Sys().(*syscall.Stat_t).Blocks*512 < info.Size()/1000:
+		err = errors.New("it is a large file that is almost all holes")
+	}
+	return info, children, err
+}
+
+func unlessSkip(err error) error {
+	if errors.Is(err, fs.SkipDir) {
+		return nil
+	}
+	return err
+}
+
+// Scratch makes a private folder in the home, which the caller removes.
+func (h Home) Scratch() (string, error) { return os.MkdirTemp(string(h), ScratchPrefix) }
+
+// ScratchPrefix starts the name of every folder that [Home.Scratch] makes.
+const ScratchPrefix = ".scratch-"
+
+// Within reports whether path is dir or lies in it, once links are resolved.
+// Both must exist.
+func Within(path, dir string) bool {
+	resolve := func(path string) string {
+		path, _ = filepath.Abs(path) // a failure leaves "", which is within nothing
+		path, _ = filepath.EvalSymlinks(path)
+		return path
+	}
+	rel, err := filepath.Rel(resolve(dir), resolve(path))
+	return err == nil && filepath.IsLocal(rel) && resolve(dir) != ""
+}

@@ -1,0 +1,140 @@
+// Package importer moves an owner in from NanoClaw, PicoClaw or Pi.
+//
+// Each [Source] reads its program's files and offers what it finds, piece by
+// piece, to the methods of a move. Those hold the rules that all share: what the
+// owner has is kept, nothing is carried twice, and what stays behind is listed.
+// No import makes an owner or a local task.
+package importer
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"chela/internal/channel"
+	"chela/internal/clip"
+	"chela/internal/harness"
+	"chela/internal/home"
+	"chela/internal/hub"
+	"chela/internal/store"
+)
+
+// A Source imports from one program. It fails only if it cannot go on.
+type Source func(ctx context.Context, m *move) error
+
+// A Report says what became of everything that was found.
+type Report struct {
+	Carried []string `json:"carried"`
+	Left    []string `json:"not_carried"`
+	Already int      `json:"already"`
+}
+
+// ledgerFile records what has been carried, so that a second import does not
+// bring back a chat, mount or key that the owner has since taken away.
+const ledgerFile = "imported.json"
+
+// A move is one import.
+type move struct {
+	*harness.Harness // in a dry run, of a copy of the home without its folders
+	Report
+
+	hub     *hub.Hub
+	from    string    // the source's folder
+	target  home.Home // where files go
+	scratch string
+	dryRun  bool
+	ledger  map[string]bool
+}
+
+// Run imports from the folder at path. A dry run does the same work on a copy
+// of the settings and the database, and so gives the same report.
+func Run(ctx context.Context, h *harness.Harness, kinds []channel.Kind, source Source, path string, dryRun bool) (Report, error) {
+	from, err := filepath.Abs(path)
+	if info, statErr := os.Stat(from); err != nil || statErr != nil || !info.IsDir() {
+		return Report{}, fmt.Errorf("%s is not a folder; name the one that the program keeps its files in", path)
+	}
+	if home.Within(string(h.Home), from) {
+		return Report{}, fmt.Errorf("%s contains Chela's home; name the program's own folder, or set CHELA_HOME to one outside it", path)
+	}
+	m := &move{Harness: h, Report: Report{Carried: []string{}, Left: []string{}}, from: from, target: h.Home, dryRun: dryRun, ledger: map[string]bool{}}
+	if m.scratch, err = h.Home.Scratch(); err != nil {
+		return Report{}, err
+	}
+	defer os.RemoveAll(m.scratch)
+	if dryRun {
+		if m.Harness, err = rehearsal(ctx, h, m.scratch); err != nil {
+			return Report{}, err
+		}
+		defer m.Close()
+	}
+	m.hub = hub.New(m.Harness, kinds)
+	if _, err := readJSON(m.Home.Path(ledgerFile), &m.ledger); err != nil {
+		return Report{}, err
+	}
+	defer m.Home.Wake()
+	err = source(ctx, m)
+	return m.Report, cmp.Or(err, ctx.Err())
+}
+
+// rehearsal opens a copy of what an import changes in a home, files aside.
+func rehearsal(ctx context.Context, h *harness.Harness, dir string) (*harness.Harness, error) {
+	for _, name := range []string{"config.json", "auth.json", "mcp.json", ledgerFile} {
+		data, err := home.ReadText(h.Home.Path(name))
+		if err := cmp.Or(err, os.WriteFile(filepath.Join(dir, name), data, 0o600)); err != nil {
+			return nil, err
+		}
+	}
+	if err := store.Snapshot(ctx, h.Home.Path("chela.db"), filepath.Join(dir, "chela.db")); err != nil {
+		return nil, err
+	}
+	copied, err := harness.Open(func(name string) string {
+		if name == "CHELA_HOME" {
+			return dir
+		}
+		return h.Getenv(name)
+	}, h.Log)
+	if err == nil {
+		copied.Mounts = h.Mounts
+	}
+	return copied, err
+}
+
+// errAlready is how carrying something says that there was no need.
+var errAlready = errors.New("it is here already")
+
+// once carries something unless an earlier import has, and reports whether it
+// has been carried, now or then. what names it, in the report and in the ledger.
+func (m *move) once(what string, carry func() error) bool {
+	if m.ledger[what] {
+		m.Already++
+		return true
+	}
+	switch err := carry(); {
+	case errors.Is(err, errAlready):
+		m.Already++
+	case err != nil:
+		m.leave(what, "%v", err)
+		return false
+	default:
+		m.carried("%s", what)
+	}
+	m.ledger[what] = true
+	if err := home.Rewrite(m.Home.Path(ledgerFile), func([]byte) ([]byte, error) { return json.MarshalIndent(m.ledger, "", "  ") }); err != nil {
+		m.leave("the record of "+what, "%v", err)
+	}
+	return true
+}
+
+const maxReportLine = 600
+
+func (m *move) carried(format string, args ...any) {
+	m.Carried = append(m.Carried, clip.Line(fmt.Sprintf(format, args...), maxReportLine))
+}
+
+func (m *move) leave(what, why string, args ...any) {
+	m.Left = append(m.Left, clip.Line(what, maxReportLine)+": "+clip.Line(fmt.Sprintf(why, args...), maxReportLine))
+}

@@ -1,0 +1,218 @@
+package importer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"chela/internal/home"
+	"chela/internal/mcp"
+	"chela/internal/memory"
+	"chela/internal/store"
+	"chela/internal/task"
+)
+
+// picoConfig is config.json, in any of its versions.
+type picoConfig struct {
+	Agents struct {
+		Defaults struct {
+			Workspace, Provider, Model string
+			ModelName                  string   `json:"model_name"`
+			Fallbacks                  []string `json:"model_fallbacks"`
+			Restrict                   *bool    `json:"restrict_to_workspace"`
+		}
+		List []struct{ ID string }
+	}
+	Models      []picoModel                `json:"model_list"`
+	Providers   map[string]json.RawMessage // before model_list
+	ChannelList map[string]json.RawMessage `json:"channel_list"`
+	Channels    map[string]json.RawMessage // before channel_list
+	Tools       struct {
+		Exec picoExec
+		Cron struct{ Enabled *bool }
+		MCP  struct {
+			Enabled bool
+			Servers map[string]picoServer
+		}
+	}
+}
+
+type picoServer struct {
+	Enabled      bool
+	Command, URL string
+	Args         []string
+	Env, Headers map[string]string
+	EnvFile      string `json:"env_file"`
+}
+
+// picoSecrets is .security.yml.
+type picoSecrets struct {
+	Models map[string]struct {
+		Keys []string `yaml:"api_keys"`
+	} `yaml:"model_list"`
+	ChannelList map[string]struct{ Settings picoTokens } `yaml:"channel_list"`
+	Channels    map[string]picoTokens
+}
+
+// A picoClaw is an import from PicoClaw.
+type picoClaw struct {
+	*move
+	config  picoConfig
+	secrets picoSecrets
+}
+
+// PicoClaw imports from PicoClaw's home.
+func PicoClaw(ctx context.Context, m *move) error {
+	p := &picoClaw{move: m}
+	if found, err := readJSON(m.resolve("config.json"), &p.config); err != nil {
+		return err
+	} else if !found {
+		return fmt.Errorf("there is no %s; name PicoClaw's home, usually ~/.picoclaw", m.resolve("config.json"))
+	}
+	if data, err := readOwn(m.resolve(".security.yml")); err != nil || yaml.Unmarshal(data, &p.secrets) != nil {
+		m.leave(".security.yml", "it cannot be read; run chela auth set and chela channel add")
+	}
+	// A home that was copied or moved still names its old place.
+	workspace := p.config.Agents.Defaults.Workspace
+	if workspace == "" || strings.HasSuffix(workspace, ".picoclaw/workspace") && exists(m.resolve("workspace")) {
+		workspace = "workspace"
+	}
+	workspace = m.resolve(workspace)
+
+	p.addPolicy()
+	p.addModels()
+	p.addChannels()
+	p.addServers()
+	p.addJobs(workspace)
+	for _, agent := range p.config.Agents.List {
+		m.leave("the agent "+agent.ID, "only agents.defaults is carried; make a group for it with chela group add")
+	}
+	m.leave("PicoClaw's other settings", "its heartbeat, hooks, search, voice and switches for single tools are not carried; see chela group tools")
+	m.leaveFiles("only PicoClaw can renew these logins", "auth.json")
+	return cmp.Or(p.addWorkspace(ctx, workspace), m.copyFiles(ctx, m.resolve("skills"), "skills", asNamed))
+}
+
+// secret returns the first of the values that is one, as PicoClaw would read it.
+func (p *picoClaw) secret(name string, values ...string) string {
+	value := cmp.Or(slices.DeleteFunc(values, func(v string) bool { return v == "[NOT_HERE]" })...)
+	if file, ok := strings.CutPrefix(value, "file://"); ok {
+		data, _ := readText(p.from, file) // reported below
+		if value = strings.TrimSpace(string(data)); value == "" {
+			p.askAgain(name, "its file cannot be read")
+		}
+	}
+	if strings.HasPrefix(value, "enc://") {
+		p.askAgain(name, "it is encrypted")
+		return ""
+	}
+	return value
+}
+
+func (p *picoClaw) addServers() {
+	for _, name := range slices.Sorted(maps.Keys(p.config.Tools.MCP.Servers)) {
+		s, what := p.config.Tools.MCP.Servers[name], "the MCP server "+name
+		switch {
+		case !s.Enabled || !p.config.Tools.MCP.Enabled:
+			p.leave(what, "it is switched off")
+		case s.EnvFile != "" || strings.Contains(fmt.Sprint(s), "${"): // which here would be filled from the owner's secrets
+			p.leave(what, "it has an env_file or a ${NAME}; add it with chela mcp add")
+		default:
+			p.once(what, func() error {
+				return p.MCP.Add(mcp.Server{Name: name, Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL, Headers: s.Headers})
+			})
+		}
+	}
+}
+
+// addWorkspace gives main the memory and the skills that the agent could write.
+// The rest stays, since a workspace may be any folder, with anything in it.
+func (p *picoClaw) addWorkspace(ctx context.Context, dir string) error {
+	var text []byte
+	for _, name := range []string{"USER.md", "memory/MEMORY.md"} {
+		if data, _ := readText(dir, name); len(bytes.TrimSpace(data)) > 0 { // the copy below lists one that cannot be read
+			text = fmt.Appendf(text, "%s\n\n", bytes.TrimSpace(data))
+		}
+	}
+	if text != nil {
+		p.once("PicoClaw's USER.md and MEMORY.md as main's memory", func() error {
+			return p.putFile(mainDir(), memory.MainFile, io.NewSectionReader(bytes.NewReader(text), 0, int64(len(text))), 0o644, time.Now())
+		})
+	}
+	return p.copyFiles(ctx, dir, mainDir(), under(func(top string) bool {
+		wanted := top == "memory" || top == "skills" || filepath.Ext(top) == ".md"
+		if !wanted && top != "cron" && top != "state" {
+			p.leave(filepath.Join(dir, top), "only notes, memory and skills are copied; chela group mount shows main a folder")
+		}
+		return wanted
+	}))
+}
+
+type picoJob struct {
+	ID       string
+	Enabled  bool
+	Schedule struct {
+		Kind, Expr, TZ string
+		AtMs, EveryMs  int64
+	}
+	Payload struct {
+		Message, Command, Channel, To string
+		Deliver                       bool // in older files: send the message as it is
+	}
+	State struct{ NextRunAtMs int64 }
+}
+
+func (p *picoClaw) addJobs(workspace string) {
+	var file struct{ Jobs []picoJob }
+	data, err := readText(workspace, "cron/jobs.json")
+	if err = cmp.Or(err, decodeJSON("cron/jobs.json", data, &file)); err != nil {
+		p.leave("the jobs", "%v", err)
+	}
+	for _, source := range file.Jobs {
+		j := job{Spec: source.spec(), name: "PicoClaw's job " + source.ID, paused: !source.Enabled || isOff(p.config.Tools.Cron.Enabled)}
+		if source.State.NextRunAtMs > 0 {
+			j.due = time.UnixMilli(source.State.NextRunAtMs)
+		}
+		id, thread, _ := strings.Cut(source.Payload.To, "/")
+		if address, _, err := p.hub.Parse(source.Payload.Channel + ":" + id); err == nil {
+			j.chat, j.thread = address, thread
+			j.folder, _ = store.Get(p.Store, func(tx *store.Tx) string { return tx.Chat(address).Folder }) // if this fails, so does adding it
+		}
+		// Anyone whom PicoClaw heard could have asked for it, and main administers every group.
+		held := j.folder == "" && !j.paused && !p.ledger[j.name]
+		j.folder, j.paused = cmp.Or(j.folder, home.Main), j.paused || held
+		if p.addTask(j) && held {
+			p.leave("the start of "+j.name, "its chat is in no group, so it is paused in main; read it in chela task list, then run chela task resume")
+		}
+	}
+}
+
+func (j picoJob) spec() task.Spec {
+	spec := task.Spec{ScheduleType: j.Schedule.Kind, ScheduleValue: j.Schedule.Expr, Zone: j.Schedule.TZ}
+	switch j.Schedule.Kind {
+	case "at":
+		spec.ScheduleType, spec.ScheduleValue = "once", time.UnixMilli(j.Schedule.AtMs).UTC().Format(time.RFC3339)
+	case "every":
+		spec.ScheduleType, spec.ScheduleValue = "interval", fmt.Sprint(j.Schedule.EveryMs)
+	}
+	switch {
+	case j.Payload.Command != "":
+		spec.Command = j.Payload.Command
+	case j.Payload.Deliver:
+		spec.Message = j.Payload.Message
+	default:
+		spec.Prompt = j.Payload.Message
+	}
+	return spec
+}
+
+func isOff(setting *bool) bool { return setting != nil && !*setting }

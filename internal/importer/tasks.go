@@ -1,0 +1,44 @@
+package importer
+
+import (
+	"time"
+
+	"chela/internal/channel"
+	"chela/internal/harness"
+	"chela/internal/schedule"
+	"chela/internal/store"
+	"chela/internal/task"
+)
+
+// A job is a task as its source had it.
+type job struct {
+	task.Spec
+	name   string
+	folder string
+	chat   channel.Address
+	thread string
+	due    time.Time // its next run there, from which an interval keeps its rhythm
+	paused bool
+}
+
+// addTask carries a job as if a chat had just asked for it: it is remote, passes
+// the command policy, and first runs at its next time from now.
+func (m *move) addTask(j job) bool {
+	manager := task.Manager{
+		Harness: m.Harness, Wake: m.Home.Wake,
+		Caller: harness.Caller{Folder: j.folder, Chat: j.chat, Thread: j.thread, Origin: store.Remote},
+	}
+	return m.once(j.name, func() error {
+		return m.Store.Write(func(tx *store.Tx) {
+			t := manager.Add(tx, j.folder, j.Spec)
+			if s, err := schedule.Parse(schedule.Interval, t.ScheduleValue, time.UTC); err == nil && !j.due.IsZero() {
+				t.Anchor = j.due.Add(-s.Shortest())
+				t.NextRun, _ = s.Next(t.Anchor, time.Now())
+			}
+			if j.paused {
+				t.Status = store.Paused
+			}
+			tx.SaveTask(t)
+		})
+	})
+}

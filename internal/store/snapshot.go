@@ -1,0 +1,54 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+)
+
+// OpenForeign opens an existing SQLite file as it is, whatever its tables.
+func OpenForeign(path string) (*sql.DB, error) {
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "mode=rw&_busy_timeout=10000&_pragma=trusted_schema(0)"}
+	return sql.Open("sqlite", dsn.String())
+}
+
+// Snapshot copies a SQLite file, as it is at one instant, to a new one. It does
+// not hold up whoever is writing it.
+func Snapshot(ctx context.Context, from, to string) error {
+	return runOn(ctx, from, "VACUUM INTO ?", to)
+}
+
+// ForgetCodes takes the pairing and approval codes out of a snapshot of Chela's
+// database, with the replies that show them, and leaves no trace in the file.
+func ForgetCodes(ctx context.Context, snapshot string) error {
+	return runOn(ctx, snapshot, `
+		DELETE FROM outbox WHERE EXISTS (SELECT 1 FROM approvals WHERE instr(plain || markup, code));
+		DELETE FROM approvals;
+		UPDATE channels SET pairing_code = '', pairing_until = 0;
+		VACUUM`)
+}
+
+func runOn(ctx context.Context, path, script string, args ...any) error {
+	db, err := OpenForeign(path)
+	if err != nil {
+		return err
+	}
+	_, err = db.ExecContext(ctx, script, args...)
+	return errors.Join(err, db.Close())
+}
+
+// Verify reports why the file at path cannot serve as Chela's database.
+func Verify(path string) error {
+	s, err := open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.Read(func(tx *Tx) {
+		if verdict := scalar[string](tx, "PRAGMA quick_check(1)"); verdict != "ok" {
+			tx.Fail(fmt.Errorf("it is damaged (%.100q)", verdict))
+		}
+		tx.Groups()
+	}), s.Close())
+}
