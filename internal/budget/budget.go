@@ -52,16 +52,16 @@ func (m Meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 	expected := llm.Usage{Input: llm.EstimateRequest(req), Output: expectedOutput}
 	estimate := m.charge(expected)
 	var id int64
-	err := m.Store.WriteUnsynced(func(tx *store.Tx) {
-		day := tx.Day(call.Day)
-		if estimate > 0 {
+	if estimate > 0 {
+		err := m.Store.WriteUnsynced(func(tx *store.Tx) {
+			day := tx.Day(call.Day)
 			tx.Fail(m.check(call.Day, day, estimate))
+			m.add(tx, call.Day, day, estimate)
+			id = tx.AddCall(call, estimate)
+		})
+		if err != nil {
+			return llm.Message{}, err
 		}
-		m.add(tx, call.Day, day, estimate)
-		id = tx.AddCall(call, estimate)
-	})
-	if err != nil {
-		return llm.Message{}, err
 	}
 
 	started := false
@@ -82,6 +82,9 @@ func (m Meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 	}
 	// Should this fail, the estimate stands; the reply has been paid for either way.
 	_ = m.Store.WriteUnsynced(func(tx *store.Tx) {
+		if id == 0 {
+			id = tx.AddCall(call, 0)
+		}
 		m.add(tx, call.Day, tx.Day(call.Day), used.Charge-estimate)
 		tx.SetUsage(id, used)
 	})

@@ -82,18 +82,24 @@ func (h *Hub) Parse(typed string) (channel.Address, channel.Person, error) {
 // Options returns what a channel would be made from now.
 func (h *Hub) Options(kind channel.Kind) channel.Options {
 	settings := h.harness.Config.Current()
-	options := channel.Options{
-		Secrets: map[string]string{}, APIURL: settings.Channels[kind.Name].APIURL, Name: settings.Assistant.Name,
+	return channel.Options{
+		Secrets: h.secrets(kind), APIURL: settings.Channels[kind.Name].APIURL, Name: settings.Assistant.Name,
 		Dir: h.harness.Home.Path("channels", kind.Name), Log: h.harness.Log.With("channel", kind.Name),
 		Roster: roster{h.harness.Store, kind.Name},
 		HTTP:   h.harness.HTTP, Proxy: settings.Upstream.Proxy, Dial: settings.Upstream.Dial,
 	}
-	for _, secret := range kind.Secrets {
+}
+
+func (h *Hub) secrets(kind channel.Kind) map[string]string {
+	secrets := map[string]string{}
+	for i, secret := range kind.Secrets {
 		if value := cmp.Or(strings.TrimSpace(h.harness.Getenv(secret.Env)), h.harness.Auth.Key(secret.Name)); value != "" {
-			options.Secrets[secret.Name] = value
+			secrets[secret.Name] = value
+		} else if len(secrets) == 0 && !slices.ContainsFunc(kind.Secrets[i+1:], func(s channel.Secret) bool { return !s.Optional }) {
+			break // it has none that it needs, and every run asks
 		}
 	}
-	return options
+	return secrets
 }
 
 // Channel returns the named channel, as its secrets are now.
@@ -102,16 +108,17 @@ func (h *Hub) Channel(name string) (channel.Channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := h.Options(kind)
-	if len(options.Secrets) == 0 {
+	secrets := h.secrets(kind)
+	if len(secrets) == 0 {
 		return nil, fmt.Errorf("%s is %w; run chela channel add %[1]s", name, ErrNotSetUp)
 	}
-	from := []string{options.APIURL, options.Name}
+	settings := h.harness.Config.Current()
+	from := []string{settings.Channels[kind.Name].APIURL, settings.Assistant.Name}
 	for _, secret := range kind.Secrets {
-		if options.Secrets[secret.Name] == "" && !secret.Optional {
+		if secrets[secret.Name] == "" && !secret.Optional {
 			return nil, fmt.Errorf("%s is half set up: it lacks %s; run chela channel add %[1]s", name, cmp.Or(secret.Env, secret.Name))
 		}
-		from = append(from, options.Secrets[secret.Name])
+		from = append(from, secrets[secret.Name])
 	}
 
 	h.mu.Lock()
@@ -121,7 +128,7 @@ func (h *Hub) Channel(name string) (channel.Channel, error) {
 	} else if ok {
 		h.harness.Home.Wake() // the connection must move to the new one
 	}
-	c, err := kind.New(options)
+	c, err := kind.New(h.Options(kind))
 	if err != nil {
 		return nil, err
 	}

@@ -139,7 +139,8 @@ func (l *line) silentSince(started time.Time) time.Duration {
 
 // Store implements [channel.Inbox].
 func (l *line) Store(_ context.Context, batch channel.Batch) error {
-	return l.hub.harness.Store.Write(func(tx *store.Tx) {
+	// A lane may ask the model meanwhile, but the service hears nothing until this returns.
+	return l.hub.harness.Store.WriteAhead(func(tx *store.Tx) {
 		l.listener.Take(tx, l.name, batch)
 		if batch.Cursor != "" {
 			state := tx.Channel(l.name)

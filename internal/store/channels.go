@@ -45,5 +45,5 @@ func (tx *Tx) AddEvent(subject, text string) {
 // Events returns the latest events of a subject, or of all, the newest first.
 func (tx *Tx) Events(subject string, limit int) []Event {
 	return list(tx, func(e *Event) []any { return []any{millis{&e.At}, &e.Subject, &e.Text} },
-		"SELECT at, subject, text FROM events WHERE ?1 IN ('', subject) ORDER BY id DESC LIMIT ?2", subject, limit)
+		"SELECT at, subject, text FROM events WHERE ?1 IN ('', subject) ORDER BY id DESC LIMIT +?2", subject, limit)
 }

@@ -101,7 +101,7 @@ func (tx *Tx) AttachedChats() []channel.Address {
 
 // IgnoredChats returns the chats that are not attached, the latest to write first.
 func (tx *Tx) IgnoredChats(limit int) []Chat {
-	return tx.chats("WHERE folder = '' ORDER BY ignored_at DESC LIMIT ?", limit)
+	return tx.chats("WHERE folder = '' ORDER BY ignored_at DESC LIMIT +?", limit)
 }
 
 // maxIgnoredChats bounds what strangers can add to the database.
@@ -111,7 +111,7 @@ const maxIgnoredChats = 1000
 func (tx *Tx) SaveChat(c Chat) {
 	tx.exec("REPLACE INTO chats ("+chatColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", c.columns()...)
 	if c.Folder == "" {
-		tx.exec("DELETE FROM chats WHERE address IN (SELECT address FROM chats WHERE folder = '' ORDER BY ignored_at DESC LIMIT -1 OFFSET ?)", maxIgnoredChats)
+		tx.exec("DELETE FROM chats WHERE address IN (SELECT address FROM chats WHERE folder = '' ORDER BY ignored_at DESC LIMIT -1 OFFSET +?)", maxIgnoredChats)
 	}
 }
 

@@ -119,13 +119,13 @@ func (tx *Tx) LastMessageID() int64 {
 
 // PendingMessages returns the first of a lane's pending messages after an id.
 func (tx *Tx) PendingMessages(lane, after int64, limit int) []Message {
-	return tx.messages(openMessages+"state = 'pending' AND lane = ? AND id > ? ORDER BY id LIMIT ?", lane, after, limit)
+	return tx.messages(openMessages+"state = 'pending' AND lane = ? AND id > ? ORDER BY id LIMIT +?", lane, after, limit)
 }
 
 // ContextMessages returns the newest context between two ids, oldest first:
 // up to limit of people's messages, and as many of the assistant's own.
 func (tx *Tx) ContextMessages(lane, after, before int64, limit int) []Message {
-	const query = openMessages + "state = 'context' AND lane = ? AND id > ? AND id < ? AND (kind = 'person') = ? ORDER BY id DESC LIMIT ?"
+	const query = openMessages + "state = 'context' AND lane = ? AND id > ? AND id < ? AND (kind = 'person') = ? ORDER BY id DESC LIMIT +?"
 	all := slices.Concat(tx.messages(query, lane, after, before, true, limit), tx.messages(query, lane, after, before, false, limit))
 	slices.SortFunc(all, func(a, b Message) int { return int(a.ID - b.ID) })
 	return all
@@ -157,7 +157,7 @@ func (tx *Tx) SetAttempts(id int64, attempts int) {
 // RecentMessages returns the latest messages that people sent to a group's
 // chats, or to any, the newest first.
 func (tx *Tx) RecentMessages(folder string, limit int) []Message {
-	const received = "source IS NOT NULL ORDER BY id DESC LIMIT ?"
+	const received = "source IS NOT NULL ORDER BY id DESC LIMIT +?"
 	if folder == "" {
 		return tx.messages("FROM messages NOT INDEXED WHERE "+received, limit)
 	}
@@ -166,5 +166,5 @@ func (tx *Tx) RecentMessages(folder string, limit int) []Message {
 
 // LaneMessages returns a page of a lane's messages after an id.
 func (tx *Tx) LaneMessages(lane, after int64, limit int) []Message {
-	return tx.messages("FROM messages WHERE lane = ? AND id > ? ORDER BY id LIMIT ?", lane, after, limit)
+	return tx.messages("FROM messages WHERE lane = ? AND id > ? ORDER BY id LIMIT +?", lane, after, limit)
 }

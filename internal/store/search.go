@@ -19,7 +19,7 @@ const messageDocs = `SELECT m.id, g.id, m.sender_name, m.sent_at, iif(m.kind IN 
 // UnindexedMessages returns the first messages that are not yet in the index.
 // Those that nobody would search for have no text.
 func (tx *Tx) UnindexedMessages(limit int) []Doc {
-	return list(tx, (*Doc).columns, messageDocs+"WHERE m.id > (SELECT through FROM search_progress) ORDER BY m.id LIMIT ?", limit)
+	return list(tx, (*Doc).columns, messageDocs+"WHERE m.id > (SELECT through FROM search_progress) ORDER BY m.id LIMIT +?", limit)
 }
 
 // SetIndexed records the last message that is in the index.
@@ -34,8 +34,8 @@ func (tx *Tx) Index(doc int64, terms string) {
 // messages, and as many passages.
 func (tx *Tx) Match(query string, limit int) []int64 {
 	return append(
-		column[int64](tx, "SELECT rowid FROM search WHERE search MATCH ? AND rowid > 0 ORDER BY rowid DESC LIMIT ?", query, limit),
-		column[int64](tx, "SELECT rowid FROM search WHERE search MATCH ? AND rowid < 0 ORDER BY rowid LIMIT ?", query, limit)...)
+		column[int64](tx, "SELECT rowid FROM search WHERE search MATCH ? AND rowid > 0 ORDER BY rowid DESC LIMIT +?", query, limit),
+		column[int64](tx, "SELECT rowid FROM search WHERE search MATCH ? AND rowid < 0 ORDER BY rowid LIMIT +?", query, limit)...)
 }
 
 // Doc returns a document, provided that it is the group's and is not the very

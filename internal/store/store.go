@@ -14,7 +14,9 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -33,7 +35,13 @@ type Store struct {
 	mu         sync.Mutex
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
-	synced     bool // whether commits wait for the disk
+
+	// Commits only write to the log. Syncing it here, and not in SQLite, keeps
+	// the wait for the disk outside mu, and lets commits share one sync.
+	wal    *os.File
+	owed   atomic.Int64 // counts the commits that must reach the disk
+	syncMu sync.Mutex
+	synced int64 // how many of them have
 }
 
 // Open opens the database at path, making or upgrading it if need be.
@@ -57,30 +65,37 @@ func open(path string) (*Store, error) {
 	}
 	_, _ = sqlite.Fdatasync(true) // as durable as fsync and quicker, where the system has it
 
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=10000&_journal_mode=WAL&_foreign_keys=1&_synchronous=FULL&_pragma=fullfsync(1)"}
+	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=10000&_journal_mode=WAL&_foreign_keys=1&_synchronous=NORMAL&_pragma=fullfsync(1)"}
 	db, err := sql.Open("sqlite", dsn.String())
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, statements: map[string]*sql.Stmt{}, synced: true}
+	s := &Store{db: db, statements: map[string]*sql.Stmt{}}
 	if s.conn, err = db.Conn(context.Background()); err != nil {
 		db.Close()
 		return nil, err
 	}
-	if err := s.migrate(); err != nil {
+	if err := s.migrate(path); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Store) migrate() error {
+func (s *Store) migrate(path string) error {
 	names, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {
 		return err
 	}
 	version, err := Get(s, func(tx *Tx) int { return scalar[int](tx, "PRAGMA user_version") })
 	if err != nil {
+		return err
+	}
+	// That read made the log, beside the file that any link leads to.
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return err
+	}
+	if s.wal, err = os.OpenFile(path+"-wal", os.O_RDWR, 0); err != nil {
 		return err
 	}
 	if version > len(names) {
@@ -106,6 +121,7 @@ func (s *Store) Close() error {
 	for _, statement := range s.statements {
 		statement.Close()
 	}
+	s.wal.Close()
 	return errors.Join(s.conn.Close(), s.db.Close())
 }
 
@@ -124,40 +140,52 @@ func Get[T any](s *Store, read func(*Tx) T) (value T, err error) {
 	return value, err
 }
 
-// Write runs change as one transaction, which is on the disk when it returns.
-func (s *Store) Write(change func(*Tx)) error { return s.write(true, change) }
+// Write runs change as one transaction, which is on the disk before its
+// [Tx.After] functions run.
+func (s *Store) Write(change func(*Tx)) error {
+	tx := s.transact(change, true)
+	if tx.err == nil {
+		tx.err = s.Sync()
+	}
+	return tx.conclude()
+}
+
+// WriteAhead is [Store.Write], but runs the After functions while the disk is
+// still at work. Whatever they start must call [Store.Sync] before it does
+// anything that may not be repeated.
+func (s *Store) WriteAhead(change func(*Tx)) error {
+	if err := s.transact(change, true).conclude(); err != nil {
+		return err
+	}
+	return s.Sync()
+}
 
 // WriteUnsynced is [Store.Write] for bookkeeping that must outlive the process
 // but that a power cut may take. It reaches the disk with the next Write.
-func (s *Store) WriteUnsynced(change func(*Tx)) error { return s.write(false, change) }
+func (s *Store) WriteUnsynced(change func(*Tx)) error { return s.transact(change, false).conclude() }
 
-func (s *Store) write(synced bool, change func(*Tx)) error {
-	tx := &Tx{store: s}
-	if s.transact(tx, synced, change); tx.err != nil {
-		return tx.err
+// Sync returns when every commit so far, but the unsynced, is on the disk.
+func (s *Store) Sync() error {
+	needed := s.owed.Load()
+	s.syncMu.Lock()
+	defer s.syncMu.Unlock()
+	if s.synced >= needed {
+		return nil
 	}
-	for _, then := range tx.after {
-		then()
+	covered := s.owed.Load()
+	if err := syncData(s.wal); err != nil {
+		return err
 	}
+	s.synced = covered
 	return nil
 }
 
-func (s *Store) transact(tx *Tx, synced bool, change func(*Tx)) {
+func (s *Store) transact(change func(*Tx), durable bool) (tx *Tx) {
+	tx = &Tx{store: s}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if synced != s.synced {
-		// Preparing this pragma is what applies it, so it cannot be a cached statement.
-		pragma := "PRAGMA synchronous = NORMAL"
-		if synced {
-			pragma = "PRAGMA synchronous = FULL"
-		}
-		if _, tx.err = s.conn.ExecContext(context.Background(), pragma); tx.err != nil {
-			return
-		}
-		s.synced = synced
-	}
 	if tx.exec("BEGIN IMMEDIATE"); tx.err != nil {
-		return
+		return tx
 	}
 	committed := false
 	defer func() {
@@ -167,7 +195,10 @@ func (s *Store) transact(tx *Tx, synced bool, change func(*Tx)) {
 	}()
 	change(tx)
 	tx.exec("COMMIT")
-	committed = tx.err == nil
+	if committed = tx.err == nil; committed && durable {
+		s.owed.Add(1)
+	}
+	return tx
 }
 
 // IsDiskFull reports whether err, from the database or a file, may pass once

@@ -42,18 +42,24 @@ func TestAFailureTakesBackItsChangesAndHooks(t *testing.T) {
 	}
 }
 
-func TestOnlyUnsyncedWritesSkipTheDisk(t *testing.T) {
+func TestWhatIsOnTheDiskWhen(t *testing.T) {
 	s := openAt(t, filepath.Join(t.TempDir(), "db"))
-	const normal, full = 1, 2
-	for _, want := range []int{full, normal, full, normal, normal, full} {
-		write := map[int]func(func(*Tx)) error{full: s.Write, normal: s.WriteUnsynced}[want]
-		err := write(func(tx *Tx) {
-			if got := scalar[int](tx, "SELECT synchronous FROM pragma_synchronous"); got != want {
-				t.Errorf("synchronous is %d, want %d", got, want)
-			}
+	s.wal.Close() // so that every sync shows, by failing
+	for name, c := range map[string]struct {
+		write         func(func(*Tx)) error
+		syncs, hooked bool
+	}{
+		"Write":         {s.Write, true, false},
+		"WriteAhead":    {s.WriteAhead, true, true},
+		"WriteUnsynced": {s.WriteUnsynced, false, true},
+	} {
+		hooked := false
+		err := c.write(func(tx *Tx) {
+			tx.AddEvent("test", name)
+			tx.After(func() { hooked = true })
 		})
-		if err != nil {
-			t.Fatal(err)
+		if (err != nil) != c.syncs || hooked != c.hooked {
+			t.Errorf("%s: %v, and its hook ran: %v", name, err, hooked)
 		}
 	}
 }

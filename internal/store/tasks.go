@@ -90,7 +90,7 @@ const scheduled = "INDEXED BY tasks_due WHERE status = 'active' AND next_run > 0
 
 // DueTasks returns the first tasks that are due.
 func (tx *Tx) DueTasks(now time.Time, limit int) []Task {
-	return tx.tasks(scheduled+"AND next_run <= ? ORDER BY next_run LIMIT ?", at(now), limit)
+	return tx.tasks(scheduled+"AND next_run <= ? ORDER BY next_run LIMIT +?", at(now), limit)
 }
 
 // NextDue returns when the first task is due, or the zero time.
@@ -170,7 +170,7 @@ func (tx *Tx) IsTaskRunning(task string) bool {
 // folder or task means any.
 func (tx *Tx) RecentTaskRuns(folder, task string, limit int) []TaskRun {
 	if folder == "" && task == "" {
-		return tx.taskRuns("ORDER BY id DESC LIMIT ?", limit)
+		return tx.taskRuns("ORDER BY id DESC LIMIT +?", limit)
 	}
-	return tx.taskRuns("WHERE task IN (SELECT id FROM tasks WHERE ?1 IN ('', folder) AND ?2 IN ('', id)) ORDER BY due DESC LIMIT ?3", folder, task, limit)
+	return tx.taskRuns("WHERE task IN (SELECT id FROM tasks WHERE ?1 IN ('', folder) AND ?2 IN ('', id)) ORDER BY due DESC LIMIT +?3", folder, task, limit)
 }

@@ -46,6 +46,17 @@ func (tx *Tx) Try(change func()) error {
 // After runs then once the transaction has been committed.
 func (tx *Tx) After(then func()) { tx.after = append(tx.after, then) }
 
+func (tx *Tx) conclude() error {
+	if tx.err == nil {
+		for _, then := range tx.after {
+			then()
+		}
+	}
+	return tx.err
+}
+
+// prepare caches statements. They write LIMIT +?, since SQLite compiles one
+// again for every value of a bare LIMIT ?.
 func (tx *Tx) prepare(query string) *sql.Stmt {
 	if tx.err != nil {
 		return nil

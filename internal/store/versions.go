@@ -38,7 +38,7 @@ func (tx *Tx) VersionContent(id int64) ([]byte, bool) {
 // AddVersion records a version, and forgets all but the newest keep of its file.
 func (tx *Tx) AddVersion(v Version, content []byte, keep int) {
 	tx.exec("INSERT INTO versions (folder, name, at, stamp, deleted, content) VALUES (?, ?, ?, ?, ?, ?)", v.Folder, v.Name, at(time.Now()), v.Stamp, v.Deleted, content)
-	tx.exec("DELETE FROM versions WHERE id IN (SELECT id FROM versions WHERE folder = ? AND name = ? ORDER BY id DESC LIMIT -1 OFFSET ?)", v.Folder, v.Name, keep)
+	tx.exec("DELETE FROM versions WHERE id IN (SELECT id FROM versions WHERE folder = ? AND name = ? ORDER BY id DESC LIMIT -1 OFFSET +?)", v.Folder, v.Name, keep)
 }
 
 // SaveVersion changes a version's stamp and whether it was undone.
