@@ -250,7 +250,8 @@ func (n *nanoClaw) addMessages(ctx context.Context) error {
 // addMessage stores a message as one that is owed nothing, and reports whether it is new.
 func (n *nanoClaw) addMessage(tx *store.Tx, r row) bool {
 	// Not the channel's own key: with another bot, Telegram counts from 1 again.
-	source := "nanoclaw " + r["chat_jid"] + " " + r["id"]
+	// The time comes first so that the index grows at one place, which is far quicker.
+	source := "nanoclaw " + r["timestamp"] + " " + r["chat_jid"] + " " + r["id"]
 	if n.dryRun {
 		_, known := tx.MessageFrom(source)
 		return !known
