@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"chela/internal/config"
+	"chela/internal/web"
+)
+
+const defaultListen = "127.0.0.1:8787"
+
+func (a *app) webCommand() *cobra.Command {
+	var listen, public string
+	cmd := a.command("web", "Switch the web page on, and print a link that logs in once", cobra.NoArgs, func(context.Context, []string) error {
+		if err := a.setPublicURL(public); err != nil {
+			return err
+		}
+		if err := a.switchWebOn(listen); err != nil {
+			return err
+		}
+		link, err := web.OpenAccess(a.Home).Grant(web.Credential{Kind: web.Link})
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.Stderr, "Open this link within %.0f minutes. It works once, and makes that browser an owner.\n", web.LinkLifetime.Minutes())
+		return a.say("%s/login#%s", a.webURL(), link) // a browser sends no fragment to anyone
+	})
+	cmd.Flags().StringVar(&listen, "listen", "", "listen on `HOST:PORT` (at first "+defaultListen+")")
+	cmd.Flags().StringVar(&public, "url", "", "the `URL` under which your proxy offers the page, or none")
+	cmd.AddCommand(
+		a.grantCommand("token FOLDER", "Print a new token for a group's HTTP API", web.Token, "/api/groups/%s/messages"),
+		a.grantCommand("hook FOLDER", "Print a new secret for a group's webhook", web.Hook, "/hooks/%s"),
+		a.jsonFlag(a.command("list", "Show the logins, tokens and webhooks", cobra.NoArgs, a.listCredentials)),
+		a.command("revoke ID", "End a login, token or webhook", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+			if err := web.OpenAccess(a.Home).Revoke(args[0]); err != nil {
+				return err
+			}
+			a.Home.Wake()
+			return a.say("%s is revoked.", args[0])
+		}))
+	return cmd
+}
+
+func (a *app) setPublicURL(typed string) error {
+	switch u, err := url.Parse(strings.ToLower(strings.TrimSuffix(typed, "/"))); {
+	case typed == "":
+		return nil
+	case typed == "none":
+		return web.OpenAccess(a.Home).SetURL("")
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.String() != u.Scheme+"://"+u.Host:
+		return errors.New("--url must be an address without a path, such as https://chela.example.org")
+	default:
+		return web.OpenAccess(a.Home).SetURL(u.String())
+	}
+}
+
+// switchWebOn keeps the address that is set, unless it is given another.
+func (a *app) switchWebOn(listen string) error {
+	if listen != "" || a.Config.Current().Web.Listen == "" {
+		if err := config.Set(a.Home, "web.listen", cmp.Or(listen, defaultListen)); err != nil {
+			return err
+		}
+	}
+	if a.Home.Wake(); !a.Home.Serving() {
+		a.warn("nothing answers there until chela serve runs")
+	}
+	return nil
+}
+
+func (a *app) webURL() string {
+	host, port, _ := net.SplitHostPort(a.Config.Current().Web.Listen) // the settings are checked
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return cmp.Or(web.OpenAccess(a.Home).URL(), "http://"+net.JoinHostPort(host, port))
+}
+
+func (a *app) grantCommand(use, short string, kind web.Kind, path string) *cobra.Command {
+	return a.command(use, short, cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+		group, err := a.Group(args[0])
+		if err != nil {
+			return err
+		}
+		secret, err := web.OpenAccess(a.Home).Grant(web.Credential{Kind: kind, Folder: group.Folder, GroupID: group.ID})
+		if err == nil {
+			err = a.switchWebOn("")
+		}
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.Stderr, "POST to %s with this as the bearer token. It is not shown again.\n", a.webURL()+fmt.Sprintf(path, group.Folder))
+		return a.say("%s", secret)
+	})
+}
+
+func (a *app) listCredentials(context.Context, []string) error {
+	all, err := web.OpenAccess(a.Home).List()
+	if err != nil {
+		return err
+	}
+	var lines []string
+	for _, c := range all {
+		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s  %-7s  %s  %s", c.ID, c.Kind, c.Created.In(a.Config.Current().Zone).Format("2006-01-02 15:04"), c.Folder)))
+	}
+	return a.report(all, cmp.Or(strings.Join(lines, "\n"), "Nobody can come in by the web; chela web prints a link."))
+}
