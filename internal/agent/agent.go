@@ -33,6 +33,7 @@ type Conversation interface {
 func Run(ctx context.Context, c Conversation, emit func(Event)) (llm.Message, error) {
 	var progress progress
 	for range MaxSteps {
+		emit(Event{Type: Asking})
 		reply, tools, err := c.Ask(ctx, func(d llm.Delta) { emit(Event{Type: Writing, Delta: d}) })
 		if err != nil {
 			return llm.Message{}, err
@@ -72,6 +73,7 @@ type EventType int
 // The kinds of event.
 const (
 	Writing EventType = iota
+	Asking            // a step begins; all that came before it is recorded
 	Replied
 	CallStarted
 	CallEnded

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -23,26 +25,19 @@ import (
 const maxPrompt = 4 << 20
 
 type chatFlags struct {
-	prompt, folder, dir, model, thinking, session string
-	tools, files                                  []string
-	resume, unstored                              bool
+	prompt, mode, folder, dir, theme string
+	provider, model, thinking        string
+	tools, excluded, files           []string
+
+	session, sessionID, sessionDir, fork, name string
+	resume, unstored                           bool
 }
 
 func (a *app) chatCommand() *cobra.Command {
 	var f chatFlags
 	var cmd *cobra.Command
 	cmd = a.command("chela", "Chela is a personal assistant that you reach by chat, and that works in a sandbox.\nWith no command, it chats with you here.", nil,
-		func(ctx context.Context, _ []string) error {
-			c, err := a.newConversation(ctx, f, cmd.Flags().Changed("print"))
-			if err != nil {
-				return err
-			}
-			defer c.closeSession()
-			if c.oneShot {
-				return c.answerOnce(ctx, f.prompt)
-			}
-			return c.converse(ctx)
-		})
+		func(ctx context.Context, _ []string) error { return a.chat(ctx, f, cmd.Flags().Changed("print")) })
 	flags := groupFlag(cmd, &f.folder, home.Main).Flags()
 	flags.StringVarP(&f.prompt, "print", "p", "", "answer `TEXT` in a new session and exit; - reads standard input")
 	flags.BoolVarP(&f.resume, "continue", "c", false, "go on with the latest session of the terminal")
@@ -53,8 +48,61 @@ func (a *app) chatCommand() *cobra.Command {
 	flags.StringVar(&f.thinking, "thinking", "", "think at this `LEVEL`, from off to max")
 	flags.StringSliceVar(&f.tools, "tools", nil, "offer only these tools")
 	flags.StringArrayVar(&f.files, "file", nil, "attach this `FILE` to the first message")
-	cmd.MarkFlagsMutuallyExclusive("continue", "session", "no-session")
+	flags.StringSliceVar(&f.excluded, "exclude-tools", nil, "do not offer these tools")
+	flags.StringVar(&f.provider, "provider", "", "take the model from this `PROVIDER`")
+	flags.StringVar(&f.mode, "mode", modeText, "text; json, for the events of -p; or rpc, for commands on standard input")
+	flags.StringVar(&f.sessionID, "session-id", "", "go on with the session that has exactly this `ID`, or start it")
+	flags.StringVar(&f.sessionDir, "session-dir", "", "keep sessions in `DIR`")
+	flags.StringVar(&f.fork, "fork", "", "go on in a copy of the session that has this `ID` or path")
+	flags.StringVar(&f.name, "name", "", "give the session this `NAME`")
+	flags.StringVar(&f.theme, "theme", "", "colour the terminal with the theme `NAME`")
+	cmd.MarkFlagsMutuallyExclusive("continue", "session", "session-id", "fork", "no-session")
 	return cmd
+}
+
+func (f *chatFlags) check(oneShot bool) (err error) {
+	const idCharacters = "abcdefghijklmnopqrstuvwxyz0123456789.-"
+	switch {
+	case f.mode != modeText && f.mode != modeJSON && f.mode != modeRPC:
+		return errors.New("--mode must be text, json or rpc")
+	case f.mode == modeJSON && !oneShot:
+		return errors.New("--mode json needs -p")
+	case f.mode == modeRPC && (oneShot || f.files != nil):
+		return errors.New("--mode rpc takes its messages on standard input, not from -p or --file")
+	case strings.Trim(strings.ToLower(f.sessionID), idCharacters) != "":
+		return errors.New("--session-id may have only letters, digits, dots and hyphens")
+	case f.sessionDir != "":
+		f.sessionDir, err = filepath.Abs(f.sessionDir)
+	}
+	return err
+}
+
+func (a *app) chat(ctx context.Context, f chatFlags, oneShot bool) (err error) {
+	if err := f.check(oneShot); err != nil {
+		return usageError{err}
+	}
+	var protocol *os.File
+	if f.mode != modeText {
+		if protocol, err = a.takeStdout(); err != nil {
+			return err
+		}
+	}
+	c, err := a.newConversation(ctx, f, oneShot)
+	if err != nil {
+		return err
+	}
+	defer c.closeSession()
+	switch err := c.resumeSession(ctx); {
+	case err != nil:
+		return err
+	case f.mode == modeRPC:
+		return c.serveRPC(ctx, protocol)
+	case f.mode == modeJSON:
+		return c.answerInEvents(ctx, protocol)
+	case oneShot:
+		return c.answerOnce(ctx, f.prompt)
+	}
+	return c.converse(ctx)
 }
 
 func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*conversation, error) {
@@ -64,13 +112,16 @@ func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*
 	}
 	c := &conversation{app: a, flags: f, oneShot: oneShot, files: f.files, woken: make(chan struct{}, 1)}
 	c.request = harness.Request{
-		Caller: harness.Caller{Folder: group.Folder, Origin: store.Local, Tools: f.tools},
-		Model:  f.model, Thinking: llm.Level(f.thinking), Emit: c.follow, Show: c.keepQuestion,
+		Caller:   harness.Caller{Folder: group.Folder, Origin: store.Local},
+		Thinking: llm.Level(f.thinking), Emit: c.follow, Show: c.keepQuestion,
 	}
 	if err := config.CheckLevel(c.request.Thinking); err != nil {
 		return nil, usageError{fmt.Errorf("--thinking: %w", err)}
 	}
-	if err := a.checkTools(group.Folder, f.tools); err != nil {
+	if c.request.Model, err = a.modelOf(ctx, f); err != nil {
+		return nil, err
+	}
+	if c.request.Caller.Tools, err = a.narrowTools(group.Folder, f); err != nil {
 		return nil, err
 	}
 	if f.dir != "" {
@@ -83,8 +134,11 @@ func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*
 		}
 		c.request.Caller.Project = project.Source
 	}
-	if f.model == "" && a.ModelName(group.Model) == "" {
-		if oneShot || !isTerminal(a.Stdin) {
+	if err := c.useTheme(f.theme); err != nil {
+		return nil, err
+	}
+	if c.request.Model == "" && a.ModelName(group.Model) == "" {
+		if oneShot || f.mode == modeRPC || !isTerminal(a.Stdin) {
 			return nil, provider.ErrNoModel
 		}
 		if err := a.setUpModel(ctx); err != nil {
@@ -94,21 +148,40 @@ func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*
 	return c, c.openSession(false)
 }
 
-func (a *app) checkTools(folder string, names []string) error {
-	if len(names) == 0 {
-		return nil
+// narrowTools returns the tools that the flags leave, or nil for all.
+func (a *app) narrowTools(folder string, f chatFlags) ([]string, error) {
+	if len(f.tools)+len(f.excluded) == 0 {
+		return f.tools, nil
 	}
 	known, err := a.ToolNames(folder)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, name := range names {
-		_, serverTool := mcp.Split(a.MCP.Granted(folder, a.Log), name)
-		if !slices.Contains(known, name) && serverTool == "" {
-			return usageError{fmt.Errorf("%s has no tool %q; it has %s", folder, name, strings.Join(known, ", "))}
+	for _, name := range slices.Concat(f.tools, f.excluded) {
+		if !slices.Contains(known, name) {
+			return nil, usageError{fmt.Errorf("%s has no tool %q; it has %s", folder, name, strings.Join(known, ", "))}
 		}
 	}
-	return nil
+	return slices.DeleteFunc(known, func(name string) bool {
+		return slices.Contains(f.excluded, name) || f.tools != nil && !slices.Contains(f.tools, name)
+	}), nil
+}
+
+// modelOf returns the model that the flags name, as provider/id. As in Pi, they
+// may give the two parts separately, or only one that a known model has.
+func (a *app) modelOf(ctx context.Context, f chatFlags) (string, error) {
+	switch {
+	case f.provider != "" && f.model != "":
+		return f.provider + "/" + strings.TrimPrefix(f.model, f.provider+"/"), nil
+	case f.provider == "" && (f.model == "" || strings.Contains(f.model, "/")):
+		return f.model, nil
+	}
+	for _, m := range a.Models(ctx) {
+		if m.Provider == f.provider || m.ID == f.model {
+			return m.String(), nil
+		}
+	}
+	return "", fmt.Errorf("no model that is set up matches %q; give --model as provider/id", f.provider+f.model)
 }
 
 func (c *conversation) answerOnce(ctx context.Context, prompt string) error {

@@ -14,11 +14,13 @@ import (
 	"time"
 
 	"chela/internal/assistant"
+	"chela/internal/clip"
 	"chela/internal/harness"
 	"chela/internal/llm"
 	"chela/internal/media"
 	"chela/internal/outbox"
-	"chela/internal/session"
+	"chela/internal/resource"
+	"chela/internal/rpc"
 	"chela/internal/worker"
 )
 
@@ -30,8 +32,10 @@ type conversation struct {
 	flags   chatFlags
 	oneShot bool // only the answer goes to standard output
 	request harness.Request
-	files   []string   // to attach to the next message
-	asked   []question // by the last run
+	files   []string        // to attach to the next message
+	asked   []question      // by the last run
+	styles  resource.Styles // zero where there is no colour
+	events  *rpc.Events     // with --mode json
 	display
 
 	mu    sync.Mutex
@@ -57,7 +61,7 @@ func (c *conversation) converse(ctx context.Context) error {
 			return nil
 		}
 		if err := c.handle(ctx, line); err != nil {
-			c.warn(err.Error())
+			c.styled(c.styles.Error, "chela: "+err.Error())
 			failed = errSilent
 		}
 		switch {
@@ -73,7 +77,7 @@ func (c *conversation) converse(ctx context.Context) error {
 
 func (c *conversation) greet() {
 	group, _ := c.Group(c.request.Caller.Folder) // it was there a moment ago
-	greeting := fmt.Sprintf("%s, in %s, on %s.", c.Config.Current().Assistant.Name, group.Folder, c.ModelName(cmp.Or(c.flags.model, group.Model)))
+	greeting := fmt.Sprintf("%s, in %s, on %s.", c.Config.Current().Assistant.Name, group.Folder, c.ModelName(cmp.Or(c.request.Model, group.Model)))
 	if len(c.request.Session.Messages()) > 0 {
 		greeting += " This goes on from last time; /new starts afresh."
 	}
@@ -142,6 +146,10 @@ func (c *conversation) dispatch(ctx context.Context, text string) error {
 	name, arg := assistant.ParseCommand(text)
 	switch name {
 	case "":
+		text, _, err := c.Expand(c.request.Caller, text)
+		if err != nil {
+			return err
+		}
 		input, err := c.withFiles(ctx, text)
 		if err != nil {
 			return err
@@ -165,8 +173,14 @@ func (c *conversation) dispatch(ctx context.Context, text string) error {
 		err = c.openSession(true)
 	case name == "model" && arg != "":
 		c.request.Model, c.request.Thinking = "", "" // or the flags would outrank it
+		if model, level, choiceErr := c.Choice(ctx, c.request); choiceErr == nil {
+			err = c.request.Session.Use(model, level) // or the session would, once resumed
+		}
 	case name == "help":
 		answer += "\n- /attach FILE: send a file with the next message\n- /quit: leave"
+		for _, command := range c.Commands(c.request.Caller) {
+			answer += "\n- /" + strings.TrimSpace(command.Name+" "+command.Hint) + ": " + clip.Line(command.Description, 80)
+		}
 	}
 	return cmp.Or(err, c.say("%s", answer))
 }
@@ -174,7 +188,14 @@ func (c *conversation) dispatch(ctx context.Context, text string) error {
 func (c *conversation) run(ctx context.Context, input *harness.Input) error {
 	q := c.request
 	q.Input = input
+	if c.events != nil {
+		c.events.Begin(ctx, c.Harness, q)
+	}
 	reply, err := c.RunLocal(ctx, q, assistant.Local{Say: c.showSent, Wake: c.wake})
+	if c.events != nil {
+		c.events.End(err)
+		return err
+	}
 	switch {
 	case err != nil:
 		return err
@@ -218,53 +239,4 @@ func (c *conversation) withFiles(ctx context.Context, text string) (*harness.Inp
 		text, images = text+"\n"+taken.Element, append(images, taken.Image...)
 	}
 	return &harness.Input{Content: append(llm.Text(text), images...)}, nil
-}
-
-// openSession opens the session that the flags ask for, or a fresh one.
-func (c *conversation) openSession(fresh bool) (err error) {
-	if c.flags.unstored {
-		c.request.Session = session.InMemory()
-		return nil
-	}
-	folder, dir := c.request.Caller.Folder, cmp.Or(c.request.Caller.Project, harness.GroupDir)
-	unused := filepath.Join(c.Home.Sessions(folder), session.NewName())
-	path, usual := unused, false
-	switch {
-	case c.flags.session != "" && !fresh:
-		path, err = c.findSession(folder, c.flags.session)
-	case c.flags.resume && !fresh:
-		path, err = c.latestSession(folder, dir)
-	case !c.oneShot && c.request.Caller.Project == "":
-		path, err = c.TerminalSession(folder, fresh)
-		path, usual = filepath.Join(c.Home.Sessions(folder), path), true
-	}
-	if err != nil {
-		return err
-	}
-	c.request.Session, err = session.Open(cmp.Or(path, unused), dir)
-	if usual && (errors.Is(err, session.ErrBusy) || errors.Is(err, session.ErrNotSession)) {
-		c.aside(fmt.Sprintf("This is a separate conversation, because %v.", err))
-		c.request.Session, err = session.Open(unused, dir)
-	}
-	return err
-}
-
-// latestSession returns the newest session that the terminal had in dir, or "".
-func (c *conversation) latestSession(folder, dir string) (string, error) {
-	files, err := session.List(c.Home.Sessions(folder))
-	for _, f := range files {
-		if s, err := session.Peek(f.Path); err == nil && s.Dir() == dir && s.State().Inputs == nil {
-			return f.Path, nil
-		}
-	}
-	return "", err
-}
-
-func (c *conversation) closeSession() {
-	if c.request.Session == nil {
-		return
-	}
-	if err := c.request.Session.Close(); err != nil {
-		c.warn(err.Error())
-	}
 }

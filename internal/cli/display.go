@@ -40,14 +40,14 @@ func (c *conversation) follow(e agent.Event) {
 		c.stream(c.filter.Flush())
 		c.endLine()
 	case e.Type == agent.CallStarted:
-		c.aside("● " + e.Call.Name + " " + summarise(e.Call.Arguments))
+		c.styled(c.styles.Tool, "● "+e.Call.Name+" "+summarise(e.Call.Arguments))
 	case e.Type == agent.CallEnded:
 		text := strings.TrimSpace(e.Message.Content.Text())
 		if lines := strings.Count(text, "\n"); lines > 0 && !e.Message.IsError {
 			first, _, _ := strings.Cut(text, "\n")
 			text = fmt.Sprintf("%s (+%d lines)", clip.Line(first, 80), lines)
 		}
-		c.aside("  └ " + clip.Line(cmp.Or(text, "done"), 200))
+		c.styled(c.styles.Tool, "  └ "+clip.Line(cmp.Or(text, "done"), 200))
 	}
 }
 
@@ -74,15 +74,30 @@ func (c *conversation) endLine() {
 }
 
 // aside shows something that is not the answer.
-func (c *conversation) aside(text string) {
+func (c *conversation) aside(text string) { c.styled(c.styles.Aside, text) }
+
+func (c *conversation) styled(style, text string) {
 	c.endLine()
 	if text == "" {
 		return
 	}
-	if text = clip.Printable(text); isTerminal(c.Stderr) && c.Env.Getenv("NO_COLOR") == "" {
-		text = "\x1b[2m" + text + "\x1b[0m"
+	if text = clip.Printable(text); style != "" {
+		text = "\x1b[" + style + "m" + text + "\x1b[0m"
 	}
 	fmt.Fprintln(c.Stderr, text)
+}
+
+// useTheme loads the theme, if there is colour or it was asked for by name.
+func (c *conversation) useTheme(name string) error {
+	colour := isTerminal(c.Stderr) && c.Env.Getenv("NO_COLOR") == ""
+	if !colour && name == "" {
+		return nil
+	}
+	styles, err := c.Loaded(c.request.Caller).Theme(cmp.Or(name, "default"))
+	if colour {
+		c.styles = styles
+	}
+	return err
 }
 
 // printAnswer leaves the answer as it is for a pipe, which no escape can harm.
@@ -94,8 +109,7 @@ func (c *conversation) printAnswer(answer string) error {
 	return err
 }
 
-// showSent is send_message at the terminal. Files are copied out of the
-// sandbox's reach, so that what the owner opens is what was sent.
+// showSent is send_message at the terminal.
 func (c *conversation) showSent(text string, files []channel.File) error {
 	if c.sent = true; c.oneShot {
 		c.aside(text)
@@ -103,15 +117,25 @@ func (c *conversation) showSent(text string, files []channel.File) error {
 		c.stream(text)
 		c.endLine()
 	}
+	paths, err := c.keepSent(files)
+	for _, path := range paths {
+		c.aside("File: " + path)
+	}
+	return err
+}
+
+// keepSent copies files out of the sandbox's reach, so that what the owner
+// opens is what was sent.
+func (c *conversation) keepSent(files []channel.File) (paths []string, err error) {
 	dir := c.Home.Path("sent", time.Now().Format("2006-01-02-150405.000"))
 	for _, file := range files {
 		path := filepath.Join(dir, filepath.Base(file.Name))
 		if err := cmp.Or(os.MkdirAll(dir, 0o700), os.WriteFile(path, file.Data, 0o600)); err != nil {
-			return err
+			return paths, err
 		}
-		c.aside("File: " + path)
+		paths = append(paths, path)
 	}
-	return nil
+	return paths, nil
 }
 
 // A question is a request for approval that the owner has yet to answer.
