@@ -148,23 +148,31 @@ func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*
 	return c, c.openSession(false)
 }
 
-// narrowTools returns the tools that the flags leave, or nil for all.
-func (a *app) narrowTools(folder string, f chatFlags) ([]string, error) {
-	if len(f.tools)+len(f.excluded) == 0 {
-		return f.tools, nil
+func (a *app) checkTools(folder string, names []string) error {
+	if len(names) == 0 {
+		return nil
 	}
 	known, err := a.ToolNames(folder)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, name := range slices.Concat(f.tools, f.excluded) {
+	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return nil, usageError{fmt.Errorf("%s has no tool %q; it has %s", folder, name, strings.Join(known, ", "))}
+			return usageError{fmt.Errorf("%s has no tool %q; it has %s", folder, name, strings.Join(known, ", "))}
 		}
 	}
-	return slices.DeleteFunc(known, func(name string) bool {
-		return slices.Contains(f.excluded, name) || f.tools != nil && !slices.Contains(f.tools, name)
-	}), nil
+	return nil
+}
+
+// narrowTools returns the tools that the flags leave, or nil for all.
+func (a *app) narrowTools(folder string, f chatFlags) (tools []string, err error) {
+	if err := a.checkTools(folder, slices.Concat(f.tools, f.excluded)); err != nil {
+		return nil, err
+	}
+	if tools = slices.Clone(f.tools); tools == nil && len(f.excluded) > 0 {
+		tools, err = a.ToolNames(folder)
+	}
+	return slices.DeleteFunc(tools, func(name string) bool { return slices.Contains(f.excluded, name) }), err
 }
 
 // modelOf returns the model that the flags name, as provider/id. As in Pi, they

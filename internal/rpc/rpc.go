@@ -40,8 +40,9 @@ type server struct {
 	ctx     context.Context // ends when the client has gone
 	out     *output
 	workers sync.WaitGroup
+	turn    sync.Mutex // held for the whole of a command, also while it waits
 
-	mu        sync.Mutex // held while a command is handled
+	mu        sync.Mutex // guards what follows
 	request   harness.Request
 	events    *Events
 	name      string // of the session
@@ -67,6 +68,8 @@ func Serve(ctx context.Context, a *assistant.Assistant, in *bufio.Reader, out io
 	go func() { leave(s.read(in)) }()
 	<-ctx.Done()
 
+	s.turn.Lock()
+	defer s.turn.Unlock()
 	s.mu.Lock()
 	s.stop()
 	s.mu.Unlock()
@@ -82,7 +85,7 @@ func (s *server) read(in *bufio.Reader) error {
 	handlers := s.handlers()
 	for {
 		var c command
-		line, err := readLine(in, maxLine)
+		line, err := readLine(in, MaxLine)
 		if err == nil {
 			c, err = parseCommand(line)
 		} else if !errors.Is(err, errTooLong) {
@@ -106,6 +109,8 @@ type handler func(command) (any, error)
 var errNotNow = errors.New("no response yet")
 
 func (s *server) handle(c command, handle handler) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
@@ -162,7 +167,7 @@ func (s *server) hello(command) (any, error) {
 	}
 	return object{"name": "chela", "version": version, "protocol": "pi/0.82.0", "capabilities": object{
 		"commands":     slices.Sorted(maps.Keys(s.handlers())),
-		"maxLineBytes": maxLine,
+		"maxLineBytes": MaxLine,
 		"alwaysOn":     []string{"auto_compaction", "auto_retry"},
 	}}, nil
 }

@@ -13,10 +13,10 @@ import (
 	"chela/internal/llm"
 )
 
-// maxLine leaves room for a prompt with several images.
-const maxLine = 32 << 20
+// MaxLine is the most bytes in a command. It leaves room for several images.
+const MaxLine = 32 << 20
 
-var errTooLong = fmt.Errorf("the line is longer than %d MiB; send less at once", maxLine>>20)
+var errTooLong = fmt.Errorf("the line is longer than %d MiB; send less at once", MaxLine>>20)
 
 // readLine returns the next line without its end. It skips one that is longer
 // than limit without keeping it, and returns errTooLong.

@@ -1,0 +1,206 @@
+package chela
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"chela/internal/llm"
+	"chela/internal/rpc"
+	"chela/internal/worker"
+)
+
+const (
+	maxStderr = 64 << 10
+	stopTime  = 5 * time.Second // between SIGTERM and SIGKILL
+	// uiResponse has the id of the dialog that it answers, and gets no response.
+	uiResponse = "extension_ui_response"
+)
+
+// A process is one life of a worker.
+type process struct {
+	alive     context.Context // its cause says how it ended
+	terminate context.CancelFunc
+	input     io.Writer
+
+	mu      sync.Mutex
+	lastID  int
+	waiting map[int]waiter
+}
+
+// A waiter is a call that has not returned.
+type waiter struct {
+	done     chan record
+	untilEnd bool // of the run that it starts
+}
+
+// A record is a line from the worker.
+type record struct {
+	ID       any
+	Type     string
+	Error    string
+	Data     json.RawMessage
+	Messages []llm.Message
+}
+
+func startProcess(w Worker, args []string, stderr *tail) (*process, error) {
+	ctx, terminate := context.WithCancel(context.Background())
+	cmd := exec.CommandContext(ctx, w.Binary, args...)
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = w.environment(), stderr, stopTime
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	stdin, inErr := cmd.StdinPipe()
+	stdout, outErr := cmd.StdoutPipe()
+	err := cmp.Or(inErr, outErr)
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		terminate()
+		return nil, err
+	}
+	alive, exited := context.WithCancelCause(context.Background())
+	p := &process{alive: alive, terminate: terminate, input: stdin, waiting: map[int]waiter{}}
+	go func() {
+		p.read(stdout, w.OnEvent)
+		terminate()
+		_ = cmd.Wait() // its state says more
+		exited(fmt.Errorf("%w (%v): %s", ErrWorkerExited, cmd.ProcessState, strings.TrimSpace(stderr.String())))
+	}()
+	return p, nil
+}
+
+func (p *process) stop() {
+	p.terminate()
+	<-p.alive.Done()
+}
+
+// read returns when the worker's output ends, or is not the protocol.
+func (p *process) read(stdout io.Reader, onEvent func(string, json.RawMessage)) {
+	var run waiter // for the run that is under way
+	var end record
+	for lines := json.NewDecoder(stdout); ; {
+		var line json.RawMessage
+		var r record
+		if lines.Decode(&line) != nil || json.Unmarshal(line, &r) != nil {
+			return
+		}
+		if r.Type != "response" && onEvent != nil {
+			onEvent(r.Type, line)
+		}
+		switch id, _ := r.ID.(float64); r.Type {
+		case "response":
+			if w := p.take(int(id)); w.untilEnd && r.Error == "" {
+				run = w
+			} else if w.done != nil {
+				w.done <- r
+			}
+		case "agent_end":
+			end = r
+		case "agent_settled":
+			if run.done != nil {
+				run.done <- end
+			}
+			run = waiter{}
+		}
+	}
+}
+
+func (p *process) take(id int) waiter {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer delete(p.waiting, id)
+	return p.waiting[id]
+}
+
+func (p *process) exchange(ctx context.Context, command string, arguments map[string]any, untilEnd bool) (record, error) {
+	w := waiter{make(chan record, 1), untilEnd}
+	p.mu.Lock()
+	p.lastID++
+	id := p.lastID
+	p.waiting[id] = w
+	p.mu.Unlock()
+	defer p.take(id)
+
+	fields := map[string]any{"id": id}
+	maps.Copy(fields, arguments)
+	if fields["type"] = command; command != uiResponse {
+		fields["id"] = id
+	}
+	line, err := json.Marshal(fields)
+	if err == nil {
+		err = p.send(ctx, line)
+	}
+	if err != nil || command == uiResponse {
+		return record{}, err
+	}
+	select {
+	case r := <-w.done:
+		if r.Error != "" {
+			return r, fmt.Errorf("%s: %s", command, r.Error)
+		}
+		return r, nil
+	case <-p.alive.Done():
+		return record{}, context.Cause(p.alive)
+	case <-ctx.Done():
+		return record{}, context.Cause(ctx)
+	}
+}
+
+// send stops a worker that has still not taken the line a while after ctx has
+// ended, since its input would be left in the middle of one.
+func (p *process) send(ctx context.Context, line []byte) error {
+	if len(line) > rpc.MaxLine {
+		return fmt.Errorf("the command is larger than %d MiB", rpc.MaxLine>>20)
+	} else if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	patience, release := worker.Linger(ctx, stopTime, nil)
+	defer release()
+	defer context.AfterFunc(patience, p.terminate)()
+	if _, err := p.input.Write(append(line, '\n')); err != nil { // a file's writes do not interleave
+		p.stop()
+		return context.Cause(p.alive)
+	}
+	return nil
+}
+
+func (p *process) call(ctx context.Context, command string, arguments map[string]any) (json.RawMessage, error) {
+	r, err := p.exchange(ctx, command, arguments, false)
+	return r.Data, err
+}
+
+func (p *process) ask(ctx context.Context, command string, answer any) error {
+	data, err := p.call(ctx, command, nil)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, answer)
+}
+
+// A tail keeps the end of what is written to it.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, p...)
+	t.text = t.text[max(0, len(t.text)-maxStderr):]
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.text)
+}
