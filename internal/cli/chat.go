@@ -157,7 +157,8 @@ func (a *app) checkTools(folder string, names []string) error {
 		return err
 	}
 	for _, name := range names {
-		if !slices.Contains(known, name) {
+		_, serverTool := mcp.Split(a.MCP.Granted(folder, a.Log), name)
+		if !slices.Contains(known, name) && serverTool == "" {
 			return usageError{fmt.Errorf("%s has no tool %q; it has %s", folder, name, strings.Join(known, ", "))}
 		}
 	}
