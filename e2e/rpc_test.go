@@ -187,7 +187,7 @@ func TestRPCGoesOnAfterBadInput(t *testing.T) {
 			w.want(c.ask(line), `"success":false`, want)
 		}
 		w.want(c.ask("{\"type\": \"hello\"}\r"), `"version"`, `"get_state"`)
-		w.script(model.Reply{Status: 401, Error: "bad key " + apiKey})
+		w.script(model.Reply{Status: 400, Error: "bad key " + apiKey})
 		w.want(c.prompt("one"), `"stopReason":"error"`, "bad key")
 		w.script(model.Reply{Text: "void", Cut: true}, says("<b>second try"))
 		w.want(c.prompt("two\u2028lines"), `"auto_retry_start"`, `"success":true,"type":"auto_retry_end"`)
@@ -226,6 +226,19 @@ func TestRPCApprovalsAndSignals(t *testing.T) {
 	if _ = c.cmd.Wait(); c.cmd.ProcessState.ExitCode() != 143 {
 		t.Errorf("it ended with %v", c.cmd.ProcessState)
 	}
+}
+
+func TestRPCTellsOfAutomaticCompaction(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.configure(`{"providers": {"anthropic": {"models": [{"id": "claude-sonnet-5-6", "context_window": 16000}]}}}`)
+	c := w.rpc()
+	var events string
+	for range 6 {
+		events += c.prompt(strings.Repeat("word ", 2000))
+	}
+	w.want(events, `{"reason":"threshold","type":"compaction_start"}`, `"result":{"summary":"ok`)
+	w.want(c.ask(`{"type": "get_messages"}`), `"role":"compactionSummary"`)
 }
 
 func TestJSONMode(t *testing.T) {

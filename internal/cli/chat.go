@@ -173,7 +173,13 @@ func (a *app) narrowTools(folder string, f chatFlags) (tools []string, err error
 	if tools = slices.Clone(f.tools); tools == nil && len(f.excluded) > 0 {
 		tools, err = a.ToolNames(folder)
 	}
-	return slices.DeleteFunc(tools, func(name string) bool { return slices.Contains(f.excluded, name) }), err
+	tools = slices.DeleteFunc(tools, func(name string) bool {
+		return slices.Contains(f.excluded, name) || mcp.IsEntry(name) && slices.Contains(f.excluded, mcp.ToolName)
+	})
+	if slices.Contains(tools, mcp.ToolName) && slices.ContainsFunc(f.excluded, mcp.IsEntry) {
+		return nil, usageError{errors.New("one tool cannot be excluded from all of mcp; exclude mcp, or name the ones to keep in --tools")}
+	}
+	return tools, err
 }
 
 // modelOf returns the model that the flags name, as provider/id. As in Pi, they
