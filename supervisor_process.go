@@ -70,8 +70,9 @@ func startProcess(w Worker, args []string, stderr *tail) (*process, error) {
 	p := &process{alive: alive, terminate: terminate, input: stdin, waiting: map[int]waiter{}}
 	go func() {
 		p.read(stdout, w.OnEvent)
-		terminate()
-		_ = cmd.Wait() // its state says more
+		defer terminate()
+		defer time.AfterFunc(stopTime, terminate).Stop() // it may yet be saying why it ends
+		_ = cmd.Wait()                                   // its state says more
 		exited(fmt.Errorf("%w (%v): %s", ErrWorkerExited, cmd.ProcessState, strings.TrimSpace(stderr.String())))
 	}()
 	return p, nil

@@ -71,6 +71,8 @@ func (f *chatFlags) check(oneShot bool) (err error) {
 		return errors.New("--mode rpc takes its messages on standard input, not from -p or --file")
 	case strings.Trim(strings.ToLower(f.sessionID), idCharacters) != "":
 		return errors.New("--session-id may have only letters, digits, dots and hyphens")
+	case slices.ContainsFunc(f.excluded, mcp.IsEntry):
+		return errors.New("--exclude-tools cannot single out a server's tool; exclude mcp, or name the ones to keep in --tools")
 	case f.sessionDir != "":
 		f.sessionDir, err = filepath.Abs(f.sessionDir)
 	}
@@ -173,13 +175,9 @@ func (a *app) narrowTools(folder string, f chatFlags) (tools []string, err error
 	if tools = slices.Clone(f.tools); tools == nil && len(f.excluded) > 0 {
 		tools, err = a.ToolNames(folder)
 	}
-	tools = slices.DeleteFunc(tools, func(name string) bool {
+	return slices.DeleteFunc(tools, func(name string) bool {
 		return slices.Contains(f.excluded, name) || mcp.IsEntry(name) && slices.Contains(f.excluded, mcp.ToolName)
-	})
-	if slices.Contains(tools, mcp.ToolName) && slices.ContainsFunc(f.excluded, mcp.IsEntry) {
-		return nil, usageError{errors.New("one tool cannot be excluded from all of mcp; exclude mcp, or name the ones to keep in --tools")}
-	}
-	return tools, err
+	}), err
 }
 
 // modelOf returns the model that the flags name, as provider/id. As in Pi, they
