@@ -60,6 +60,7 @@ func Main(ctx context.Context, env Env) int {
 		a.usageCommand(), a.authCommand(), a.configCommand(), a.sessionCommand(), a.memoryCommand(), a.sandboxCommand(), a.mcpCommand(),
 		a.versionCommand(),
 	)
+	root.AddCommand(a.importCommand(), a.backupCommand(), a.restoreCommand())
 	root.AddCommand(a.resourceCommands()...)
 	root.SetArgs(env.Args)
 	root.SetOut(env.Stdout)
