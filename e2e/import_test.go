@@ -274,3 +274,12 @@ func TestImportRefusesWhatIsNotASource(t *testing.T) {
 	w.write("empty/store/messages.db", "not a database")
 	w.want(w.fails(1, "import", "nanoclaw", empty), "damaged")
 }
+
+func TestImportKeepsPicoClawsToolsSwitchedOff(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.chela("import", "picoclaw", filepath.Dir(w.write(".picoclaw/config.json", `{"tools": {"write_file": {"enabled": false}, "web": {"enabled": false}}}`)))
+	w.chela("-p", "hi")
+	w.want(toolNames(w.lastRequest().Tools), " read ", " web_fetch ", " bash ")
+	w.wantNot(toolNames(w.lastRequest().Tools), " write ", " web_search ")
+}

@@ -15,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"chela/internal/harness"
 	"chela/internal/home"
 	"chela/internal/mcp"
 	"chela/internal/memory"
@@ -38,14 +39,20 @@ type picoConfig struct {
 	ChannelList map[string]json.RawMessage `json:"channel_list"`
 	Channels    map[string]json.RawMessage // before channel_list
 	Tools       struct {
-		Exec picoExec
-		Cron struct{ Enabled *bool }
-		MCP  struct {
+		Exec                         picoExec
+		Cron, Web, Message, Subagent picoSwitch
+		ReadFile                     picoSwitch `json:"read_file"`
+		WriteFile                    picoSwitch `json:"write_file"`
+		EditFile                     picoSwitch `json:"edit_file"`
+		WebFetch                     picoSwitch `json:"web_fetch"`
+		MCP                          struct {
 			Enabled bool
 			Servers map[string]picoServer
 		}
 	}
 }
+
+type picoSwitch struct{ Enabled *bool }
 
 type picoServer struct {
 	Enabled      bool
@@ -94,10 +101,11 @@ func PicoClaw(ctx context.Context, m *move) error {
 	p.addChannels()
 	p.addServers()
 	p.addJobs(workspace)
+	p.addToolList()
 	for _, agent := range p.config.Agents.List {
 		m.leave("the agent "+agent.ID, "only agents.defaults is carried; make a group for it with chela group add")
 	}
-	m.leave("PicoClaw's other settings", "its heartbeat, hooks, search, voice and switches for single tools are not carried; see chela group tools")
+	m.leave("PicoClaw's other settings", "its heartbeat, hooks, search services and voice are not carried")
 	m.leaveFiles("only PicoClaw can renew these logins", "auth.json")
 	return cmp.Or(p.addWorkspace(ctx, workspace), m.copyFiles(ctx, m.resolve("skills"), "skills", asNamed))
 }
@@ -116,6 +124,37 @@ func (p *picoClaw) secret(name string, values ...string) string {
 		return ""
 	}
 	return value
+}
+
+// addToolList keeps from main the tools that were switched off in PicoClaw.
+func (p *picoClaw) addToolList() {
+	tools := p.config.Tools
+	list, narrowed := []string{"bash", "jobs", "recall", "inspect", "register_group", "mcp", "mail"}, false
+	for names, toggle := range map[string]picoSwitch{
+		"read": tools.ReadFile, "write": tools.WriteFile, "edit": tools.EditFile, "web_search": tools.Web, "web_fetch": tools.WebFetch,
+		"send_message": tools.Message, "delegate": tools.Subagent,
+		"schedule_task list_tasks update_task pause_task resume_task cancel_task": tools.Cron,
+	} {
+		if toggle.Enabled == nil || *toggle.Enabled {
+			list = append(list, strings.Fields(names)...)
+		} else {
+			narrowed = true
+		}
+	}
+	if !narrowed {
+		return
+	}
+	slices.Sort(list)
+	p.once("PicoClaw's switches for single tools, as main's tool list", func() error {
+		return p.Store.Write(func(tx *store.Tx) {
+			main := harness.MustGroup(tx, home.Main)
+			if main.Tools != nil {
+				tx.Fail(errAlready)
+			}
+			main.Tools = list
+			tx.SaveGroup(main)
+		})
+	})
 }
 
 func (p *picoClaw) addServers() {
