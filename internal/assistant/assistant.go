@@ -32,7 +32,8 @@ const (
 // only the one in which [Assistant.Serve] runs does that work.
 type Assistant struct {
 	*harness.Harness
-	Hub *hub.Hub
+	Hub  *hub.Hub
+	Desk *Desk
 
 	outbox    *outbox.Outbox
 	scheduler *task.Scheduler
@@ -53,6 +54,8 @@ type Assistant struct {
 // New returns the assistant of an open home.
 func New(h *harness.Harness, kinds []channel.Kind) *Assistant {
 	a := &Assistant{Harness: h, Hub: hub.New(h, kinds)}
+	a.Desk = NewDesk(a)
+	a.Hub.BuiltIn = map[string]channel.Channel{WebChannel: a.Desk}
 	a.outbox = outbox.New(h, a.Hub)
 	a.scheduler = task.NewScheduler(h, a.outbox, a.enqueue)
 	a.lanes = worker.New(a.workLane, h.Home.Wake)
@@ -146,6 +149,7 @@ func (a *Assistant) resume(ctx context.Context) {
 		}
 		a.reviewJobs()
 		a.scheduler.Wake()
+		a.Desk.Wake()
 		a.chores.Wake(struct{}{})
 		return errors.Join(err, a.outbox.Resume())
 	})

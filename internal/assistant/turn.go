@@ -115,6 +115,7 @@ func (t *turn) becomeTask(c *harness.Caller, resumed bool) error {
 }
 
 func (t *turn) follow(e agent.Event) {
+	t.Desk.Follow(t.Lane, t.subject, t.through, e)
 	switch e.Type {
 	case agent.Notice:
 		t.notices = append(t.notices, e.Text)
@@ -129,10 +130,11 @@ func (t *turn) follow(e agent.Event) {
 // show puts a request for approval to the chat, and to the owner if that is elsewhere.
 func (t *turn) show(tx *store.Tx, a store.Approval, question string) {
 	subject, text := "approval:"+a.Code, withCode(question, a)
-	if t.Chat != "" {
+	isRead := t.Chat != "" && (t.Chat.Channel() != WebChannel || t.Thread == "") // no person reads a token's thread
+	if isRead {
 		t.outbox.Say(tx, outbox.Speech{Subject: subject, Folder: t.Folder, Chat: t.Chat, Thread: t.Thread, Text: text})
 	}
-	if t.Chat == "" || t.Folder != home.Main {
+	if !isRead || t.Folder != home.Main {
 		t.outbox.Alert(tx, subject, text, "")
 	}
 }
@@ -140,6 +142,7 @@ func (t *turn) show(tx *store.Tx, a store.Approval, question string) {
 // finish marks the turn's messages done and queues what the chat is owed, in
 // one commit.
 func (t *turn) finish(ctx context.Context, answer string, failure error) error {
+	defer t.Desk.Ended(t.Lane)
 	var draft string
 	if t.progress != nil {
 		draft = t.progress.End()

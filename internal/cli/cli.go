@@ -58,7 +58,7 @@ func Main(ctx context.Context, env Env) int {
 	root.AddCommand(
 		a.serveCommand(), a.channelCommand(), a.groupCommand(), a.ownerCommand(), a.taskCommand(), a.guardCommand(), a.whyCommand(),
 		a.usageCommand(), a.authCommand(), a.configCommand(), a.sessionCommand(), a.memoryCommand(), a.sandboxCommand(), a.mcpCommand(),
-		a.versionCommand(),
+		a.webCommand(), a.versionCommand(),
 	)
 	root.AddCommand(a.importCommand(), a.backupCommand(), a.restoreCommand())
 	root.AddCommand(a.resourceCommands()...)

@@ -21,6 +21,8 @@ var ErrNotSetUp = errors.New("not set up")
 
 // A Hub is the channels of one home.
 type Hub struct {
+	BuiltIn map[string]channel.Channel // by name: those that need no secret and no connection
+
 	harness *harness.Harness
 	kinds   []channel.Kind
 
@@ -104,6 +106,9 @@ func (h *Hub) secrets(kind channel.Kind) map[string]string {
 
 // Channel returns the named channel, as its secrets are now.
 func (h *Hub) Channel(name string) (channel.Channel, error) {
+	if c, ok := h.BuiltIn[name]; ok {
+		return c, nil
+	}
 	kind, err := h.Kind(name)
 	if err != nil {
 		return nil, err

@@ -89,9 +89,9 @@ func (tx *Tx) Chat(address channel.Address) Chat {
 	return c
 }
 
-// Chats returns a group's chats: the private ones first, then by age.
+// Chats returns a group's chats: the private ones first, then by age, and the web's last.
 func (tx *Tx) Chats(folder string) []Chat {
-	return tx.chats("WHERE folder = ? ORDER BY private DESC, attached_at", folder)
+	return tx.chats("WHERE folder = ? ORDER BY address GLOB 'web:*', private DESC, attached_at", folder)
 }
 
 // AttachedChats returns the address of every attached chat.

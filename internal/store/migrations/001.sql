@@ -90,10 +90,11 @@ CREATE TABLE outbox (
   markup     TEXT NOT NULL, -- empty: plain is Markdown that has yet to be rendered
   plain      TEXT NOT NULL,
   file_name  TEXT NOT NULL,
-  file_data  BLOB, -- dropped once settled
+  file_data  BLOB, -- dropped once settled, except for the web
   UNIQUE (subject, digest, part)
 ) STRICT;
 CREATE INDEX outbox_queued ON outbox (chat) WHERE state = 'queued';
+CREATE INDEX outbox_web ON outbox (chat, thread) WHERE chat GLOB 'web:*';
 
 CREATE TABLE tasks (
   id          TEXT PRIMARY KEY,
