@@ -164,7 +164,7 @@ func (c *client) prompt(text string) string {
 
 func TestRPCGoesOnAfterBadInput(t *testing.T) {
 	t.Parallel()
-	asEachUser(t, func(t *testing.T, w *world) {
+	asEachUser(t, func(_ *testing.T, w *world) {
 		w.configure(`{"tools": {"exec": {"enabled": false}}}`)
 		c := w.rpc("--no-session")
 		for line, want := range map[string]string{
@@ -233,11 +233,11 @@ func TestRPCTellsOfAutomaticCompaction(t *testing.T) {
 	w := newWorld(t)
 	w.configure(`{"providers": {"anthropic": {"models": [{"id": "claude-sonnet-5-6", "context_window": 16000}]}}}`)
 	c := w.rpc()
-	var events string
+	var events strings.Builder
 	for range 6 {
-		events += c.prompt(strings.Repeat("word ", 2000))
+		events.WriteString(c.prompt(strings.Repeat("word ", 2000)))
 	}
-	w.want(events, `{"reason":"threshold","type":"compaction_start"}`, `"result":{"summary":"ok`)
+	w.want(events.String(), `{"reason":"threshold","type":"compaction_start"}`, `"result":{"summary":"ok`)
 	w.want(c.ask(`{"type": "get_messages"}`), `"role":"compactionSummary"`)
 }
 

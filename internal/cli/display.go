@@ -89,7 +89,7 @@ func (c *conversation) styled(style, text string) {
 
 // useTheme loads the theme, if there is colour or it was asked for by name.
 func (c *conversation) useTheme(name string) error {
-	colour := isTerminal(c.Stderr) && c.Env.Getenv("NO_COLOR") == ""
+	colour := isTerminal(c.Stderr) && c.Getenv("NO_COLOR") == ""
 	if !colour && name == "" {
 		return nil
 	}

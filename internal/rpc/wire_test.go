@@ -60,7 +60,7 @@ func TestUpdatesGrowInStepWithTheReply(t *testing.T) {
 	if out.Len() > 80*len(reply) {
 		t.Errorf("a reply of %d bytes took %d", len(reply), out.Len())
 	}
-	var told string
+	var told strings.Builder
 	for line := range bytes.Lines(out.Bytes()) {
 		var e struct {
 			AssistantMessageEvent struct {
@@ -72,11 +72,11 @@ func TestUpdatesGrowInStepWithTheReply(t *testing.T) {
 			t.Fatal(err)
 		}
 		update := e.AssistantMessageEvent
-		if told += update.Delta; update.Delta != "" && update.Partial.Content.Text() != told {
+		if told.WriteString(update.Delta); update.Delta != "" && update.Partial.Content.Text() != told.String() {
 			t.Fatal("an update is not the sum of the deltas so far")
 		}
 	}
-	if told != reply {
+	if told.String() != reply {
 		t.Error("the deltas do not add up to the reply")
 	}
 }
