@@ -55,6 +55,7 @@ func Run(ctx context.Context, a *assistant.Assistant) []Finding {
 		{"model", checkModels},
 		{"sandbox", checkSandbox},
 		{"channels", checkChannels},
+		{"resources", checkResources},
 		{"mcp", checkMCP},
 		{"sessions", checkSessions},
 		{"database", checkDatabase},

@@ -30,7 +30,7 @@ func checkConfig(_ context.Context, a *assistant.Assistant, r *report) {
 	}
 	r.ok("the settings are valid, and the time there is %s (%s)", time.Now().In(settings.Zone).Format("15:04"), settings.Zone)
 	if _, offset := time.Now().In(settings.Zone).Zone(); settings.Assistant.Timezone == "" && offset == 0 {
-		r.warn("name yours: chela config set assistant.timezone Europe/Paris", "no time zone is set, so reminders follow this machine's clock, which is on UTC")
+		r.warn("name yours, as in chela config set assistant.timezone Europe/Paris", "no time zone is set, so reminders follow this machine's clock, which is on UTC")
 	}
 }
 
@@ -45,7 +45,7 @@ func checkCredentials(_ context.Context, a *assistant.Assistant, r *report) {
 		r.warn("chmod 600 "+path, "other users could read a copy of auth.json")
 	}
 	if unsaved := Unsaved(a); len(unsaved) > 0 {
-		r.warn("chela setup saves them", "a service would not inherit these from the environment: %s", strings.Join(slices.Sorted(maps.Keys(unsaved)), ", "))
+		r.warn("chela setup offers to save them", "a service would not inherit these from the environment: %s", strings.Join(slices.Sorted(maps.Keys(unsaved)), ", "))
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"chela/internal/home"
 	"chela/internal/llm"
 	"chela/internal/mcp"
+	"chela/internal/resource"
 	"chela/internal/sandbox"
 	"chela/internal/session"
 	"chela/internal/store"
@@ -32,7 +33,8 @@ func checkSandbox(ctx context.Context, a *assistant.Assistant, r *report) {
 		r.add(level, failure.Fix, "the %s sandbox does not work: %s", failure.Backend, failure.Cause)
 	}
 	for _, limit := range found.Unenforced {
-		r.warn("docs/sandbox.md says what each limit needs", "not enforced here: %s", limit)
+		cause, fix, _ := strings.Cut(limit, "; ")
+		r.warn(cmp.Or(fix, "use another backend if this limit matters to you"), "not enforced here: %s", cause)
 	}
 }
 
@@ -56,6 +58,33 @@ func checkChannels(_ context.Context, a *assistant.Assistant, r *report) {
 	}
 	if !a.Home.Serving() {
 		r.warn("run chela service install, or chela serve", "chela serve is not running, so no message is heard and no task runs")
+	}
+}
+
+func checkResources(_ context.Context, a *assistant.Assistant, r *report) {
+	seen := map[resource.Diagnostic]bool{} // most are the same for every group
+	for _, group := range read(a, r, (*store.Tx).Groups) {
+		set := a.Loaded(harness.Caller{Folder: group.Folder, Origin: store.Local})
+		if group.Folder == home.Main {
+			r.ok("skills: %d, prompt templates: %d, themes: %d", len(set.Skills), len(set.Templates), len(set.Themes))
+		}
+		for _, d := range set.Diagnostics {
+			level := Warning
+			if d.Type == "error" && d.Source != resource.Own { // the model is told of its own mistakes
+				level = Broken
+			}
+			if !seen[d] {
+				r.add(level, "mend, rename or remove that file; chela skill list shows what loads", "%s", d)
+			}
+			seen[d] = true
+		}
+	}
+	packages, err := resource.Packages{Home: a.Home}.List()
+	r.failed(err, "remove the package, and add it again")
+	for _, p := range packages {
+		if p.Changed {
+			r.warn("unless you changed them, run chela package remove "+p.Name+" and add it again", "the files of the package %s differ from those that were added", p.Name)
+		}
 	}
 }
 
