@@ -19,7 +19,10 @@ import (
 func (a *app) channelCommand() *cobra.Command {
 	var renew bool
 	add := a.command("add NAME", "Set a channel up and pair its owner", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		return a.addChannel(ctx, args[0], renew)
+		if err := a.addChannel(ctx, args[0], renew); err != nil || a.Home.Serving() {
+			return err
+		}
+		return a.say("Chela hears nothing until you run chela serve, or chela service install.")
 	})
 	add.Flags().BoolVar(&renew, "new", false, "ask for the credentials even if some are stored")
 	return family("channel", "Set up and check messaging services", add,
@@ -56,9 +59,7 @@ func (a *app) addChannel(ctx context.Context, name string, renew bool) error {
 	if err != nil {
 		return err
 	}
-	if a.Home.Wake(); !a.Home.Serving() {
-		next += "\nChela hears nothing until you start it: chela serve"
-	}
+	a.Home.Wake()
 	return a.say("%s is set up as %s.\n%s", kind.Name, linked.Account, next)
 }
 
@@ -67,7 +68,7 @@ func askSecrets(ctx context.Context, kind channel.Kind, options channel.Options,
 	hint := ""
 	for _, secret := range kind.Secrets {
 		if options.Secrets[secret.Name] != "" {
-			hint = "; --new asks for other credentials"
+			hint = "; chela channel add --new " + kind.Name + " asks for other credentials"
 		} else if options.Secrets[secret.Name], err = d.Ask(secret.Prompt, true); err != nil {
 			return linked, err
 		}

@@ -16,6 +16,9 @@ import (
 	"chela/internal/home"
 )
 
+// errNoAnswer means that the input ended, or that Ctrl-C ended a question.
+var errNoAnswer = errors.New("there was no answer")
+
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // untilInterrupted returns a context that ends at Ctrl-C or a request to stop.
@@ -38,7 +41,7 @@ func (d dialog) Ask(prompt string, hidden bool) (answer string, err error) {
 		answer, err = string(home.Decode([]byte(answer))), nil
 	}
 	if errors.Is(err, io.EOF) {
-		return "", fmt.Errorf("there was no answer to %q", prompt)
+		return "", fmt.Errorf("%w to %q", errNoAnswer, prompt)
 	}
 	return strings.TrimSpace(answer), err
 }

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"chela/internal/config"
+	"chela/internal/doctor"
+	"chela/internal/llm/provider"
+)
+
+// saveEnvironment keeps in the home what only the environment holds, since a
+// service does not inherit that.
+func (a *app) saveEnvironment() error {
+	saved, err := a.saveSecretsFromEnvironment()
+	if err != nil {
+		return err
+	}
+	settings, err := a.settingsFromEnvironment()
+	if err != nil {
+		return err
+	}
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		if err := config.Set(a.Home, key, settings[key]); err != nil {
+			return err
+		}
+		saved = append(saved, key)
+	}
+	if len(saved) > 0 {
+		a.tell("Saved from the environment, which a service does not inherit: %s.", strings.Join(saved, ", "))
+	}
+	if settings["proxy"] != "" && cmp.Or(a.Getenv("no_proxy"), a.Getenv("NO_PROXY")) != "" {
+		a.tell("The proxy setting does not heed NO_PROXY: only loopback goes direct. To undo it: chela config set proxy ''")
+	}
+	return nil
+}
+
+func (a *app) saveSecretsFromEnvironment() (saved []string, err error) {
+	unsaved := doctor.Unsaved(a.Assistant)
+	for _, variable := range slices.Sorted(maps.Keys(unsaved)) {
+		name := unsaved[variable]
+		if a.Auth.Key(name) != "" && !(dialog{a}).confirm(variable+" differs from the stored secret. Store it instead?") {
+			a.tell("A service will use the stored secret %s, and not %s; chela auth set %[1]s replaces it.", name, variable)
+			continue
+		}
+		if err := a.Auth.Set(name, a.Getenv(variable)); err != nil {
+			return nil, err
+		}
+		saved = append(saved, variable)
+	}
+	return saved, nil
+}
+
+// settingsFromEnvironment returns the settings that would be otherwise without
+// the environment, as [config.Set] takes them.
+func (a *app) settingsFromEnvironment() (map[string]string, error) {
+	file, err := config.Open(a.Home, func(string) string { return "" })
+	if err != nil {
+		return nil, err
+	}
+	current, settings := a.Config.Current(), map[string]string{}
+	addDifferences(settings, "", plainJSON(file.Current()), plainJSON(current))
+	for _, b := range provider.Builtins() {
+		if address := a.Getenv(b.URLVariable()); address != "" && address != current.Providers[b.Name].BaseURL {
+			settings["providers."+b.Name+".base_url"] = address
+		}
+	}
+	for _, variable := range []string{"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "http_proxy", "HTTP_PROXY"} {
+		if proxy := a.Getenv(variable); proxy != "" && current.Proxy == "" {
+			settings["proxy"] = proxy
+			break
+		}
+	}
+	return settings, nil
+}
+
+// plainJSON returns the settings as nested maps.
+func plainJSON(c *config.Config) (tree any) {
+	data, _ := json.Marshal(c) // settings are plain data
+	_ = json.Unmarshal(data, &tree)
+	return tree
+}
+
+func addDifferences(settings map[string]string, key string, old, now any) {
+	if reflect.DeepEqual(old, now) {
+		return
+	}
+	switch now := now.(type) {
+	case map[string]any:
+		before, _ := old.(map[string]any)
+		for name, value := range now {
+			addDifferences(settings, strings.TrimPrefix(key+"."+name, "."), before[name], value)
+		}
+	case string:
+		settings[key] = now
+	default:
+		text, _ := json.Marshal(now) // it came from JSON
+		settings[key] = string(text)
+	}
+}

@@ -1,0 +1,52 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"html"
+	"os"
+	"path/filepath"
+)
+
+const label = "chela.serve"
+
+// KeepAlive starts the agent at once, and again whenever it ends.
+const plistFormat = `<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+<plist version="1.0">
+<dict>
+	<key>Label</key><string>%s</string>
+	<key>ProgramArguments</key><array><string>%s</string><string>serve</string></array>
+	<key>EnvironmentVariables</key>
+	<dict>
+		%s
+		<key>PATH</key><string>%s</string>
+	</dict>
+	<key>KeepAlive</key><true/>
+	<key>ExitTimeOut</key><integer>20</integer>
+	<key>StandardErrorPath</key><string>%s</string>
+</dict>
+</plist>
+`
+
+func launchd(spec Spec) *Service {
+	library, domain := filepath.Join(spec.Getenv("HOME"), "Library"), fmt.Sprint("gui/", spec.UID)
+	file, log, target := filepath.Join(library, "LaunchAgents", label+".plist"), filepath.Join(library, "Logs/chela.log"), domain+"/"+label
+	s := &Service{
+		Spec: spec, File: file,
+		homeLine: "<key>CHELA_HOME</key><string>" + html.EscapeString(string(spec.Home)) + "</string>",
+		start:    []command{{"launchctl", "enable", target}, {"launchctl", "bootstrap", domain, file}},
+		stop:     []command{{"launchctl", "bootout", target}},
+		status:   command{"launchctl", "print", target},
+		logs:     command{"tail", "-n", "100", log},
+		follows:  command{"tail", "-F", log},
+	}
+	s.unit = fmt.Sprintf(plistFormat, label, html.EscapeString(spec.Binary), s.homeLine, html.EscapeString(spec.path()), html.EscapeString(log))
+	s.prepare = func(ctx context.Context) ([]string, error) {
+		if err := s.run(ctx, command{"launchctl", "print", domain}); err != nil {
+			return nil, fmt.Errorf("launchd has no session for this user (%w); log in at the Mac's screen, and try again", err)
+		}
+		return []string{"It runs while you are logged in and the Mac is awake."}, os.MkdirAll(filepath.Dir(log), 0o700)
+	}
+	return s
+}
