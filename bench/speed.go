@@ -108,31 +108,35 @@ func (b *bench) coldSandbox(ctx context.Context) error {
 		return err
 	}
 	hasImage := exec.CommandContext(ctx, "podman", "image", "exists", image).Run() == nil
-	var ours, theirs []float64
-	for range b.scaled(10) {
+	var ours, toOutput, toExit []float64
+	for range b.scaled(20) {
 		times, err := r.work(ctx, r.sayHi, r.echo(""))
 		if err != nil {
 			return err
 		}
 		ours = append(ours, times...)
 		if hasImage {
-			took, err := timePodman(ctx)
+			printed, exited, err := timePodman(ctx)
 			if err != nil {
 				return err
 			}
-			theirs = append(theirs, millis(took)...)
+			toOutput, toExit = append(toOutput, millis(printed)...), append(toExit, millis(exited)...)
 		}
 	}
-	values := []value{{r.name, quantile(ours, 0.5)}}
-	if hasImage {
-		values = append(values, value{"podman run", quantile(theirs, 0.5)})
+	const name = "First command in a cold sandbox"
+	chela, goal := value{r.name, quantile(ours, 0.5)}, target{ratio: 1.0 / 15}
+	if !hasImage {
+		b.report(name, inMillis, goal, chela)
+		return nil
 	}
-	b.report("First command in a cold sandbox", inMillis, target{ratio: 1.0 / 15}, values...)
+	b.report(name, inMillis, goal, chela, value{"podman run", quantile(toExit, 0.5)})
+	b.report(name+", Podman only to its output", inMillis, target{}, chela, value{"podman run", quantile(toOutput, 0.5)})
 	return nil
 }
 
-// timePodman times a container to its output, and so leaves out its removal.
-func timePodman(ctx context.Context) (time.Duration, error) {
+// timePodman times a container to its output, and to the end of the command,
+// which includes its removal.
+func timePodman(ctx context.Context) (printed, exited time.Duration, err error) {
 	cmd := exec.CommandContext(ctx, "podman", "--runtime", "runc", "run", "--rm", "--pull", "never", "--network", "none",
 		"--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024", image, "bash", "-c", "echo out")
 	var complaint strings.Builder
@@ -143,14 +147,14 @@ func timePodman(ctx context.Context) (time.Duration, error) {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	line, _ := bufio.NewReader(out).ReadString('\n') // a short line is reported below
-	took := time.Since(began)
+	printed = time.Since(began)
 	if err := cmd.Wait(); err != nil || line != "out\n" {
-		return 0, errors.Join(fmt.Errorf("podman run printed %q: %s", line, &complaint), err)
+		return 0, 0, errors.Join(fmt.Errorf("podman run printed %q: %s", line, &complaint), err)
 	}
-	return took, nil
+	return printed, time.Since(began), nil
 }
 
 func (b *bench) manyChats(ctx context.Context) error {
