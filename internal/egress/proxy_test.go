@@ -92,7 +92,7 @@ func TestRequestsArriveAsSent(t *testing.T) {
 
 	// Two requests at once, then a half-close.
 	tell(c, "HEAD http://api.example.com/1 HTTP/1.1\r\n\r\nGET http://api.example.com/2 HTTP/1.0\r\n\r\n")
-	c.Close()
+	_ = closeWrite(c.Conn)
 	contains(t, c.head(), "200 OK", "Content-Length: 30")
 	contains(t, string(must(io.ReadAll(c))), "Connection: close", "GET api.example.com /2")
 }
@@ -145,7 +145,7 @@ func TestTunnelsHalfClose(t *testing.T) {
 	w.serveTCP(apiAddr+":7", func(conn net.Conn) { must(conn.Write(bytes.ToUpper(must(io.ReadAll(conn))))) })
 	c := w.open()
 	tell(c, "CONNECT api.example.com:7 HTTP/1.1\r\n\r\nsent early")
-	c.Close()
+	_ = closeWrite(c.Conn)
 	contains(t, string(must(io.ReadAll(c))), "\r\n\r\nSENT EARLY")
 
 	heard := make(chan string)
@@ -156,7 +156,7 @@ func TestTunnelsHalfClose(t *testing.T) {
 	c = w.tunnel("api.example.com:9")
 	must(io.ReadAll(c))
 	tell(c, "last words")
-	c.Close()
+	_ = closeWrite(c.Conn)
 	contains(t, <-heard, "last words")
 }
 

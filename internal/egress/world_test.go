@@ -21,7 +21,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/hashicorp/yamux"
+	"chela/internal/sandbox/wire"
 )
 
 // The addresses are never dialled: a world maps them to its own loopback servers.
@@ -38,7 +38,7 @@ type world struct {
 	t       testing.TB
 	proxy   *Proxy
 	address string // of the proxy's port
-	session *yamux.Session
+	session *wire.Session
 	webCA   *authority // signs the servers' certificates
 	caFile  string     // what the sandbox trusts
 
@@ -82,17 +82,26 @@ func newWorld(t testing.TB, upstream string) *world {
 	}
 
 	near, far := net.Pipe()
-	config := yamux.DefaultConfig()
-	config.LogOutput = io.Discard
-	w.session = must(yamux.Client(near, config))
-	w.accept(must(yamux.Server(far, config)), func(conn net.Conn) { w.proxy.Serve(t.Context(), conn, w.currentGrant) })
-	w.address = w.listen(func(conn net.Conn) {
-		if stream, err := w.session.Open(); err == nil {
-			splice(conn, stream)
-		}
-	})
-	t.Cleanup(func() { w.session.Close() })
+	w.session = wire.NewSession(near, wire.Server)
+	w.accept(streamListener{wire.NewSession(far, wire.Host)}, func(conn net.Conn) { w.proxy.Serve(t.Context(), conn, w.currentGrant) })
+	w.address = w.listen(func(conn net.Conn) { splice(conn, streamConn{w.session.Open()}) })
+	t.Cleanup(w.session.Close)
 	return w
+}
+
+type streamConn struct{ *wire.Stream }
+
+func (streamConn) LocalAddr() net.Addr  { return &net.UnixAddr{} }
+func (streamConn) RemoteAddr() net.Addr { return &net.UnixAddr{} }
+
+type streamListener struct{ session *wire.Session }
+
+func (l streamListener) Addr() net.Addr { return &net.UnixAddr{} }
+func (l streamListener) Close() error   { l.session.Close(); return nil }
+
+func (l streamListener) Accept() (net.Conn, error) {
+	stream, err := l.session.Accept(context.Background())
+	return streamConn{stream}, err
 }
 
 func splice(a, b net.Conn) {
@@ -234,7 +243,7 @@ type client struct {
 func (c client) Read(p []byte) (int, error) { return c.in.Read(p) }
 
 func (w *world) open() client {
-	conn := must(w.session.Open())
+	conn := streamConn{w.session.Open()}
 	w.t.Cleanup(func() { conn.Close() })
 	return client{conn, bufio.NewReader(conn)}
 }

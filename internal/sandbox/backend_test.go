@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/yamux"
-
 	"chela/internal/sandbox/wire"
 )
 
@@ -95,19 +93,22 @@ func badServer() {
 	host := wire.Pipes{ReadCloser: os.Stdin, WriteCloser: os.Stdout}
 	_, _ = wire.Receive(host, &wire.Setup{}, 0)
 	_ = wire.Send(host, wire.Reply{}, nil)
-	session, _ := yamux.Server(host, wire.Multiplexing())
-	stream, err := session.Accept()
+	session := wire.NewSession(host, wire.Server)
+	stream, err := session.Accept(context.Background())
+	if err != nil {
+		return
+	}
 	switch os.Args[1] {
 	case "oversized reply":
 		_ = wire.Send(stream, wire.Reply{}, make([]byte, 11))
 	case "garbage":
 		_, _ = io.WriteString(stream, "\xff\xff\xff\xff\xff\xff\xff\xff")
 	case "too many streams":
-		for i := 0; err == nil && i < 2*maxStreams; i++ {
-			_, err = session.Open()
+		for range wire.MaxStreams {
+			session.Open()
 		}
 	}
-	<-session.CloseChan()
+	<-session.Done()
 }
 
 func TestAppArmorProfileIsForOneBinary(t *testing.T) {

@@ -14,8 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/yamux"
-
 	"chela/internal/sandbox/wire"
 )
 
@@ -33,7 +31,7 @@ type instance struct {
 	launch  *launch
 	pipes   wire.Pipes
 	stderr  firstBytes
-	session *yamux.Session
+	session *wire.Session
 	sources map[string]os.FileInfo // the folders that were mounted
 	proxy   atomic.Pointer[func(context.Context, net.Conn)]
 }
@@ -104,8 +102,8 @@ func (in *instance) greet(ctx context.Context, setup wire.Setup) error {
 	if reply.Error != nil {
 		return reply.Error
 	}
-	in.session, err = yamux.Client(in.pipes, wire.Multiplexing())
-	return err
+	in.session = wire.NewSession(in.pipes, wire.Host)
+	return nil
 }
 
 // startError prefers the server's own words, then its runtime's, to a broken pipe.
@@ -138,7 +136,12 @@ func (in *instance) usable() bool {
 			return false
 		}
 	}
-	return !in.session.IsClosed()
+	select {
+	case <-in.session.Done():
+		return false
+	default:
+		return true
+	}
 }
 
 // call performs one operation. A server that ignores the end of ctx, or the
@@ -177,15 +180,12 @@ func (in *instance) call(ctx context.Context, request wire.Request, body []byte)
 }
 
 func (in *instance) exchange(ctx context.Context, request wire.Request, body []byte) (reply wire.Reply, out []byte, err error) {
-	stream, err := in.session.OpenStream()
-	if err != nil {
-		return reply, nil, err
-	}
+	stream := in.session.Open()
 	defer stream.Close()
 	if err := wire.Send(stream, request, body); err != nil {
 		return reply, nil, err
 	}
-	defer context.AfterFunc(ctx, func() { stream.Close() })() // the reply can still be read
+	defer context.AfterFunc(ctx, func() { _ = stream.CloseWrite() })() // the reply can still be read
 	out, err = wire.Receive(stream, &reply, request.MaxBytes)
 	return reply, out, err
 }

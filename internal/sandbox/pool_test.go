@@ -46,6 +46,18 @@ func TestSharedOnlyByKeyAndSpec(t *testing.T) {
 	succeeds(t, f.Sandbox, unmarked) // the wider one did not live on
 }
 
+func TestWarmStartsTheSandboxThatIsThenUsed(t *testing.T) {
+	f := newFixture(t, nativeOptions(t))
+	f.Warm(t.Context())
+	warmed := f.pool.slots[0]
+	if warmed.instance == nil || warmed.users != 0 {
+		t.Fatalf("got %+v", warmed)
+	}
+	if succeeds(t, f.Sandbox, "true"); !slices.Equal(f.pool.slots, []*slot{warmed}) {
+		t.Error("the command started another sandbox")
+	}
+}
+
 func TestReplacedFolderIsMountedAgain(t *testing.T) {
 	f := newFixture(t, nativeOptions(t))
 	succeeds(t, f.Sandbox, "touch old")

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"slices"
 	"strings"
 
@@ -97,15 +96,13 @@ func (p Program) script() ([]byte, error) {
 // launchProgram returns the stream that carries a new program's input and
 // output. From then on only waiting for its id can end it, so this step does
 // not stop halfway when ctx ends.
-func (in *instance) launchProgram(ctx context.Context, script []byte, env []string) (net.Conn, uint32, error) {
+func (in *instance) launchProgram(ctx context.Context, script []byte, env []string) (*wire.Stream, uint32, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fileTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { in.session.Close() })()
 
-	stream, err := in.session.OpenStream()
-	if err == nil {
-		err = wire.Send(stream, wire.Request{Op: wire.OpSpawn, Env: env, MaxBytes: maxStderr}, script)
-	}
+	stream := in.session.Open()
+	err := wire.Send(stream, wire.Request{Op: wire.OpSpawn, Env: env, MaxBytes: maxStderr}, script)
 	var reply wire.Reply
 	if err == nil {
 		_, err = wire.Receive(stream, &reply, 0)
@@ -121,11 +118,16 @@ func (in *instance) launchProgram(ctx context.Context, script []byte, env []stri
 	return stream, reply.Process, nil
 }
 
+// input is the direction of a stream that leads to a program.
+type input struct{ *wire.Stream }
+
+func (i input) Close() error { return i.CloseWrite() }
+
 // follow passes on a program's output and its end, and then releases its slot.
-func (p *Pool) follow(ctx context.Context, slot *slot, stream net.Conn, id uint32) *Process {
+func (p *Pool) follow(ctx context.Context, slot *slot, stream *wire.Stream, id uint32) *Process {
 	ctx, kill := context.WithCancel(ctx)
 	stdout, output := io.Pipe()
-	process := &Process{Stdin: wire.Chunks{W: stream}, Stdout: stdout, kill: kill, exited: make(chan struct{})}
+	process := &Process{Stdin: input{stream}, Stdout: stdout, kill: kill, exited: make(chan struct{})}
 	context.AfterFunc(ctx, func() { output.Close() })
 	go func() {
 		defer close(process.exited)
@@ -137,7 +139,7 @@ func (p *Pool) follow(ctx context.Context, slot *slot, stream net.Conn, id uint3
 		defer p.release(slot, false)
 		defer kill()
 		defer stream.Close()
-		wire.CopyChunks(output, stream)
+		_, _ = io.Copy(output, stream)
 		output.Close()
 		<-process.exited
 	}()

@@ -17,9 +17,8 @@ import (
 var errNoServer = errors.New("this build does not carry the Linux server for containers")
 
 // serverEnv is the inner server's own environment. It mostly waits, and one
-// processor means fewer threads to start and to wake. It turns the collector on
-// itself, which would otherwise run while a large binary initialises.
-func serverEnv() []string { return []string{"GOMAXPROCS=1", "GOGC=off"} }
+// processor means fewer threads to start and to wake.
+func serverEnv() []string { return []string{"GOMAXPROCS=1"} }
 
 // containerFiles are the paths on the host that every container mounts.
 type containerFiles struct {

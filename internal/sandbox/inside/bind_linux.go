@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"path"
 
 	"golang.org/x/sys/unix"
 
@@ -21,8 +21,8 @@ type node struct {
 
 // openNode follows no symbolic link. With O_NOFOLLOW among the flags the last
 // element may be one, and the node is then the link itself.
-func openNode(path string, flags uint64) (node, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
+func openNode(name string, flags uint64) (node, error) {
+	fd, err := unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{
 		Flags:   flags | unix.O_PATH | unix.O_CLOEXEC,
 		Resolve: unix.RESOLVE_NO_SYMLINKS,
 	})
@@ -63,8 +63,8 @@ func bind(b wire.Bind, attributes uint64) error {
 		return fmt.Errorf("mount %s: %w", b.Source, err)
 	}
 	for _, dir := range b.Pin {
-		if err := pin(filepath.Join(target, dir)); err != nil {
-			return fmt.Errorf("hold %s in place: %w", filepath.Join(b.Source, dir), err)
+		if err := pin(path.Join(target, dir)); err != nil {
+			return fmt.Errorf("hold %s in place: %w", path.Join(b.Source, dir), err)
 		}
 	}
 	return hideAll(target, b.Hide)
@@ -87,19 +87,19 @@ func attach(sourcePath, targetPath string, attributes uint64) error {
 	return source.mountOn(target, attributes)
 }
 
-func makeMountPoint(path string, isDir bool) error {
+func makeMountPoint(name string, isDir bool) error {
 	if isDir {
-		return os.MkdirAll(path, 0o755)
+		return os.MkdirAll(name, 0o755)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := os.MkdirAll(path.Dir(name), 0o755); err != nil {
 		return err
 	}
-	return unix.Mknod(path, unix.S_IFREG|0o644, 0)
+	return unix.Mknod(name, unix.S_IFREG|0o644, 0)
 }
 
 // pin mounts a folder on itself: a mount point cannot be renamed or removed.
-func pin(path string) error {
-	dir, err := openNode(path, 0)
+func pin(name string) error {
+	dir, err := openNode(name, 0)
 	if err != nil {
 		return err
 	}
@@ -110,15 +110,15 @@ func pin(path string) error {
 // hideAll covers those of the named entries under dir that exist.
 func hideAll(dir string, names []string) error {
 	for _, name := range names {
-		if err := hide(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := hide(path.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("hide %s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func hide(path string) error {
-	entry, err := openNode(path, unix.O_NOFOLLOW)
+func hide(name string) error {
+	entry, err := openNode(name, unix.O_NOFOLLOW)
 	if err != nil {
 		return err
 	}

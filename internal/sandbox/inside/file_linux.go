@@ -10,7 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"path"
 	"strings"
 	"unicode/utf8"
 
@@ -21,24 +21,24 @@ import (
 
 var errNotRegular = errors.New("not a regular file")
 
-func expandHome(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return wire.Home + path[1:]
+func expandHome(name string) string {
+	if name == "~" || strings.HasPrefix(name, "~/") {
+		return wire.Home + name[1:]
 	}
-	return path
+	return name
 }
 
 // openRegular opens a regular file, and does not wait on anything else.
-func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
-	file, err := os.OpenFile(expandHome(path), flag|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+func openRegular(name string, flag int) (*os.File, fs.FileInfo, error) {
+	file, err := os.OpenFile(expandHome(name), flag|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 	if err != nil {
 		return nil, nil, err
 	}
 	info, err := file.Stat()
 	if err == nil && info.IsDir() {
-		err = fmt.Errorf("%s: %w", path, unix.EISDIR)
+		err = fmt.Errorf("%s: %w", name, unix.EISDIR)
 	} else if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s: %w", path, errNotRegular)
+		err = fmt.Errorf("%s: %w", name, errNotRegular)
 	}
 	if err != nil {
 		file.Close()
@@ -47,8 +47,8 @@ func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
 	return file, info, nil
 }
 
-func readFile(path string, limit int) ([]byte, error) {
-	file, info, err := openRegular(path, os.O_RDONLY)
+func readFile(name string, limit int) ([]byte, error) {
+	file, info, err := openRegular(name, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func readFile(path string, limit int) ([]byte, error) {
 		content, err = io.ReadAll(io.LimitReader(file, int64(limit)+1))
 	}
 	if info.Size() > int64(limit) || len(content) > limit {
-		return nil, fmt.Errorf("%s: %w: the limit is %d bytes", path, wire.ErrTooLarge, limit)
+		return nil, fmt.Errorf("%s: %w: the limit is %d bytes", name, wire.ErrTooLarge, limit)
 	}
 	return content, err
 }
@@ -129,38 +129,38 @@ func firstBytes(text []byte, n int) []byte {
 }
 
 // writeFile replaces a file in one step, so a failure leaves the old content.
-func writeFile(path string, content []byte, disks *disks) error {
-	path, err := followLinks(expandHome(path))
+func writeFile(name string, content []byte, disks *disks) error {
+	name, err := followLinks(expandHome(name))
 	if err != nil {
 		return err
 	}
 	mode := fs.FileMode(0o644)
 	// Opening it asks the kernel whether a command could write it.
-	if old, info, err := openRegular(path, os.O_WRONLY); err == nil {
+	if old, info, err := openRegular(name, os.O_WRONLY); err == nil {
 		old.Close()
 		mode = info.Mode().Perm()
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	dir, name := filepath.Split(path)
-	if name == "" {
-		return fmt.Errorf("%s: %w", path, unix.EISDIR)
+	dir, base := path.Split(name)
+	if base == "" {
+		return fmt.Errorf("%s: %w", name, unix.EISDIR)
 	}
 	dir += "."
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	if disks.room(dir) < int64(len(content)) {
-		return fmt.Errorf("write %s: %w", path, wire.ErrDiskFull)
+		return fmt.Errorf("write %s: %w", name, wire.ErrDiskFull)
 	}
-	if err := replace(dir, path, content, mode); err != nil {
+	if err := replace(dir, name, content, mode); err != nil {
 		// The cause, without the name of the temporary file.
-		return fmt.Errorf("write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+		return fmt.Errorf("write %s: %w", name, cmp.Or(errors.Unwrap(err), err))
 	}
 	return nil
 }
 
-func replace(dir, path string, content []byte, mode fs.FileMode) error {
+func replace(dir, name string, content []byte, mode fs.FileMode) error {
 	temp, err := os.CreateTemp(dir, ".write-*")
 	if err != nil {
 		return err
@@ -176,21 +176,21 @@ func replace(dir, path string, content []byte, mode fs.FileMode) error {
 	if err := temp.Sync(); err != nil {
 		return err
 	}
-	return os.Rename(temp.Name(), path)
+	return os.Rename(temp.Name(), name)
 }
 
-// followLinks returns the path that a write to path lands on, which need not exist.
-func followLinks(path string) (string, error) {
+// followLinks returns the path that a write to name lands on, which need not exist.
+func followLinks(name string) (string, error) {
 	for range 40 {
-		target, err := os.Readlink(path)
+		target, err := os.Readlink(name)
 		if err != nil {
-			return path, nil //nolint:nilerr // not a link; opening it reports anything else
+			return name, nil //nolint:nilerr // not a link; opening it reports anything else
 		}
-		if !filepath.IsAbs(target) {
-			dir, _ := filepath.Split(path) // Join would resolve ".." without regard to links
+		if !path.IsAbs(target) {
+			dir, _ := path.Split(name) // Join would resolve ".." without regard to links
 			target = dir + target
 		}
-		path = target
+		name = target
 	}
-	return "", fmt.Errorf("%s: %w", path, unix.ELOOP)
+	return "", fmt.Errorf("%s: %w", name, unix.ELOOP)
 }

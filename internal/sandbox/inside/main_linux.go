@@ -5,18 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"path"
 	"runtime"
-	"runtime/debug"
 
-	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
 
 	"chela/internal/sandbox/wire"
 )
 
 func init() {
-	if len(os.Args) > 0 && filepath.Base(os.Args[0]) == wire.ServerName {
+	if len(os.Args) > 0 && path.Base(os.Args[0]) == wire.ServerName {
 		Main()
 	}
 }
@@ -54,13 +52,9 @@ func run() error {
 	if err := wire.Send(host, wire.Reply{}, nil); err != nil {
 		return err
 	}
-	session, err := yamux.Server(host, wire.Multiplexing())
-	if err != nil {
-		return err
-	}
-	debug.SetGCPercent(100)
+	session := wire.NewSession(host, wire.Server)
 	go s.serve(session)
-	s.shells.supply(session.CloseChan())
+	s.shells.supply(session.Done())
 	return nil
 }
 

@@ -1,30 +1,41 @@
 package inside
 
 import (
+	"cmp"
 	"fmt"
 	"io"
-	"net"
+	"os"
 	"sync"
 	"time"
 
-	"github.com/hashicorp/yamux"
+	"golang.org/x/sys/unix"
 
 	"chela/internal/sandbox/wire"
 )
 
-func listenForProxy() (*net.TCPListener, error) {
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: wire.ProxyPort})
+// Sockets are non-blocking files here, which Go polls as it does package net's.
+const socketFlags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
+
+func listenForProxy() (*os.File, error) {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|socketFlags, 0)
+	if err == nil {
+		err = cmp.Or(
+			unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1), // connections inherit it
+			unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: wire.ProxyPort}),
+			unix.Listen(fd, unix.SOMAXCONN),
+		)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open the proxy port: %w", err)
 	}
-	return listener, nil
+	return os.NewFile(uintptr(fd), "proxy port"), nil
 }
 
 // relay carries each connection to the proxy port over a stream to the host.
-func relay(listener *net.TCPListener, session *yamux.Session) {
+func relay(listener *os.File, session *wire.Session) {
 	slots := make(chan struct{}, wire.MaxProxied)
 	for {
-		conn, err := listener.AcceptTCP()
+		conn, err := accept(listener)
 		if err != nil { // out of descriptors or memory, which passes
 			time.Sleep(100 * time.Millisecond)
 			continue
@@ -32,25 +43,41 @@ func relay(listener *net.TCPListener, session *yamux.Session) {
 		slots <- struct{}{}
 		go func() {
 			defer func() { <-slots }()
-			defer conn.Close()
-			if stream, err := session.OpenStream(); err == nil {
-				splice(conn, stream)
-			}
+			splice(conn, session.Open())
 		}()
 	}
 }
 
-// splice copies both ways, and passes on the end of each direction by itself.
-func splice(conn *net.TCPConn, stream *yamux.Stream) {
+func accept(listener *os.File) (*os.File, error) {
+	raw, err := listener.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var conn int
+	waitErr := raw.Read(func(fd uintptr) (done bool) {
+		conn, _, err = unix.Accept4(int(fd), socketFlags)
+		return err != unix.EAGAIN //nolint:errorlint // a bare errno
+	})
+	if err := cmp.Or(waitErr, err); err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(conn), "proxy connection"), nil
+}
+
+// splice copies both ways, passes on the end of each direction by itself, and
+// then closes both.
+func splice(conn *os.File, stream *wire.Stream) {
+	defer conn.Close()
+	defer stream.Close()
 	var upload sync.WaitGroup
 	upload.Go(func() {
 		_, _ = io.Copy(stream, conn)
-		stream.Close() // closes only this direction
+		_ = stream.CloseWrite()
 	})
 	if _, err := io.Copy(conn, stream); err != nil {
 		conn.Close()
-	} else {
-		_ = conn.CloseWrite()
+	} else if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
 	}
 	upload.Wait()
 }

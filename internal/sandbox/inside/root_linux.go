@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
+	"path"
 
 	"golang.org/x/sys/unix"
 
@@ -84,14 +84,14 @@ func populate(links map[string]string) error {
 			return err
 		}
 	}
-	for path, content := range map[string]string{
+	for name, content := range map[string]string{
 		"etc/passwd":        fmt.Sprintf("agent:x:%d:%[1]d::%s:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n", wire.UserID, wire.Home),
 		"etc/group":         fmt.Sprintf("agent:x:%d:\nnogroup:x:65534:\n", wire.UserID),
 		"etc/hosts":         "127.0.0.1 localhost " + hostname + "\n::1 localhost\n",
 		"etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
 		emptyFile:           "",
 	} {
-		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+		if err := os.WriteFile(name, []byte(content), 0o644); err != nil {
 			return err
 		}
 	}
@@ -107,11 +107,11 @@ func populate(links map[string]string) error {
 }
 
 func symlinks(links map[string]string) error {
-	for path, target := range links {
-		if err := os.MkdirAll("."+filepath.Dir(path), 0o755); err != nil {
+	for name, target := range links {
+		if err := os.MkdirAll("."+path.Dir(name), 0o755); err != nil {
 			return err
 		}
-		if err := os.Symlink(target, "."+path); err != nil {
+		if err := os.Symlink(target, "."+name); err != nil {
 			return err
 		}
 	}
@@ -162,18 +162,4 @@ func pivot() error {
 		return err
 	}
 	return unix.MountSetattr(unix.AT_FDCWD, "/", 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
-}
-
-func raiseLoopback() error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(socket)
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
 }

@@ -4,13 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"runtime"
 	"sync"
 	"sync/atomic"
-
-	"github.com/hashicorp/yamux"
 
 	"chela/internal/sandbox/wire"
 )
@@ -20,7 +17,7 @@ type server struct {
 	shells *shells
 	disks  *disks
 	spills spills
-	proxy  *net.TCPListener       // nil when there is no way out
+	proxy  *os.File               // nil when there is no way out
 	covers map[string]os.FileInfo // what each hidden path showed at the start
 
 	programs    sync.Map // those not yet waited for, by id
@@ -71,24 +68,15 @@ func isolate(root *wire.Root) error {
 	if root != nil {
 		return enterRoot(root)
 	}
-	interfaces, err := net.Interfaces()
-	if err != nil {
-		return err
-	}
-	for _, i := range interfaces {
-		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
-			return fmt.Errorf("the container was given the network interface %s", i.Name)
-		}
-	}
-	return nil
+	return checkNoNetwork()
 }
 
-func (s *server) serve(session *yamux.Session) {
+func (s *server) serve(session *wire.Session) {
 	if s.proxy != nil {
 		go relay(s.proxy, session)
 	}
 	for {
-		stream, err := session.AcceptStream()
+		stream, err := session.Accept(context.Background())
 		if err != nil {
 			return
 		}
@@ -113,7 +101,7 @@ func reserveThreads() {
 	locked.Wait()
 }
 
-func (s *server) answer(stream net.Conn) {
+func (s *server) answer(stream *wire.Stream) {
 	defer s.shells.restock() // after the reply, which must not wait for it
 	defer stream.Close()
 
@@ -129,7 +117,7 @@ func (s *server) answer(stream net.Conn) {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		defer cancel()
-		_, _ = io.Copy(io.Discard, stream) // returns when the host closes its side
+		_, _ = io.Copy(io.Discard, stream) // returns when the host ends its direction
 	}()
 
 	reply, body, err := s.perform(ctx, request, body)
@@ -137,6 +125,7 @@ func (s *server) answer(stream net.Conn) {
 		reply, body = wire.Failure(err), nil
 	}
 	_ = wire.Send(stream, reply, body) // fails only when the host no longer listens
+	<-ctx.Done()                       // the host has the reply
 }
 
 func (s *server) perform(ctx context.Context, request wire.Request, in []byte) (reply wire.Reply, out []byte, err error) {

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"io"
 	"math"
-	"net"
 	"os"
+	"sync"
 	"time"
 
 	"chela/internal/sandbox/wire"
@@ -22,7 +22,7 @@ type program struct {
 }
 
 // spawn starts a program and carries its input and output over the stream.
-func (s *server) spawn(stream net.Conn, request wire.Request, script []byte) {
+func (s *server) spawn(stream *wire.Stream, request wire.Request, script []byte) {
 	p, err := s.startProgram()
 	if err != nil {
 		_ = wire.Send(stream, wire.Failure(err), nil)
@@ -39,15 +39,16 @@ func (s *server) spawn(stream net.Conn, request wire.Request, script []byte) {
 	p.feed(script, request.Env)
 	_ = wire.Send(stream, wire.Reply{Process: id}, nil) // fails only when the host is gone
 
-	go func() {
+	var output sync.WaitGroup
+	output.Go(func() {
 		defer p.stdout.Close()
-		out := wire.Chunks{W: stream}
-		defer out.Close()
-		collect(out, p.stdout)
-	}()
-	wire.CopyChunks(p.stdin, stream)
+		collect(stream, p.stdout)
+		_ = stream.CloseWrite()
+	})
+	_, _ = io.Copy(p.stdin, stream)
 	p.stdin.Close()
-	_, _ = io.Copy(io.Discard, stream) // the host closes it, when it has read all
+	_, _ = io.Copy(io.Discard, stream) // what the program refuses must not leave the host waiting
+	output.Wait()
 }
 
 func (s *server) startProgram() (*program, error) {

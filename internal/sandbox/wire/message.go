@@ -69,7 +69,7 @@ const (
 	OpReadFile  Op = "read-file"  // reply: the content
 	OpReadLines Op = "read-lines" // reply: the lines
 	OpWriteFile Op = "write-file" // request: the content
-	// After its reply, the stream of OpSpawn carries input and output as [Chunks].
+	// After its reply, the stream of OpSpawn carries input and output.
 	OpSpawn Op = "spawn" // request: the script
 	OpWait  Op = "wait"  // reply: the end of standard error; cancelling it kills
 )

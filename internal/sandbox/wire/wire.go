@@ -1,8 +1,8 @@
 // Package wire is the protocol between Chela and the server inside a sandbox.
 //
 // The server's standard input and output first carry one [Setup] and its
-// [Reply], and from then on multiplexed streams. The host opens one stream for
-// each operation and sends a [Request]; closing that stream early cancels the
+// [Reply], and from then on a [Session]. The host opens one stream for each
+// operation and sends a [Request]; ending its direction early cancels the
 // operation. The server opens one stream for each connection to the proxy port.
 package wire
 
@@ -12,9 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
-
-	"github.com/hashicorp/yamux"
+	"strings"
 )
 
 const (
@@ -77,15 +75,5 @@ func (p Pipes) Close() error {
 	return errors.Join(p.WriteCloser.Close(), p.ReadCloser.Close())
 }
 
-// Multiplexing returns the settings that both ends use. There are no
-// keep-alives: a pipe tells when its other end is gone, and an idle sandbox
-// must cost nothing.
-func Multiplexing() *yamux.Config {
-	config := yamux.DefaultConfig()
-	config.EnableKeepAlive = false
-	config.AcceptBacklog = MaxProxied
-	config.StreamOpenTimeout = 0
-	config.StreamCloseTimeout = time.Minute
-	config.LogOutput = io.Discard
-	return config
-}
+// Quote returns s as one word of a bash script.
+func Quote(s string) string { return "'" + strings.ReplaceAll(s, `'`, `'\''`) + "'" }

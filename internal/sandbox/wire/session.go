@@ -1,0 +1,219 @@
+package wire
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"sync"
+)
+
+const (
+	// MaxStreams is how many streams may be open before one more from the peer
+	// ends the session. With window, it bounds the memory that a peer can tie up.
+	MaxStreams = 4 * MaxProxied
+
+	window   = 256 << 10 // bytes that a stream may send ahead of its reader
+	maxFrame = 32 << 10  // bytes of data in one frame
+	// Data waits while the outbox holds a window. Other frames never wait, so
+	// one that reaches maxOutbox shows a peer that talks and does not listen.
+	maxOutbox = 4 * window
+)
+
+// A frame is a kind in one byte, a stream's id in four and a size in four.
+const frameHeader = 9
+
+const (
+	frameOpen   byte = iota
+	frameData        // size bytes follow
+	frameCredit      // the sender has read size bytes, so as many more may come
+	frameEnd         // the sender writes no more
+	frameClose       // the sender neither writes nor reads any more
+)
+
+var errEnded = errors.New("the connection to the sandbox has ended")
+
+// Side tells the two ends of a session apart. It is the parity of the ids of
+// the streams that an end opens.
+type Side uint32
+
+// The two sides.
+const (
+	Server Side = iota
+	Host
+)
+
+// Session carries many streams over one connection, and ends when the peer
+// breaks a rule. It is here, and not a library's, because those import package
+// net, which the server cannot afford: see package inside.
+type Session struct {
+	conn     io.ReadWriteCloser
+	incoming chan *Stream
+	done     chan struct{}
+
+	mu      sync.Mutex // guards the streams' fields too
+	streams map[uint32]*Stream
+	lastID  uint32
+	outbox  []byte
+	queued  sync.Cond // the outbox has something in it, or the session has ended
+	ended   bool
+}
+
+// NewSession takes over conn, whose Close must interrupt its reads and writes.
+func NewSession(conn io.ReadWriteCloser, side Side) *Session {
+	s := &Session{
+		conn: conn, incoming: make(chan *Stream, MaxStreams), done: make(chan struct{}),
+		streams: make(map[uint32]*Stream), lastID: uint32(side),
+	}
+	s.queued.L = &s.mu
+	go s.receive()
+	go s.transmit()
+	return s
+}
+
+// Open returns a new stream, without waiting for the peer. If the session has
+// ended, so has the stream.
+func (s *Session) Open() *Stream {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.lastID += 2; s.streams[s.lastID] != nil; { // the ids may have wrapped around
+		s.lastID += 2
+	}
+	s.queue(frameOpen, s.lastID, 0, nil)
+	return s.add(s.lastID)
+}
+
+// Accept returns the next stream that the peer opens.
+func (s *Session) Accept(ctx context.Context) (*Stream, error) {
+	select {
+	case stream := <-s.incoming:
+		return stream, nil
+	case <-s.done:
+		return nil, errEnded
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Done is closed when the session has ended.
+func (s *Session) Done() <-chan struct{} { return s.done }
+
+// Close ends the session and its streams. What was not yet sent is lost.
+func (s *Session) Close() {
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	s.conn.Close()
+}
+
+// receive never waits for a stream's reader or for the peer to listen, so one
+// stream cannot hold up another.
+func (s *Session) receive() {
+	defer s.Close()
+	in := bufio.NewReader(s.conn)
+	var header [frameHeader]byte
+	buffer := make([]byte, maxFrame)
+	for {
+		if _, err := io.ReadFull(in, header[:]); err != nil {
+			return
+		}
+		kind, id, size := header[0], binary.BigEndian.Uint32(header[1:]), binary.BigEndian.Uint32(header[5:])
+		var data []byte
+		if kind == frameData {
+			if size > maxFrame {
+				return
+			}
+			data = buffer[:size]
+		}
+		if _, err := io.ReadFull(in, data); err != nil || !s.apply(kind, id, size, data) {
+			return
+		}
+	}
+}
+
+// apply acts on a frame, and reports whether it kept to the rules.
+func (s *Session) apply(kind byte, id, size uint32, data []byte) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stream := s.streams[id]
+	switch {
+	case s.ended || kind > frameClose:
+		return false
+	case kind == frameOpen:
+		if stream != nil || id%2 == s.lastID%2 || len(s.streams) >= MaxStreams || len(s.incoming) == MaxStreams {
+			return false
+		}
+		s.incoming <- s.add(id)
+		return true
+	case stream == nil: // the frame crossed with this side's Close
+		return true
+	default:
+		return stream.apply(kind, size, data)
+	}
+}
+
+func (s *Session) transmit() {
+	defer s.Close()
+	for {
+		frames := s.takeOutbox()
+		if frames == nil {
+			return
+		}
+		if _, err := s.conn.Write(frames); err != nil {
+			return
+		}
+	}
+}
+
+// takeOutbox waits for frames to send. It returns nil once the session has ended.
+func (s *Session) takeOutbox() []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.outbox == nil && !s.ended {
+		s.queued.Wait()
+	}
+	if s.congested() {
+		s.wakeStreams()
+	}
+	frames := s.outbox
+	s.outbox = nil
+	return frames
+}
+
+// The methods below are called with mu held.
+
+func (s *Session) add(id uint32) *Stream {
+	stream := &Stream{session: s, id: id, credit: window}
+	stream.changed.L = &s.mu
+	s.streams[id] = stream
+	return stream
+}
+
+func (s *Session) queue(kind byte, id uint32, size int, data []byte) {
+	if s.ended || len(s.outbox) >= maxOutbox {
+		s.end()
+		return
+	}
+	s.outbox = binary.BigEndian.AppendUint32(append(s.outbox, kind), id)
+	s.outbox = append(binary.BigEndian.AppendUint32(s.outbox, uint32(size)), data...)
+	s.queued.Signal()
+}
+
+func (s *Session) congested() bool { return len(s.outbox) >= window }
+
+func (s *Session) end() {
+	if s.ended {
+		return
+	}
+	s.ended, s.outbox = true, nil
+	close(s.done)
+	s.queued.Signal()
+	s.wakeStreams()
+}
+
+func (s *Session) wakeStreams() {
+	for _, stream := range s.streams {
+		stream.changed.Broadcast()
+	}
+}
