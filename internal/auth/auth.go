@@ -1,4 +1,5 @@
-// Package auth keeps the owner's secrets in auth.json.
+// Package auth keeps the owner's secrets in auth.json. An entry there may stand
+// for a key in the system keychain, or for a command that prints one.
 package auth
 
 import (
@@ -7,9 +8,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -21,14 +25,15 @@ import (
 
 // The types of secrets.
 const (
-	APIKey = "api_key" // used as it is
-	OAuth  = "oauth"   // an access token, which its Grant renews
+	APIKey   = "api_key"  // the key itself, or ! and a command that prints it
+	Keychain = "keychain" // the key is in the system keychain
+	OAuth    = "oauth"    // an access token, which its Grant renews
 )
 
 // A Secret is one entry of the file.
 type Secret struct {
 	Type    string   `json:"type"`
-	Key     string   `json:"key"`
+	Key     string   `json:"key,omitempty"`
 	Binding *Binding `json:"binding,omitempty"`
 	OAuth   *Grant   `json:"oauth,omitempty"`
 }
@@ -68,48 +73,81 @@ type Secrets map[string]Secret
 
 // A File is a home's auth.json.
 type File struct {
-	path string
 	*home.Watched[Secrets]
+	// Log, if set before the file is shared, is told of a secret that cannot be fetched.
+	Log *slog.Logger
+
+	path    string
+	fetched sync.Map // of *fetched, by name and entry
 }
 
 // Open returns the secrets of a home. It reads nothing yet.
 func Open(h home.Home) *File {
 	f := &File{path: h.Path("auth.json")}
-	f.Watched = home.Watch(f.path, f.parse)
+	f.Watched = home.Watch(f.path, func(data []byte) (Secrets, error) {
+		f.fetched.Clear()
+		return f.parse(data)
+	})
 	return f
-}
-
-// Key returns the named secret, or "".
-func (f *File) Key(name string) string {
-	secrets, _ := f.Get() // the last good file serves while the owner mends a bad one
-	return secrets[name].Key
 }
 
 // Set stores a secret, keeping its binding.
 func (f *File) Set(name, key string) error {
 	key = strings.TrimSpace(key)
-	if key == "" || strings.ContainsFunc(key, unicode.IsControl) {
-		return fmt.Errorf("the secret for %s must be one line of text; nothing was saved", name)
+	if err := checkKey(name, key); err != nil {
+		return err
 	}
+	if needsEscape(key) {
+		key = "$" + key
+	}
+	return f.put(name, Secret{Type: APIKey, Key: key})
+}
+
+// SetCommand stores a shell command of the owner's that prints a secret.
+func (f *File) SetCommand(name, command string) error {
+	if err := checkKey(name, command); err != nil {
+		return err
+	}
+	return f.put(name, Secret{Type: APIKey, Key: "!" + command})
+}
+
+func (f *File) put(name string, secret Secret) error {
 	return f.Change(func(secrets Secrets) error {
-		secrets[name] = Secret{Type: APIKey, Key: key, Binding: secrets[name].Binding}
+		secret.Binding = secrets[name].Binding
+		secrets[name] = secret
 		return nil
 	})
 }
 
+func isOneLine(key string) bool { return key != "" && !strings.ContainsFunc(key, unicode.IsControl) }
+
+func checkKey(name, key string) error {
+	if !isOneLine(key) {
+		return fmt.Errorf("the secret for %s must be one line of text; nothing was saved", name)
+	}
+	return nil
+}
+
 // Change rewrites the file with what change leaves in the map.
 func (f *File) Change(change func(Secrets) error) error {
-	return home.Rewrite(f.path, func(old []byte) ([]byte, error) {
-		secrets, err := f.parse(old)
-		if err != nil {
+	var before, after Secrets
+	err := home.Rewrite(f.path, func(old []byte) (data []byte, err error) {
+		if before, err = f.parse(old); err != nil {
 			return nil, err
 		}
-		if err := change(secrets); err != nil {
+		after = maps.Clone(before)
+		if err := change(after); err != nil {
 			return nil, err
 		}
-		data, err := json.MarshalIndent(secrets, "", "  ")
+		data, err = json.MarshalIndent(after, "", "  ")
 		return append(data, '\n'), err
 	})
+	for name, secret := range before {
+		if err == nil && secret.Type == Keychain && after[name].Type != Keychain {
+			err = f.dropFromKeychain(name)
+		}
+	}
+	return err
 }
 
 // Hold waits until no other caller, in any process, holds the file, and returns

@@ -9,26 +9,19 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/oauth2"
 
 	"chela/internal/auth"
 	"chela/internal/egress"
 	"chela/internal/home"
+	"chela/internal/llm/provider"
+	"chela/internal/oauth"
 )
 
 func (a *app) authCommand() *cobra.Command {
 	return family("auth", "Keep keys and other secrets",
-		a.command("set NAME", "Store a secret, from a prompt or standard input", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
-			name := strings.ToLower(args[0])
-			if err := auth.CheckName(name); err != nil {
-				return usageError{err}
-			}
-			key, err := dialog{a}.Ask("Secret for "+name, true)
-			if err != nil {
-				return err
-			}
-			return a.savedSecret(a.Auth.Set(name, key), name+" is stored.")
-		}),
-		a.loginCommand(),
+		a.setSecretCommand(),
+		a.providerLoginCommand(),
 		a.bindCommand(),
 		a.command("unbind NAME", "Keep a secret from every sandbox", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
 			return a.changeSecret(args[0], "is no longer bound.", func(all auth.Secrets, name string) error {
@@ -45,6 +38,80 @@ func (a *app) authCommand() *cobra.Command {
 				return nil
 			})
 		}))
+}
+
+func (a *app) setSecretCommand() *cobra.Command {
+	var keychain bool
+	var command string
+	cmd := a.command("set NAME", "Store a secret, from a prompt or standard input", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+		name := strings.ToLower(args[0])
+		if err := auth.CheckName(name); err != nil {
+			return usageError{err}
+		}
+		if command != "" {
+			return a.savedSecret(a.Auth.SetCommand(name, command), name+" is stored as a command.")
+		}
+		key, err := dialog{a}.Ask("Secret for "+name, true)
+		if err != nil {
+			return err
+		}
+		if keychain {
+			return a.savedSecret(a.Auth.SetInKeychain(name, key), name+" is stored in the keychain.")
+		}
+		return a.savedSecret(a.Auth.Set(name, key), name+" is stored.")
+	})
+	cmd.Flags().BoolVar(&keychain, "keychain", false, "keep it in the system keychain")
+	cmd.Flags().StringVar(&command, "command", "", "keep only a shell `COMMAND` that prints it")
+	cmd.MarkFlagsMutuallyExclusive("keychain", "command")
+	return cmd
+}
+
+// providerLoginCommand is the login to MCP servers, for providers too. A server's name comes first.
+func (a *app) providerLoginCommand() *cobra.Command {
+	cmd := a.loginCommand()
+	cmd.Short = "Log in to a provider or an MCP server with OAuth"
+	cmd.RunE = a.command("", "", nil, func(ctx context.Context, args []string) error {
+		ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+		defer cancel()
+		device, _ := cmd.Flags().GetBool("device") // loginCommand defines it
+		logIn, name := a.logIn, args[0]
+		if _, err := a.MCP.Find(name); err != nil && a.providers().BaseURL(strings.ToLower(name)) != "" {
+			logIn, name = a.logInToProvider, strings.ToLower(name)
+		}
+		return a.savedSecret(logIn(ctx, name, device), "You are logged in to "+name+".")
+	}).RunE
+	return cmd
+}
+
+func (a *app) providers() *provider.Registry {
+	return &provider.Registry{Custom: a.Config.Current().Providers}
+}
+
+func (a *app) logInToProvider(ctx context.Context, name string, device bool) error {
+	o := a.providers().Custom[name].OAuth
+	login := oauth.Login{Auth: a.Auth, HTTP: a.HTTP, Name: name, Audience: a.providers().BaseURL(name)}
+	p := oauth.Provider{Config: oauth2.Config{ClientID: o.ClientID, Scopes: o.Scopes, Endpoint: oauth2.Endpoint{
+		AuthURL: o.AuthURL, DeviceAuthURL: o.DeviceURL, TokenURL: o.TokenURL, AuthStyle: oauth2.AuthStyleInParams,
+	}}}
+	switch {
+	case name == "openrouter" && !device:
+		return login.OpenRouter(ctx, dialog{a}.Say, a.pastedLines())
+	case name != "openrouter" && o.ClientID == "":
+		return fmt.Errorf("%s has no login that Chela may use; get an API key and run chela auth set %[1]s", name)
+	case device || o.AuthURL == "":
+		return login.Device(ctx, p, dialog{a}.Say)
+	}
+	return login.Browser(ctx, p, dialog{a}.Say, a.pastedLines())
+}
+
+func (a *app) pastedLines() <-chan string {
+	pasted := make(chan string)
+	go func() { // a read cannot be interrupted, so this ends with the process
+		for line, _ := a.input.ReadString('\n'); line != ""; line, _ = a.input.ReadString('\n') {
+			pasted <- line
+		}
+	}()
+	return pasted
 }
 
 func (a *app) changeSecret(name, outcome string, change func(all auth.Secrets, name string) error) error {
@@ -79,6 +146,10 @@ func (a *app) bindCommand() *cobra.Command {
 			}
 			b.Groups[i] = group.Folder
 		}
+		key, err := a.Auth.Resolve(strings.ToLower(args[0]))
+		if err != nil {
+			return err
+		}
 		return a.changeSecret(args[0], "is bound: "+describeBinding(&b), func(all auth.Secrets, name string) error {
 			if all[name].OAuth != nil {
 				return fmt.Errorf("%s is a login, whose token keeps changing; only a key can be bound", name)
@@ -90,7 +161,7 @@ func (a *app) bindCommand() *cobra.Command {
 				}
 			}
 			all[name] = auth.Secret{Type: all[name].Type, Key: all[name].Key, Binding: &b}
-			return egress.Secret{Placeholder: egress.Placeholder(b.Variable), Value: all[name].Key, Hosts: b.Hosts}.Validate()
+			return egress.Secret{Placeholder: egress.Placeholder(b.Variable), Value: key, Hosts: b.Hosts}.Validate()
 		})
 	})
 	cmd.Flags().StringVar(&b.Variable, "env", "", "the `VARIABLE` that stands for it in the sandbox (default: NAME in capitals)")
@@ -110,6 +181,7 @@ func describeBinding(b *auth.Binding) string {
 func (a *app) listSecrets(context.Context, []string) error {
 	type listed struct {
 		Name    string        `json:"name"`
+		Source  string        `json:"source"`
 		Binding *auth.Binding `json:"binding,omitempty"`
 	}
 	secrets, err := a.Auth.Get()
@@ -119,8 +191,12 @@ func (a *app) listSecrets(context.Context, []string) error {
 	var all []listed
 	var lines []string
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
-		all = append(all, listed{name, secrets[name].Binding})
-		lines = append(lines, strings.TrimSpace(name+"  "+describeBinding(secrets[name].Binding)))
+		all = append(all, listed{name, secrets[name].Source(), secrets[name].Binding})
+		label := name
+		if source := secrets[name].Source(); source != "file" {
+			label += " (" + source + ")"
+		}
+		lines = append(lines, strings.TrimSpace(label+"  "+describeBinding(secrets[name].Binding)))
 	}
 	return a.report(all, cmp.Or(strings.Join(lines, "\n"), "No secret is stored."))
 }

@@ -1,17 +1,25 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"chela/internal/config"
 	"chela/internal/home"
+	"chela/internal/llm"
+	"chela/internal/session"
+	"chela/internal/trust"
 )
 
-// These commands do not open the home, since they must work when its settings are broken.
+// But for explain, these commands do not open the home, since they must work when its settings are broken.
 func (a *app) configCommand() *cobra.Command {
 	inHome := func(use, short string, args cobra.PositionalArgs, run func(home.Home, []string) error) *cobra.Command {
 		return a.bareCommand(use, short, args, func(_ context.Context, args []string) error {
@@ -22,17 +30,11 @@ func (a *app) configCommand() *cobra.Command {
 			return run(dir, args)
 		})
 	}
-	set := inHome("set KEY VALUE", "Change a setting in config.json, keeping the comments", cobra.ExactArgs(2), func(dir home.Home, args []string) error {
-		if err := config.Set(dir, args[0], args[1]); err != nil {
-			return err
-		}
-		dir.Wake()
-		return a.say("%s is saved.", args[0])
-	})
+	set := inHome("set KEY VALUE", "Change a setting in config.json, keeping the comments", cobra.ExactArgs(2), a.setSetting)
 	set.Flags().SetInterspersed(false)
-	return family("config", "Read and change the settings", set,
-		inHome("get [KEY]", "Show a setting as it applies, or all", cobra.MaximumNArgs(1), a.getSetting),
-		inHome("check [FILE]", "Check config.json, or another file", cobra.MaximumNArgs(1), a.checkSettings))
+	return family("config", "Read and change the settings", set, a.explainCommand(),
+		inHome("get [KEY]", "Show a setting of the home, or all", cobra.MaximumNArgs(1), a.getSetting),
+		a.jsonFlag(inHome("check [FILE]", "Check config.json, or another file and what it would change", cobra.MaximumNArgs(1), a.checkSettings)))
 }
 
 func (a *app) getSetting(dir home.Home, args []string) error {
@@ -49,20 +51,131 @@ func (a *app) getSetting(dir home.Home, args []string) error {
 	return a.printJSON(value)
 }
 
-func (a *app) checkSettings(dir home.Home, args []string) error {
-	path := config.Path(dir)
-	if len(args) > 0 {
-		path = args[0]
-		if _, err := os.Stat(path); err != nil {
-			return err
+func (a *app) setSetting(dir home.Home, args []string) error {
+	fileAlone := func(string) string { return "" }
+	before, _ := readSettings(config.Path(dir), fileAlone) // this change may be what mends them
+	if err := config.Set(dir, args[0], args[1]); err != nil {
+		return err
+	}
+	dir.Wake()
+	lines := []string{args[0] + " is saved."}
+	if after, err := readSettings(config.Path(dir), fileAlone); err == nil && before != nil {
+		for _, change := range config.Changes(before, after) {
+			if change.Restart {
+				lines = append(lines, change.String())
+			}
+		}
+		if effective, err := readSettings(config.Path(dir), a.Env.Getenv); err == nil {
+			if origins := effective.Origins(strings.ToLower(args[0])); len(origins) > 1 {
+				lines = append(lines, origins[len(origins)-1].Place+" is set too, and comes after the file.")
+			}
 		}
 	}
+	return a.say("%s", strings.Join(lines, "\n"))
+}
+
+func readSettings(path string, getenv func(string) string) (*config.Config, error) {
 	data, err := home.ReadText(path)
-	if err == nil {
-		_, err = config.Parse(path, data, a.Env.Getenv)
+	if err != nil {
+		return nil, err
 	}
+	return config.Parse(path, data, getenv)
+}
+
+// checkSettings compares another file with config.json, and config.json with having none.
+func (a *app) checkSettings(dir home.Home, args []string) error {
+	path, against := config.Path(dir), "the defaults"
+	old, err := config.Parse(path, nil, a.Env.Getenv)
 	if err != nil {
 		return err
 	}
-	return a.say("The settings are valid.")
+	if len(args) > 0 {
+		if _, err := os.Stat(args[0]); err != nil {
+			return err
+		}
+		if current, err := readSettings(path, a.Env.Getenv); err == nil {
+			old, against = current, "config.json"
+		}
+		path = args[0]
+	}
+	next, err := readSettings(path, a.Env.Getenv)
+	if err != nil {
+		return err
+	}
+	changes, text := config.Changes(old, next), "The settings are valid."
+	if len(changes) > 0 {
+		text += " Compared with " + against + ":"
+	}
+	for _, change := range changes {
+		text += "\n  " + change.String()
+	}
+	return a.report(changes, text)
+}
+
+func (a *app) explainCommand() *cobra.Command {
+	var f chatFlags
+	cmd := a.command("explain KEY", "Show a setting as it applies to a run, and the layer that it came from", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+		settings, err := a.settingsFor(f)
+		if err != nil {
+			return err
+		}
+		explained, err := settings.Explain(args[0])
+		if err != nil {
+			return err
+		}
+		var lines []string
+		for _, s := range explained {
+			value, _ := json.Marshal(s.Value) // it was read from JSON
+			lines = append(lines, fmt.Sprintf("%s = %s", s.Key, value))
+			label := "from"
+			for _, o := range slices.Backward(s.Origins) {
+				lines, label = append(lines, strings.TrimRight(fmt.Sprintf("  %s %s %s", label, o.Layer, o.Place), " ")), "over"
+			}
+			if s.Key == "agents.defaults.model" && s.Value == "" {
+				lines = append(lines, "  which means "+cmp.Or(a.ModelName(""), "none, until a provider has a key"))
+			}
+		}
+		return a.report(explained, strings.Join(lines, "\n"))
+	})
+	flags := a.jsonFlag(groupFlag(cmd, &f.folder, home.Main)).Flags()
+	flags.StringVar(&f.dir, "cwd", "", "in the project folder `DIR`")
+	flags.StringVar(&f.session, "session", "", "going on with the session that has this `ID` or path")
+	flags.StringVar(&f.model, "model", "", "with this `PROVIDER/ID`")
+	flags.StringVar(&f.thinking, "thinking", "", "with this `LEVEL`")
+	return cmd
+}
+
+// settingsFor returns the settings of a run with these flags.
+func (a *app) settingsFor(f chatFlags) (*config.Config, error) {
+	group, err := a.Group(f.folder)
+	if err != nil {
+		return nil, err
+	}
+	caller := owner()
+	if caller.Folder = group.Folder; f.dir != "" {
+		if !caller.IsMain() {
+			return nil, usageError{errors.New("--cwd works only with the group main")}
+		}
+		project, err := a.Mounts.Project(f.dir)
+		if err != nil {
+			return nil, err
+		}
+		caller.Project = project.Source
+	}
+	if err := a.decideTrust(caller, trust.Deciders{}); err != nil {
+		return nil, err
+	}
+	settings := a.Settings(caller, group)
+	if f.session != "" {
+		path, err := a.findSession(group.Folder, f.session)
+		if err != nil {
+			return nil, err
+		}
+		s, err := session.Peek(path)
+		if err != nil {
+			return nil, err
+		}
+		settings = settings.With(config.Choice{Layer: "session", Place: s.ID(), Model: s.State().Model, Thinking: s.State().Thinking})
+	}
+	return settings.With(config.Choice{Layer: "run", Model: f.model, Thinking: llm.Level(f.thinking)}), config.CheckLevel(llm.Level(f.thinking))
 }

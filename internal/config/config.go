@@ -1,5 +1,6 @@
 // Package config reads the owner's settings: defaults, then config.json, then
 // the environment. Every mistake is reported with its place and its key.
+// [Config.With] and [Config.Within] lay a caller's own layers over those.
 package config
 
 import (
@@ -14,7 +15,6 @@ import (
 
 	"chela/internal/egress"
 	"chela/internal/guard"
-	"chela/internal/home"
 	"chela/internal/llm"
 	"chela/internal/llm/provider"
 	"chela/internal/sandbox"
@@ -33,8 +33,9 @@ type Config struct {
 		Exec Exec `json:"exec"`
 		Web  Web  `json:"web"`
 	} `json:"tools"`
-	Proxy string `json:"proxy"`
-	Web   struct {
+	Resources Resources `json:"resources"`
+	Proxy     string    `json:"proxy"`
+	Web       struct {
 		Listen string `json:"listen"`
 	} `json:"web"`
 
@@ -42,6 +43,8 @@ type Config struct {
 	Zone     *time.Location   `json:"-"`
 	Guard    *guard.Guard     `json:"-"`
 	Upstream *egress.Upstream `json:"-"`
+
+	origins []Origin // the weakest first
 }
 
 // Assistant is how the assistant meets people.
@@ -108,34 +111,20 @@ func defaults() *Config {
 		Enabled: true, AllowRemote: true, EnableDenyPatterns: true,
 		TimeoutSeconds: defaultTimeoutSeconds, ExposeSessionEnvironment: true,
 	}
+	on := Resource{Enabled: true}
+	c.Resources = Resources{Skills: on, Prompts: on, Themes: on, Extensions: on}
+	c.Resources.Context.Enabled = true
 	return c
 }
-
-// A Source gives the settings as they are now.
-type Source struct{ *home.Watched[*Config] }
-
-// Open reads a home's settings, and fails if they are bad.
-func Open(h home.Home, getenv func(string) string) (Source, error) {
-	path := Path(h)
-	s := Source{home.Watch(path, func(data []byte) (*Config, error) { return Parse(path, data, getenv) })}
-	_, err := s.Get()
-	return s, err
-}
-
-// Current returns the last good settings.
-func (s Source) Current() *Config {
-	c, _ := s.Get() // Open made sure that there are some
-	return c
-}
-
-// Path returns where a home's settings are.
-func Path(h home.Home) string { return h.Path("config.json") }
 
 // Parse returns the settings that a file and the environment give.
 func Parse(path string, data []byte, getenv func(string) string) (*Config, error) {
 	c, from := defaults(), origins{}
 	if err := decodeFile(c, path, data, from); err != nil {
 		return nil, err
+	}
+	for key, place := range from {
+		c.origins = append(c.origins, Origin{key, homeLayer, place})
 	}
 	if err := applyEnvironment(c, getenv, from); err != nil {
 		return nil, err
@@ -165,6 +154,10 @@ func (c *Config) finish(getenv func(string) string) (key string, err error) {
 		{"agents.defaults.daily_budget_usd", require(agent.DailyBudgetUSD >= 0, "cannot be negative")},
 		{"agents.defaults.engine", CheckEngine(agent.Engine)},
 		{"tools.web", c.Tools.Web.check()},
+		{"resources.skills.paths", c.Resources.Skills.check()},
+		{"resources.prompts.paths", c.Resources.Prompts.check()},
+		{"resources.themes.paths", c.Resources.Themes.check()},
+		{"resources.extensions.paths", c.Resources.Extensions.check()},
 		{"web.listen", checkListen(c.Web.Listen)},
 		{"sandbox.backend", oneOf(c.Sandbox.Backend, "auto", "native", "podman", "docker", "apple")},
 		{"sandbox.network.mode", egress.Policy{Mode: c.Sandbox.Network.Mode}.Validate()},
@@ -185,6 +178,11 @@ func (c *Config) finish(getenv func(string) string) (key string, err error) {
 	if c.Upstream, err = egress.NewUpstream(c.Proxy, getenv); err != nil {
 		return "proxy", err
 	}
+	return c.makeGuard()
+}
+
+func (c *Config) makeGuard() (key string, err error) {
+	exec := c.Tools.Exec
 	policy := guard.Policy{BuiltIn: exec.EnableDenyPatterns, Strict: exec.Strict, Deny: exec.CustomDenyPatterns, Allow: exec.CustomAllowPatterns}
 	if c.Guard, err = guard.New(policy); err != nil {
 		if _, denyErr := guard.New(guard.Policy{Deny: policy.Deny}); denyErr != nil {

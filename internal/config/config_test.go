@@ -52,6 +52,7 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		`{"providers": {"p": {"models": [{"id": "m", "context": 1}]}}}`: "providers.p.models[0].context is not a setting",
 		`{"agents": {"defaults": {"model": "sonnet"}}}`:                 "PROVIDER/ID",
 		`{"channels": {"telegram": {"token": "secret"}}}`:               "channels.telegram.token is not a setting",
+		`{"tools": {"exec": {"timeout_second": 1}}}`:                    "did you mean tools.exec.timeout_seconds?",
 		`[]`:                       "the file must be an object",
 		strings.Repeat("[", 1<<20): "the limit",
 	} {

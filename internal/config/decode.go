@@ -52,12 +52,16 @@ func parseFile(path string, data []byte) (hujson.Value, error) {
 }
 
 func decodeFile(c *Config, path string, data []byte, from origins) error {
-	root, err := parseFile(path, data)
+	root, err := ParseSyntax(path, data)
 	if err != nil {
 		return err
 	}
 	d := decoder{path: path, data: data, from: from}
-	return d.decode(root, reflect.ValueOf(c).Elem(), "")
+	err = d.decode(root, reflect.ValueOf(c).Elem(), "")
+	for _, key := range d.nulls {
+		delete(from, key)
+	}
+	return err
 }
 
 // A decoder walks the syntax tree beside the settings, where encoding/json
@@ -67,7 +71,8 @@ type decoder struct {
 	data []byte
 	from origins
 
-	offset, newlines int // how far lines have been counted
+	nulls            []string // keys that are named, and not set
+	offset, newlines int      // how far lines have been counted
 }
 
 func (d *decoder) place(v hujson.Value) string {
@@ -124,6 +129,9 @@ func (d *decoder) decodeObject(object *hujson.Object, dst reflect.Value, parent 
 		if err := d.decode(member.Value, value, key); err != nil {
 			return err
 		}
+		if literal, ok := member.Value.Value.(hujson.Literal); ok && literal.Kind() == 'n' {
+			d.nulls = append(d.nulls, key)
+		}
 		if dst.Kind() == reflect.Map {
 			dst.SetMapIndex(reflect.ValueOf(name), value)
 		}
@@ -154,6 +162,9 @@ func child(v reflect.Value, parent, name string) (reflect.Value, error) {
 	}
 	if known == nil {
 		return v, fmt.Errorf("%s is not a setting; %s is %s", join(parent, name), parent, describe(v.Type()))
+	}
+	if meant := nearest(name, known); meant != "" {
+		return v, fmt.Errorf("%s is not a setting; did you mean %s?", join(parent, name), join(parent, meant))
 	}
 	return v, fmt.Errorf("%s is not a setting; the keys here are %s", join(parent, name), strings.Join(known, ", "))
 }

@@ -13,13 +13,13 @@ import (
 	"chela/internal/home"
 )
 
-// Get returns the value of a dotted key; the empty key gives everything.
+// Get returns the value of a dotted key, fit to be shown; the empty key gives everything.
 func (c *Config) Get(key string) (any, error) {
-	v, err := c.lookup(key)
+	v, err := c.redacted().lookup(key)
 	if err != nil {
 		return nil, err
 	}
-	return v.Interface(), nil
+	return plain(v), nil
 }
 
 func (c *Config) lookup(key string) (v reflect.Value, err error) {
@@ -46,7 +46,7 @@ func Set(h home.Home, key, text string) error {
 	}
 	path := Path(h)
 	return home.Rewrite(path, func(old []byte) ([]byte, error) {
-		root, err := parseFile(path, old)
+		root, err := ParseSyntax(path, old)
 		if err != nil {
 			return nil, err
 		}

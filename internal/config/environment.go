@@ -10,10 +10,11 @@ import (
 
 // applyEnvironment overrides the settings that have a variable set.
 func applyEnvironment(c *Config, getenv func(string) string, from origins) error {
-	return environment{getenv, from}.apply(reflect.ValueOf(c).Elem(), "")
+	return environment{c, getenv, from}.apply(reflect.ValueOf(c).Elem(), "")
 }
 
 type environment struct {
+	config *Config
 	getenv func(string) string
 	from   origins
 }
@@ -38,6 +39,7 @@ func (e environment) apply(v reflect.Value, key string) error {
 		for _, variable := range variables(key) {
 			if text := e.getenv(variable); text != "" {
 				e.from[key] = variable
+				e.config.record(Origin{key, environmentLayer, variable})
 				return override(v, key, variable, text)
 			}
 		}
@@ -50,7 +52,7 @@ func override(v reflect.Value, key, variable, text string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %s %w", variable, key, err)
 	}
-	if strings.HasSuffix(key, ".deny") || strings.HasSuffix(key, ".custom_deny_patterns") {
+	if isDenyList(key) {
 		value = reflect.AppendSlice(v, value) // what the file forbids stays forbidden
 	}
 	v.Set(value)

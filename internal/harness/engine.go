@@ -32,8 +32,8 @@ func (r *run) use(ctx context.Context, ref string) error {
 		return err
 	}
 	var next engine = builtin{client}
-	if cmp.Or(r.group.Engine, r.Config.Current().Agents.Defaults.Engine) == config.ClaudeCode {
-		if next, err = r.claudeCode(model); err != nil {
+	if r.settings().Agents.Defaults.Engine == config.ClaudeCode {
+		if next, err = r.claudeCode(ctx, model); err != nil {
 			return err
 		}
 	}
@@ -42,12 +42,12 @@ func (r *run) use(ctx context.Context, ref string) error {
 	return nil
 }
 
-func (h *Harness) claudeCode(model llm.Model) (engine, error) {
+func (h *Harness) claudeCode(ctx context.Context, model llm.Model) (engine, error) {
 	if model.API != llm.AnthropicMessages {
 		return nil, fmt.Errorf("the claude-code engine needs an Anthropic model, which %s is not; choose one, or use the builtin engine", model)
 	}
 	settings := h.Config.Current()
-	endpoint, err := h.registry(settings).Endpoint(model)
+	endpoint, err := h.registry(ctx, settings).Endpoint(model)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func mayUse(c Caller, group store.Group, tool string) bool {
 
 // mayExec reports why the caller may run no command at all.
 func (h *Harness) mayExec(c Caller, group store.Group) error {
-	switch exec := h.Config.Current().Tools.Exec; {
+	switch exec := h.Settings(c, group).Tools.Exec; {
 	case !exec.Enabled:
 		return errors.New("commands are switched off (tools.exec.enabled)")
 	case !exec.AllowRemote && c.Origin != store.Local:
@@ -39,15 +39,14 @@ func (h *Harness) mayExec(c Caller, group store.Group) error {
 // CheckCommand reports why the caller may not run a command. The guard's
 // objection is a [*guard.Refusal].
 func (h *Harness) CheckCommand(c Caller, group store.Group, command string) error {
-	settings, err := h.Config.Get()
-	if err != nil {
+	if _, err := h.Config.Get(); err != nil {
 		// The owner may have been adding the very rule that forbids this command.
 		return fmt.Errorf("no command runs until the settings are mended: %w", err)
 	}
 	if err := h.mayExec(c, group); err != nil {
 		return err
 	}
-	if refusal := settings.Guard.Check(command); refusal != nil {
+	if refusal := h.Settings(c, group).Guard.Check(command); refusal != nil {
 		return refusal
 	}
 	return nil
@@ -59,7 +58,7 @@ func (h *Harness) Exec(ctx context.Context, c Caller, command sandbox.Command) (
 	if err != nil {
 		return sandbox.Result{}, err
 	}
-	return p.run(ctx, h.Config.Current().Tools.Exec.Timeout())
+	return p.run(ctx, p.timeout)
 }
 
 // A permitted command has passed the policy. There is no other way to run one.
@@ -67,6 +66,7 @@ type permitted struct {
 	*Harness
 	caller  Caller
 	command sandbox.Command
+	timeout time.Duration // the setting
 }
 
 // permit lets appeal overrule the guard, by returning nil. Nothing overrules
@@ -82,7 +82,7 @@ func (h *Harness) permit(c Caller, command sandbox.Command, appeal func(*guard.R
 	if err != nil {
 		return nil, err
 	}
-	return &permitted{h, c, command}, nil
+	return &permitted{h, c, command, h.Settings(c, group).Tools.Exec.Timeout()}, nil
 }
 
 // run gives the command its own timeout, or limit if that is shorter.

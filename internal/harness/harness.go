@@ -27,7 +27,7 @@ import (
 // A Harness is an open home, and what all of its runs share.
 type Harness struct {
 	Home      home.Home
-	Config    config.Source
+	Config    *config.Source
 	Auth      *auth.File
 	MCP       *mcp.File
 	Store     *store.Store
@@ -43,6 +43,7 @@ type Harness struct {
 
 	mu       sync.Mutex
 	models   map[string]openModel // by provider/id
+	projects map[string]project   // by folder: those that Trust has decided on
 	refusals map[string][]string  // by group: what the proxy has refused since its last command
 }
 
@@ -77,11 +78,12 @@ func Open(getenv func(string) string, log *slog.Logger) (*Harness, error) {
 	h := &Harness{
 		Home: dir, Auth: auth.Open(dir), MCP: mcp.Open(dir), Log: log, Getenv: getenv,
 		Mounts: sandbox.Rules{Home: string(dir), UserHome: getenv("HOME")},
-		models: map[string]openModel{}, refusals: map[string][]string{},
+		models: map[string]openModel{}, projects: map[string]project{}, refusals: map[string][]string{},
 	}
 	if h.Config, err = config.Open(dir, getenv); err != nil {
 		return nil, err
 	}
+	h.Config.Log, h.Auth.Log = log, log
 	if _, err := h.Auth.Get(); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ const serverDir = "/workspace/server"
 
 // mcpTools returns the mcp tool, if the run's group is granted a server.
 func (r *run) mcpTools() []agent.Tool {
-	if len(r.MCP.Granted(r.group.Folder, r.Log)) == 0 {
+	if len(r.Servers(r.Caller)) == 0 {
 		return nil
 	}
 	return []agent.Tool{mcp.NewTool(func() (mcp.Access, error) {
@@ -37,7 +38,7 @@ func (r *run) mcpTools() []agent.Tool {
 		}
 		group, err := r.Group(r.Caller.Folder)
 		return mcp.Access{
-			Servers: r.MCP.Granted(group.Folder, r.Log),
+			Servers: r.Servers(r.Caller),
 			Lists:   [][]string{group.Tools, r.Caller.Tools},
 			Open:    func(s mcp.Server) (*mcp.Client, error) { return r.MCPClient(r.Caller, s) },
 		}, err
@@ -47,7 +48,11 @@ func (r *run) mcpTools() []agent.Tool {
 // MCPClient returns the client of a server as it runs for the caller's group.
 // It does not check the grant.
 func (h *Harness) MCPClient(c Caller, s mcp.Server) (*mcp.Client, error) {
-	dir := h.MCPHome(c.Folder, s.Name)
+	dir, client := h.MCPHome(c.Folder, s.Name), h.HTTP
+	if h.isProjects(s) { // its address is not the owner's, so the network policy judges it
+		dir += "@" + filepath.Base(filepath.Dir(s.Dir))
+		client = &http.Client{Transport: &http.Transport{DialContext: h.dialer(c), DisableKeepAlives: true}}
+	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -56,7 +61,7 @@ func (h *Harness) MCPClient(c Caller, s mcp.Server) (*mcp.Client, error) {
 		return nil, err
 	}
 	return h.servers.Client(mcp.Target{
-		Server: s, Key: dir, Auth: h.Auth, HTTP: h.HTTP,
+		Server: s, Key: dir + c.Project, Auth: h.Auth, HTTP: client,
 		Version: fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino), // a new group of an old name inherits no session
 		Spawn: func(ctx context.Context, s mcp.Server) (*sandbox.Process, error) {
 			return h.spawnServer(ctx, c, s, dir)
@@ -83,10 +88,7 @@ func (h *Harness) spawnServer(ctx context.Context, c Caller, s mcp.Server, home 
 		Env:    []string{"TZ=" + h.Config.Current().Zone.String()},
 		Mounts: append(p.Mounts, sandbox.Mount{Source: home, Target: agentHome, Writable: true}),
 		Proxy: func(ctx context.Context, conn net.Conn) {
-			h.proxy.Serve(ctx, conn, func() (egress.Grant, error) {
-				group, err := h.Group(c.Folder)
-				return egress.Grant{Group: c.Folder, Policy: h.Network(group)}, err
-			})
+			h.proxy.Serve(ctx, conn, func() (egress.Grant, error) { return h.bareGrant(c) })
 		},
 	}
 	if s.Dir != "" {
@@ -99,7 +101,7 @@ func (h *Harness) spawnServer(ctx context.Context, c Caller, s mcp.Server, home 
 	if len(p.Path) > 0 {
 		env = append(env, "PATH="+strings.Join(append(p.Path, cmp.Or(s.Env["PATH"], "/usr/local/bin:/usr/bin:/bin")), ":"))
 	}
-	return h.Sandboxes.Sandbox(home, spec).Spawn(ctx, sandbox.Program{Args: p.Command, Env: env})
+	return h.Sandboxes.Sandbox(home+c.Project, spec).Spawn(ctx, sandbox.Program{Args: p.Command, Env: env})
 }
 
 // serverProgram returns a server's whole command line, and what it must see of the host.
@@ -110,9 +112,11 @@ func (h *Harness) serverProgram(ctx context.Context, s mcp.Server) (p program.Pr
 	}
 	var own []sandbox.Mount
 	if s.Dir != "" {
-		m, err := h.Mounts.Project(s.Dir)
-		if err != nil {
-			return p, err
+		m := sandbox.Mount{Source: s.Dir}
+		if !h.isProjects(s) {
+			if m, err = h.Mounts.Project(s.Dir); err != nil {
+				return p, err
+			}
 		}
 		m.Target = serverDir
 		own = append(own, m)

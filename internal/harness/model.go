@@ -3,13 +3,17 @@ package harness
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
+	"chela/internal/auth"
 	"chela/internal/budget"
 	"chela/internal/config"
 	"chela/internal/llm"
 	"chela/internal/llm/provider"
+	"chela/internal/oauth"
 )
 
 // modelLifetime is how long a local server is believed about its window.
@@ -24,8 +28,37 @@ type openModel struct {
 	at       time.Time
 }
 
-func (h *Harness) registry(settings *config.Config) *provider.Registry {
-	return &provider.Registry{Custom: settings.Providers, Getenv: h.Getenv, Secret: h.Auth.Key, HTTP: h.HTTP}
+func (h *Harness) registry(ctx context.Context, settings *config.Config) *provider.Registry {
+	return &provider.Registry{Custom: settings.Providers, Getenv: h.Getenv, HTTP: h.HTTP, Secret: func(name string) string {
+		key, _ := h.storedKey(ctx, settings, name) // the provider then says that it has none
+		return key
+	}}
+}
+
+// storedKey returns a provider's key or, refreshed if need be, its login's token.
+func (h *Harness) storedKey(ctx context.Context, settings *config.Config, name string) (string, error) {
+	if secrets, _ := h.Auth.Get(); secrets[name].OAuth == nil {
+		return h.Auth.Resolve(name)
+	}
+	token, err := h.login(settings, name).Token(ctx, "")
+	if errors.Is(err, oauth.ErrNoLogin) {
+		err = fmt.Errorf("%w for %s; run chela auth login %[2]s", err, name)
+	}
+	return token, err
+}
+
+func (h *Harness) login(settings *config.Config, name string) oauth.Login {
+	return oauth.Login{Auth: h.Auth, HTTP: h.HTTP, Name: name, Audience: settings.Providers[name].BaseURL}
+}
+
+// renewLogin replaces the token that the run's provider has refused, and reports whether it could.
+func (r *run) renewLogin(ctx context.Context) bool {
+	ref := r.model.String()
+	r.mu.Lock()
+	refused := r.models[ref].key
+	r.mu.Unlock()
+	_, err := r.login(r.Config.Current(), r.model.Provider).Token(ctx, refused)
+	return err == nil && r.use(ctx, ref) == nil
 }
 
 // ModelName returns ref, or if that is empty the default model, if there is one.
@@ -34,7 +67,15 @@ func (h *Harness) ModelName(ref string) string {
 	if ref = cmp.Or(ref, settings.Agents.Defaults.Model); ref != "" {
 		return ref
 	}
-	return h.registry(settings).Default()
+	// That there is an entry is enough here: no command is run to find a name.
+	secrets, _ := h.Auth.Get() // the last good ones
+	stored := func(name string) string {
+		if s := secrets[name]; s.Key == "" && s.Type != auth.Keychain {
+			return ""
+		}
+		return name
+	}
+	return (&provider.Registry{Custom: settings.Providers, Getenv: h.Getenv, Secret: stored}).Default()
 }
 
 // Model opens the model that ref names as provider/id, or the default one. The
@@ -42,7 +83,14 @@ func (h *Harness) ModelName(ref string) string {
 func (h *Harness) Model(ctx context.Context, ref string) (llm.Model, llm.Client, error) {
 	ref = h.ModelName(ref)
 	name, _, _ := strings.Cut(ref, "/")
-	settings, key := h.Config.Current(), h.Auth.Key(strings.ToLower(name))
+	settings, key := h.Config.Current(), ""
+	registry := h.registry(ctx, settings)
+	if registry.UsesStoredKey(name) {
+		var err error
+		if key, err = h.storedKey(ctx, settings, name); err != nil {
+			return llm.Model{}, nil, &llm.Error{Kind: llm.Unavailable, Message: err.Error()}
+		}
+	}
 
 	h.mu.Lock()
 	open, ok := h.models[ref]
@@ -50,7 +98,7 @@ func (h *Harness) Model(ctx context.Context, ref string) (llm.Model, llm.Client,
 	if ok && open.settings == settings && open.key == key && time.Since(open.at) < modelLifetime {
 		return open.model, open.client, nil
 	}
-	model, client, err := h.registry(settings).Open(ctx, ref)
+	model, client, err := registry.Open(ctx, ref)
 	if err != nil {
 		return model, nil, err
 	}
@@ -63,7 +111,7 @@ func (h *Harness) Model(ctx context.Context, ref string) (llm.Model, llm.Client,
 // Transcribe returns the words spoken in a recording, at a group's expense.
 func (h *Harness) Transcribe(ctx context.Context, folder, name string, audio []byte) (string, error) {
 	settings := h.Config.Current()
-	model, client, err := h.registry(settings).Transcriber(settings.Assistant.TranscriptionModel, name, audio)
+	model, client, err := h.registry(ctx, settings).Transcriber(settings.Assistant.TranscriptionModel, name, audio)
 	if err != nil {
 		return "", err
 	}

@@ -58,7 +58,7 @@ func (r *run) facts() []fact {
 	if skills := r.skills(); skills != "" {
 		facts = append(facts, fact{tag: "skills", text: skills})
 	}
-	if !r.resources().On(resource.Context) {
+	if !r.resourceOptions(r.Caller).On(resource.Context) {
 		return facts
 	}
 	add := func(dir home.Hostile, inside string) {
@@ -91,9 +91,9 @@ func (r *run) setting() string {
 	for _, m := range mounts {
 		lines = append(lines, m.Target+map[bool]string{true: " is a folder of the owner's that you may change.", false: " is a read-only folder of the owner's."}[m.Writable])
 	}
-	secrets := r.secrets(r.Caller.Folder)
-	for _, variable := range slices.Sorted(maps.Keys(secrets)) {
-		lines = append(lines, fmt.Sprintf("$%s works as a credential in request headers to %s.", variable, strings.Join(secrets[variable].Hosts, ", ")))
+	bound := r.bindings(r.Caller.Folder)
+	for _, name := range slices.Sorted(maps.Keys(bound)) {
+		lines = append(lines, fmt.Sprintf("$%s works as a credential in request headers to %s.", bound[name].Variable, strings.Join(bound[name].Hosts, ", ")))
 	}
 	return strings.Join(append(lines, problems...), "\n")
 }

@@ -3,19 +3,23 @@ package harness
 import (
 	"context"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"chela/internal/browser"
 	"chela/internal/clip"
+	"chela/internal/config"
 	"chela/internal/home"
 	"chela/internal/program"
 	"chela/internal/resource"
 	"chela/internal/sandbox"
+	"chela/internal/store"
 )
 
-// Resources says what to load besides the home's resources, and keeps what was
-// loaded. Set the options before the first run.
+// Resources says what to load besides what the settings name, and keeps what was
+// loaded. Set the options before the first run; [Harness.Trust] decides their Project.
 type Resources struct {
 	resource.Options
 
@@ -24,15 +28,13 @@ type Resources struct {
 	browser *home.Watched[browser.Browser]
 }
 
-func (h *Harness) resources() *Resources { return &h.Resources }
-
 func (h *Harness) openBrowser(backend string) *home.Watched[browser.Browser] {
 	finder := program.Finder{Rules: h.Mounts, Getenv: h.Getenv}
 	return browser.Open(finder, backend, h.Config.Current().Sandbox.Image)
 }
 
 func (h *Harness) browser() browser.Browser {
-	r := h.resources()
+	r := &h.Resources
 	r.once.Do(func() { r.browser = h.openBrowser(h.Config.Current().Sandbox.Backend) })
 	b, _ := r.browser.Get() // if its file cannot be read, there is no browser
 	return b
@@ -48,23 +50,44 @@ func (h *Harness) CheckBrowser(ctx context.Context, backend string) (browser.Bro
 	return b.Check(ctx, h.Sandboxes, h.Home)
 }
 
-// installed returns the resources that no sandbox can have written.
-func (h *Harness) installed(c Caller, b browser.Browser) *resource.Set {
-	r := h.resources()
-	options := r.Options
-	if c.Project == "" {
-		options.Project = ""
+// resourceOptions adds the settings and the trusted project to the door's options.
+func (h *Harness) resourceOptions(c Caller) resource.Options {
+	settings := h.Settings(c, store.Group{}).Resources // a group has no say in them
+	options := h.Resources.Options
+	options.Project, options.Extra, options.Off = h.project(c).dir, map[resource.Kind][]string{}, slices.Clone(options.Off)
+	for _, k := range []struct {
+		kind resource.Kind
+		config.Resource
+	}{
+		{resource.Skills, settings.Skills}, {resource.Prompts, settings.Prompts}, {resource.Themes, settings.Themes},
+		{resource.Extensions, settings.Extensions}, {resource.Context, config.Resource{Enabled: settings.Context.Enabled}},
+	} {
+		paths := slices.Clone(h.Resources.Extra[k.kind])
+		if !k.Enabled || !options.On(k.kind) {
+			options.Off, k.Paths = append(options.Off, k.kind), nil
+		}
+		for _, path := range k.Paths {
+			if rest, ok := strings.CutPrefix(path, "~/"); ok {
+				userHome, _ := filepath.EvalSymlinks(h.Mounts.UserHome) // the loader reports a path that is not there
+				path = userHome + "/" + rest
+			}
+			paths = append(paths, filepath.Clean(path))
+		}
+		if len(paths) > 0 {
+			options.Extra[k.kind] = paths
+		}
 	}
-	return r.loader.Load(h.Mounts, options, b.Skills())
+	return options
 }
 
 // Loaded returns the caller's resources as they are now.
 func (h *Harness) Loaded(c Caller) *resource.Set {
-	r, set := h.resources(), h.installed(c, h.browser())
-	if !r.On(resource.Skills) {
+	options, loader := h.resourceOptions(c), &h.Resources.loader
+	set := loader.Load(h.Mounts, options, h.browser().Skills())
+	if !options.On(resource.Skills) {
 		return set
 	}
-	return r.loader.WithOwn(set, h.Home.Group(c.Folder))
+	return loader.WithOwn(set, h.Home.Group(c.Folder))
 }
 
 // Expand turns "/skill:NAME text" or "/TEMPLATE arguments" into a prompt, and
@@ -82,7 +105,7 @@ func (h *Harness) Commands(c Caller) []resource.Command { return h.Loaded(c).Com
 // equip adds the installed skills and the browser to a sandbox.
 func (h *Harness) equip(c Caller, spec *sandbox.Spec) error {
 	b := h.browser()
-	mounts, err := h.installed(c, b).Mounts()
+	mounts, err := h.Resources.loader.Load(h.Mounts, h.resourceOptions(c), b.Skills()).Mounts()
 	spec.Mounts = append(spec.Mounts, mounts...)
 	if b.Works {
 		b.Equip(spec)
@@ -112,7 +135,7 @@ func (r *run) skills() string {
 		}
 		list.WriteString(": " + skill.Description)
 	}
-	if list.Len() == 0 && !r.resources().On(resource.Skills) {
+	if list.Len() == 0 && !r.resourceOptions(r.Caller).On(resource.Skills) {
 		return ""
 	}
 	return fmt.Sprintf("Before a task that a skill fits, read %s/NAME/SKILL.md. To keep a procedure as a skill, write %s/NAME/SKILL.md "+

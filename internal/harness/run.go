@@ -24,7 +24,7 @@ type Request struct {
 	Caller   Caller
 	Session  *session.Session
 	Input    *Input    // nil resumes the run that the session was left in
-	Model    string    // overrides the group's and the default
+	Model    string    // overrides every layer of the settings
 	Thinking llm.Level // likewise
 
 	// What the door adds. Each may be left out.
@@ -96,10 +96,10 @@ func (h *Harness) newRun(ctx context.Context, q Request) (r *run, err error) {
 	if r.group, err = h.Group(q.Caller.Folder); err != nil {
 		return r, err
 	}
-	defaults := h.Config.Current().Agents.Defaults
+	defaults := r.settings().Agents.Defaults
 	r.tools = r.allTools()
-	r.thinking = cmp.Or(q.Thinking, llm.Level(r.group.Thinking), defaults.Thinking)
-	ref := h.ModelName(cmp.Or(q.Model, r.group.Model))
+	r.thinking = defaults.Thinking
+	ref := h.ModelName(defaults.Model)
 	r.fallbacks = slices.DeleteFunc(slices.Clone(defaults.Fallbacks), func(f string) bool { return f == ref })
 	if err = r.use(ctx, ref); err != nil {
 		return r, r.fallBack(ctx, ref, err)
@@ -164,7 +164,7 @@ func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message
 func (r *run) meter() llm.Client { return r.metered(r.client) }
 
 func (r *run) metered(client llm.Client) llm.Client {
-	return budget.Meter{Store: r.Store, Config: r.Config.Current(), Folder: r.Caller.Folder, Task: r.Caller.Task, Model: r.model, Client: client}
+	return budget.Meter{Store: r.Store, Config: r.settings(), Folder: r.Caller.Folder, Task: r.Caller.Task, Model: r.model, Client: client}
 }
 
 // mend makes another try worth while after a model call failed, or returns the
@@ -183,6 +183,10 @@ func (r *run) mend(ctx context.Context, err error, mended map[llm.ErrorKind]bool
 			return compactErr
 		}
 		return err
+	case llm.Rejected:
+		if mended[failure.Kind] = true; r.renewLogin(ctx) {
+			return nil
+		}
 	case llm.BadThinking, llm.BadImage:
 		mended[failure.Kind] = true
 		return r.startEpoch(r.Session.Epoch().Tools, failure.Kind == llm.BadImage)

@@ -55,7 +55,7 @@ func (r *run) bash(ctx context.Context, command sandbox.Command) (sandbox.Result
 	if err != nil {
 		return sandbox.Result{}, err
 	}
-	return p.run(ctx, r.Config.Current().Tools.Exec.Timeout())
+	return p.run(ctx, p.timeout)
 }
 
 // The limits of a background job.
@@ -87,7 +87,7 @@ func (r *run) background(command sandbox.Command) (string, error) {
 // approve, and which are told of their session.
 func (r *run) permitModel(command sandbox.Command) (*permitted, error) {
 	r.touch()
-	if r.Config.Current().Tools.Exec.ExposeSessionEnvironment {
+	if r.settings().Tools.Exec.ExposeSessionEnvironment {
 		command.Env = []string{
 			"PI_SESSION_ID=" + r.Session.ID(), "PI_PROVIDER=" + r.model.Provider, "PI_MODEL=" + r.model.ID,
 			"PI_REASONING_LEVEL=" + string(cmp.Or(r.thinking, llm.Medium)),

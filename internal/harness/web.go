@@ -17,21 +17,22 @@ import (
 
 // webTools returns the tools that reach the web for the run's group.
 func (r *run) webTools() []agent.Tool {
-	fetch := web.Fetch(r.dial, r.download)
-	if r.Network(r.group).Mode != egress.Public {
+	fetch := web.Fetch(r.dialer(r.Caller), r.download)
+	if r.network(r.Caller, r.group).Mode != egress.Public {
 		return []agent.Tool{fetch}
 	}
 	return []agent.Tool{web.Search(r.search), fetch}
 }
 
-// dial connects under the group's policy as it is now, without its secrets.
-func (r *run) dial(ctx context.Context, _, address string) (net.Conn, error) {
-	grant, err := r.grant(r.Caller.Folder)
-	if err != nil {
-		return nil, err
+// dialer connects under the caller's policy as it is then, without its secrets.
+func (h *Harness) dialer(c Caller) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, _, address string) (net.Conn, error) {
+		grant, err := h.bareGrant(c)
+		if err != nil {
+			return nil, err
+		}
+		return egress.NewDialer(egress.Options{Upstream: h.Config.Current().Upstream}).Dial(ctx, grant, address)
 	}
-	dialer := egress.NewDialer(egress.Options{Upstream: r.Config.Current().Upstream})
-	return dialer.Dial(ctx, egress.Grant{Group: grant.Group, Policy: grant.Policy}, address)
 }
 
 // download saves a file in the group's folder, and returns its path in the sandbox.
@@ -56,7 +57,7 @@ func (r *run) search(ctx context.Context, query string) (string, error) {
 		return "", err
 	}
 	// A query carries words out, and its results are from anywhere.
-	if r.Network(group).Mode != egress.Public {
+	if r.network(r.Caller, group).Mode != egress.Public {
 		return "", errors.New("only a group whose network is public may search")
 	}
 	settings := r.Config.Current().Tools.Web
@@ -73,7 +74,7 @@ func (r *run) search(ctx context.Context, query string) (string, error) {
 	case chosen("tavily", tavily != ""):
 		return web.Tavily(settings.TavilyURL, tavily).Ask(ctx, r.HTTP, query)
 	case chosen("provider", true):
-		meter := budget.Meter{Store: r.Store, Config: r.Config.Current(), Folder: r.Caller.Folder, Task: r.Caller.Task, Model: r.model, Client: searchFees{r.client}}
+		meter := budget.Meter{Store: r.Store, Config: r.settings(), Folder: r.Caller.Folder, Task: r.Caller.Task, Model: r.model, Client: searchFees{r.client}}
 		found, err := web.AskProvider(ctx, r.model, meter, query)
 		if !auto || !errors.Is(err, web.ErrNoSearch) {
 			return found, err

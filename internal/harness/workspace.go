@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"chela/internal/auth"
 	"chela/internal/egress"
 	"chela/internal/home"
 	"chela/internal/sandbox"
@@ -52,7 +53,7 @@ func (h *Harness) Sandbox(c Caller) (*sandbox.Sandbox, error) {
 			{Source: filepath.Join(h.Home.AgentHomes(c.Folder), rights), Target: agentHome, Writable: true},
 		},
 		Proxy: func(ctx context.Context, conn net.Conn) {
-			h.proxy.Serve(ctx, conn, func() (egress.Grant, error) { return h.grant(c.Folder) })
+			h.proxy.Serve(ctx, conn, func() (egress.Grant, error) { return h.grant(c) })
 		},
 	}
 	for _, m := range spec.Mounts {
@@ -73,8 +74,9 @@ func (h *Harness) Sandbox(c Caller) (*sandbox.Sandbox, error) {
 		project.Target, project.Writable = ProjectDir, true
 		spec.Mounts = append(spec.Mounts, project)
 	}
-	if variables := slices.Sorted(maps.Keys(h.secrets(c.Folder))); len(variables) > 0 {
-		for _, variable := range variables {
+	if bound := h.bindings(c.Folder); len(bound) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(bound)) {
+			variable := bound[name].Variable
 			spec.Env = append(spec.Env, variable+"="+egress.Placeholder(variable))
 		}
 		if spec.Trust, err = h.proxy.CA(); err != nil {
@@ -108,48 +110,58 @@ func (h *Harness) extraMounts(c Caller, group store.Group) (mounts []sandbox.Mou
 		m, err := h.Mounts.Stored(stored.Path)
 		add(stored.Name, stored.Writable, m, err)
 	}
-	if c.IsMain() && !h.Config.Current().Agents.Defaults.RestrictToWorkspace {
+	if c.IsMain() && !h.Settings(c, group).Agents.Defaults.RestrictToWorkspace {
 		m, err := h.Mounts.OwnerHome()
 		add("home", false, m, err)
 	}
 	return mounts, problems
 }
 
-// secrets returns those that are bound to a group, by variable.
-func (h *Harness) secrets(folder string) map[string]egress.Secret {
+// bindings returns how secrets are bound to a group, by the secrets' names.
+func (h *Harness) bindings(folder string) map[string]*auth.Binding {
 	all, _ := h.Auth.Get() // the last good ones
-	bound := map[string]egress.Secret{}
-	for _, s := range all {
-		if b := s.Binding; b != nil && slices.Contains(b.Groups, folder) {
-			bound[b.Variable] = egress.Secret{Placeholder: egress.Placeholder(b.Variable), Value: s.Key, Hosts: b.Hosts}
+	bound := map[string]*auth.Binding{}
+	for name, s := range all {
+		if s.Binding != nil && slices.Contains(s.Binding.Groups, folder) {
+			bound[name] = s.Binding
 		}
 	}
 	return bound
 }
 
 // Network returns a group's network policy.
-func (h *Harness) Network(group store.Group) egress.Policy {
-	policy := h.Config.Current().Sandbox.Network
-	policy.Mode = cmp.Or(egress.Mode(group.Network), policy.Mode, egress.Public)
-	policy.Allow = slices.Concat(policy.Allow, group.Allow)
+func (h *Harness) Network(group store.Group) egress.Policy { return h.network(Caller{}, group) }
+
+func (h *Harness) network(c Caller, group store.Group) egress.Policy {
+	policy := h.Settings(c, group).Sandbox.Network
+	policy.Mode = cmp.Or(policy.Mode, egress.Public)
 	return policy
+}
+
+// bareGrant returns where a caller may connect, with no secrets.
+func (h *Harness) bareGrant(c Caller) (egress.Grant, error) {
+	group, err := h.Group(c.Folder)
+	return egress.Grant{Group: c.Folder, Policy: h.network(c, group)}, err
 }
 
 // maxRefusals bounds what a command's result says of refused connections.
 const maxRefusals = 3
 
-func (h *Harness) grant(folder string) (egress.Grant, error) {
-	group, err := h.Group(folder)
-	return egress.Grant{
-		Group: folder, Policy: h.Network(group), Secrets: slices.Collect(maps.Values(h.secrets(folder))),
-		Refused: func(reason string) {
-			h.mu.Lock()
-			defer h.mu.Unlock()
-			if known := h.refusals[folder]; len(known) < maxRefusals && !slices.Contains(known, reason) {
-				h.refusals[folder] = append(known, reason)
-			}
-		},
-	}, err
+func (h *Harness) grant(c Caller) (egress.Grant, error) {
+	grant, err := h.bareGrant(c)
+	for name, b := range h.bindings(c.Folder) {
+		if key := h.Auth.Key(name); key != "" {
+			grant.Secrets = append(grant.Secrets, egress.Secret{Placeholder: egress.Placeholder(b.Variable), Value: key, Hosts: b.Hosts})
+		}
+	}
+	grant.Refused = func(reason string) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if known := h.refusals[c.Folder]; len(known) < maxRefusals && !slices.Contains(known, reason) {
+			h.refusals[c.Folder] = append(known, reason)
+		}
+	}
+	return grant, err
 }
 
 func (h *Harness) takeRefusals(folder string) []string {

@@ -40,9 +40,8 @@ func (l Login) Browser(ctx context.Context, p Provider, say func(string), pasted
 		return err
 	}
 	state, verifier := rand.Text(), oauth2.GenerateVerifier()
-	say("Open this address and allow the access:\n\n" + p.AuthCodeURL(state, p.with(oauth2.S256ChallengeOption(verifier))...) +
-		"\n\nIf the browser is on another machine, it ends on a page that does not load. Paste that page's address here.")
-	answer, err := awaitRedirect(ctx, listener, state, say, pasted)
+	say(invitation(p.AuthCodeURL(state, p.with(oauth2.S256ChallengeOption(verifier))...)))
+	answer, err := awaitRedirect(ctx, listener, func(u *url.URL) bool { return u.Query().Get("state") == state }, say, pasted)
 	switch {
 	case err != nil:
 		return err
@@ -55,10 +54,16 @@ func (l Login) Browser(ctx context.Context, p Provider, say func(string), pasted
 	return l.save(p, token, err)
 }
 
-func awaitRedirect(ctx context.Context, listener net.Listener, state string, say func(string), pasted <-chan string) (url.Values, error) {
+func invitation(address string) string {
+	return "Open this address and allow the access:\n\n" + address +
+		"\n\nIf the browser is on another machine, it ends on a page that does not load. Paste that page's address here."
+}
+
+// awaitRedirect returns the query of the first address that is this login's.
+func awaitRedirect(ctx context.Context, listener net.Listener, isOurs func(*url.URL) bool, say func(string), pasted <-chan string) (url.Values, error) {
 	answers := make(chan url.Values, 1)
 	server := &http.Server{ReadTimeout: requestTimeout, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("state") != state {
+		if !isOurs(r.URL) {
 			http.NotFound(w, r)
 			return
 		}
@@ -78,7 +83,7 @@ func awaitRedirect(ctx context.Context, listener net.Listener, state string, say
 		case answer := <-answers:
 			return answer, nil
 		case line := <-pasted:
-			if u, err := url.Parse(strings.TrimSpace(line)); err == nil && u.Query().Get("state") == state {
+			if u, err := url.Parse(strings.TrimSpace(line)); err == nil && isOurs(u) {
 				return u.Query(), nil
 			}
 			say("That is not the address that this login ended on. Paste all of it.")

@@ -3,6 +3,7 @@ package provider
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"strings"
 	"unicode"
@@ -18,6 +19,45 @@ type Config struct {
 	API     llm.API       `json:"api"` // empty: the built-in provider's, else openai-completions
 	BaseURL string        `json:"base_url"`
 	Models  []ModelConfig `json:"models"`
+	OAuth   OAuth         `json:"oauth,omitzero"`
+}
+
+// OAuth says how to log in to a provider that the owner defined. The client is
+// a public one, with no secret.
+type OAuth struct {
+	ClientID  string   `json:"client_id"`
+	AuthURL   string   `json:"auth_url"`   // for a browser, with PKCE
+	DeviceURL string   `json:"device_url"` // for the device flow
+	TokenURL  string   `json:"token_url"`
+	Scopes    []string `json:"scopes"`
+}
+
+func (c Config) validateOAuth(name string) error {
+	o := c.OAuth
+	if o.ClientID+o.AuthURL+o.DeviceURL+o.TokenURL == "" {
+		return nil
+	}
+	if _, builtin := findBuiltin(name); builtin || c.API == llm.AnthropicMessages {
+		return errors.New("only a provider of your own with an OpenAI protocol can have a login")
+	}
+	if o.ClientID == "" || o.TokenURL == "" || o.AuthURL+o.DeviceURL == "" {
+		return errors.New("it needs client_id, token_url, and auth_url or device_url")
+	}
+	for _, address := range []string{o.AuthURL, o.DeviceURL, o.TokenURL} {
+		if address == "" {
+			continue
+		}
+		u, err := url.Parse(address)
+		if err != nil || u.Scheme != "https" && (u.Scheme != "http" || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()) {
+			return errors.New("its addresses must start with https://")
+		}
+		for _, domain := range []string{".anthropic.com", ".claude.ai", ".claude.com"} {
+			if strings.HasSuffix("."+strings.ToLower(u.Hostname()), domain) {
+				return errors.New("the terms of a Claude subscription keep its login for Anthropic's own programs; use an API key")
+			}
+		}
+	}
+	return nil
 }
 
 // A ModelConfig says what the catalogue or the server does not, or overrules them.
@@ -45,6 +85,9 @@ func (c Config) Validate(name string) error {
 		if _, err := parseBaseURL(c.BaseURL); err != nil {
 			return fmt.Errorf("providers.%s.base_url: %w", name, err)
 		}
+	}
+	if err := c.validateOAuth(name); err != nil {
+		return fmt.Errorf("providers.%s.oauth: %w", name, err)
 	}
 	seen := map[string]bool{}
 	for i, m := range c.Models {

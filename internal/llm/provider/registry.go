@@ -131,3 +131,15 @@ func (r *Registry) getenv(name string) string {
 	}
 	return strings.TrimSpace(r.Getenv(name))
 }
+
+// UsesStoredKey reports whether the environment leaves a provider's key to Secret.
+func (r *Registry) UsesStoredKey(name string) bool {
+	b, _ := findBuiltin(name)
+	return r.getenv(b.KeyVariable) == ""
+}
+
+// BaseURL returns the address that the settings give a provider.
+func (r *Registry) BaseURL(name string) string {
+	b, _ := findBuiltin(name)
+	return cmp.Or(r.Custom[name].BaseURL, b.baseURL)
+}
