@@ -1,7 +1,7 @@
 package config
 
 import (
-	"fmt"
+	"errors"
 	"log/slog"
 	"sync"
 
@@ -10,49 +10,64 @@ import (
 
 // A Source gives the home's settings as they are now.
 type Source struct {
-	// Log, if set before the source is shared, is told once of each change.
-	Log *slog.Logger
-
-	file    *home.Watched[*Config]
-	mu      sync.Mutex
-	last    *Config
-	problem error
+	*home.Watched[*Config]
+	reporter *reporter // may be nil
 }
 
 // Path returns where a home's settings are.
 func Path(h home.Home) string { return h.Path("config.json") }
 
 // Open reads a home's settings, and fails if they are bad.
-func Open(h home.Home, getenv func(string) string) (*Source, error) {
+func Open(h home.Home, getenv func(string) string) (Source, error) {
 	path := Path(h)
-	s := &Source{file: home.Watch(path, func(data []byte) (*Config, error) { return Parse(path, data, getenv) })}
+	s := Source{Watched: home.Watch(path, func(data []byte) (*Config, error) { return Parse(path, data, getenv) })}
 	_, err := s.Get()
 	return s, err
 }
 
+// Logged returns a source that logs once what became of each change.
+func (s Source) Logged(log *slog.Logger) Source {
+	s.reporter = &reporter{log: log, last: s.Current()}
+	return s
+}
+
 // Get returns the last good settings, and what is wrong with the file now.
-func (s *Source) Get() (*Config, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c, err := s.file.Get()
-	switch {
-	case s.Log == nil:
-	case err != nil && err.Error() != fmt.Sprint(s.problem):
-		s.Log.Warn("the settings are broken, so the last good ones stay and no command runs", "error", err)
-	case c != s.last:
-		s.Log.Info("the settings are reloaded")
-		for _, change := range Changes(s.last, c) {
-			if change.Restart {
-				s.Log.Warn("a changed setting needs a restart", "key", change.Key)
-			}
-		}
+func (s Source) Get() (*Config, error) {
+	if s.reporter != nil {
+		return s.reporter.get(s.Watched)
 	}
-	s.last, s.problem = c, err
-	return c, err
+	return s.Watched.Get()
 }
 
 // Current returns the last good settings.
-func (s *Source) Current() *Config {
+func (s Source) Current() *Config {
 	c, _ := s.Get() // Open made sure that there are some
 	return c
+}
+
+type reporter struct {
+	log *slog.Logger
+
+	mu      sync.Mutex
+	last    *Config
+	problem error
+}
+
+func (r *reporter) get(file *home.Watched[*Config]) (*Config, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c, err := file.Get()
+	switch {
+	case err != nil && !errors.Is(err, r.problem):
+		r.log.Warn("the settings are broken, so the last good ones stay and no command runs", "error", err)
+	case c != r.last:
+		r.log.Info("the settings are reloaded")
+		for _, change := range Changes(r.last, c) {
+			if change.Restart {
+				r.log.Warn("a changed setting needs a restart", "key", change.Key)
+			}
+		}
+	}
+	r.last, r.problem = c, err
+	return c, err
 }

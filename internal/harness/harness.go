@@ -27,7 +27,7 @@ import (
 // A Harness is an open home, and what all of its runs share.
 type Harness struct {
 	Home      home.Home
-	Config    *config.Source
+	Config    config.Source
 	Auth      *auth.File
 	MCP       *mcp.File
 	Store     *store.Store
@@ -83,7 +83,7 @@ func Open(getenv func(string) string, log *slog.Logger) (*Harness, error) {
 	if h.Config, err = config.Open(dir, getenv); err != nil {
 		return nil, err
 	}
-	h.Config.Log, h.Auth.Log = log, log
+	h.Config, h.Auth.Log = h.Config.Logged(log), log
 	if _, err := h.Auth.Get(); err != nil {
 		return nil, err
 	}
