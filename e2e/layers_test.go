@@ -28,6 +28,8 @@ func TestExplainNamesTheLayerThatARunUses(t *testing.T) {
 	w.env = w.env[:len(w.env)-1]
 	wantModel("of-project", "project .chela/config.json:1", "--cwd", "app")
 	wantModel("of-run", "run", "--cwd", "app", "--model", "anthropic/of-run")
+	id := decode[[]struct{ ID string }](w, w.chela("session", "list", "--json"))[0].ID
+	wantModel("of-run", "session "+id, "--session", id)
 }
 
 func TestCheckSaysWhatAChangeWillDo(t *testing.T) {

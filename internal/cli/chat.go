@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ type chatFlags struct {
 	tools, excluded, files           []string
 
 	session, sessionID, sessionDir, fork, name string
+	approve, noApprove                         bool
 	resume, unstored                           bool
 }
 
@@ -56,6 +58,9 @@ func (a *app) chatCommand() *cobra.Command {
 	flags.StringVar(&f.fork, "fork", "", "go on in a copy of the session that has this `ID` or path")
 	flags.StringVar(&f.name, "name", "", "give the session this `NAME`")
 	flags.StringVar(&f.theme, "theme", "", "colour the terminal with the theme `NAME`")
+	flags.BoolVar(&f.approve, "approve", false, "trust the project's .chela folder, this once")
+	flags.BoolVar(&f.noApprove, "no-approve", false, "load nothing from the project's .chela folder")
+	cmd.MarkFlagsMutuallyExclusive("approve", "no-approve")
 	cmd.MarkFlagsMutuallyExclusive("continue", "session", "session-id", "fork", "no-session")
 	return cmd
 }
@@ -123,24 +128,22 @@ func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*
 	if c.request.Model, err = a.modelOf(ctx, f); err != nil {
 		return nil, err
 	}
-	if c.request.Caller.Tools, err = a.narrowTools(group.Folder, f); err != nil {
+	if c.request.Caller.Project, err = a.projectOf(c.request.Caller, f.dir); err != nil {
 		return nil, err
 	}
-	if f.dir != "" {
-		if !c.request.Caller.IsMain() {
-			return nil, usageError{errors.New("--cwd works only with the group main; chela group mount gives another group a folder")}
-		}
-		project, err := a.Mounts.Project(f.dir)
-		if err != nil {
-			return nil, err
-		}
-		c.request.Caller.Project = project.Source
-	}
-	if err := c.useTheme(f.theme); err != nil {
+	attended := !oneShot && f.mode != modeRPC && isTerminal(a.Stdin)
+	if err := a.decideTrust(c.request.Caller, a.deciders(f, attended)); err != nil {
 		return nil, err
 	}
-	if c.request.Model == "" && a.ModelName(group.Model) == "" {
-		if oneShot || f.mode == modeRPC || !isTerminal(a.Stdin) {
+	if c.request.Caller.Tools, err = a.narrowTools(c.request.Caller, f); err != nil {
+		return nil, err
+	}
+	settings := a.Settings(c.request.Caller, group)
+	if err := c.useTheme(cmp.Or(f.theme, settings.Resources.Theme)); err != nil {
+		return nil, err
+	}
+	if c.request.Model == "" && a.ModelName(settings.Agents.Defaults.Model) == "" {
+		if !attended {
 			return nil, provider.ErrNoModel
 		}
 		if err := a.setUpModel(ctx); err != nil {
@@ -150,30 +153,55 @@ func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*
 	return c, c.openSession(false)
 }
 
+// projectOf returns the real path of the project that --cwd names, or "".
+func (a *app) projectOf(c harness.Caller, dir string) (string, error) {
+	if dir == "" {
+		return "", nil
+	}
+	if !c.IsMain() {
+		return "", usageError{errors.New("--cwd works only with the group main; chela group mount gives another group a folder")}
+	}
+	project, err := a.Mounts.Project(dir)
+	return project.Source, err
+}
+
+// toolsOf returns a group's tools, with the one for the servers of the caller's project.
+func (a *app) toolsOf(c harness.Caller) ([]string, error) {
+	names, err := a.ToolNames(c.Folder)
+	if !slices.Contains(names, mcp.ToolName) && len(a.Servers(c)) > 0 {
+		names = append(names, mcp.ToolName)
+	}
+	return names, err
+}
+
 func (a *app) checkTools(folder string, names []string) error {
+	return a.checkToolsOf(harness.Caller{Folder: folder}, names)
+}
+
+func (a *app) checkToolsOf(c harness.Caller, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	known, err := a.ToolNames(folder)
+	known, err := a.toolsOf(c)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		_, serverTool := mcp.Split(a.MCP.Granted(folder, a.Log), name)
+		_, serverTool := mcp.Split(a.Servers(c), name)
 		if !slices.Contains(known, name) && serverTool == "" {
-			return usageError{fmt.Errorf("%s has no tool %q; it has %s", folder, name, strings.Join(known, ", "))}
+			return usageError{fmt.Errorf("%s has no tool %q; it has %s", c.Folder, name, strings.Join(known, ", "))}
 		}
 	}
 	return nil
 }
 
 // narrowTools returns the tools that the flags leave, or nil for all.
-func (a *app) narrowTools(folder string, f chatFlags) (tools []string, err error) {
-	if err := a.checkTools(folder, slices.Concat(f.tools, f.excluded)); err != nil {
+func (a *app) narrowTools(c harness.Caller, f chatFlags) (tools []string, err error) {
+	if err := a.checkToolsOf(c, slices.Concat(f.tools, f.excluded)); err != nil {
 		return nil, err
 	}
 	if tools = slices.Clone(f.tools); tools == nil && len(f.excluded) > 0 {
-		tools, err = a.ToolNames(folder)
+		tools, err = a.toolsOf(c)
 	}
 	return slices.DeleteFunc(tools, func(name string) bool {
 		return slices.Contains(f.excluded, name) || mcp.IsEntry(name) && slices.Contains(f.excluded, mcp.ToolName)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/config"
+	"chela/internal/harness"
 	"chela/internal/home"
 	"chela/internal/llm"
 	"chela/internal/session"
@@ -114,8 +114,8 @@ func (a *app) checkSettings(dir home.Home, args []string) error {
 
 func (a *app) explainCommand() *cobra.Command {
 	var f chatFlags
-	cmd := a.command("explain KEY", "Show a setting as it applies to a run, and the layer that it came from", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
-		settings, err := a.settingsFor(f)
+	cmd := a.command("explain KEY", "Show a setting as it applies to a run, and the layer that it came from", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		settings, err := a.settingsFor(ctx, f)
 		if err != nil {
 			return err
 		}
@@ -146,21 +146,15 @@ func (a *app) explainCommand() *cobra.Command {
 }
 
 // settingsFor returns the settings of a run with these flags.
-func (a *app) settingsFor(f chatFlags) (*config.Config, error) {
+func (a *app) settingsFor(ctx context.Context, f chatFlags) (*config.Config, error) {
 	group, err := a.Group(f.folder)
 	if err != nil {
 		return nil, err
 	}
 	caller := owner()
-	if caller.Folder = group.Folder; f.dir != "" {
-		if !caller.IsMain() {
-			return nil, usageError{errors.New("--cwd works only with the group main")}
-		}
-		project, err := a.Mounts.Project(f.dir)
-		if err != nil {
-			return nil, err
-		}
-		caller.Project = project.Source
+	caller.Folder = group.Folder
+	if caller.Project, err = a.projectOf(caller, f.dir); err != nil {
+		return nil, err
 	}
 	if err := a.decideTrust(caller, trust.Deciders{}); err != nil {
 		return nil, err
@@ -175,7 +169,11 @@ func (a *app) settingsFor(f chatFlags) (*config.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		settings = settings.With(config.Choice{Layer: "session", Place: s.ID(), Model: s.State().Model, Thinking: s.State().Thinking})
+		restored := harness.Request{Caller: caller, Session: s}
+		if err := a.Restore(ctx, &restored); err != nil {
+			a.warn(err.Error())
+		}
+		settings = settings.With(config.Choice{Layer: "session", Place: s.ID(), Model: restored.Model, Thinking: restored.Thinking})
 	}
 	return settings.With(config.Choice{Layer: "run", Model: f.model, Thinking: llm.Level(f.thinking)}), config.CheckLevel(llm.Level(f.thinking))
 }

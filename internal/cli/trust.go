@@ -70,6 +70,34 @@ func (a *app) decideTrust(c harness.Caller, deciders trust.Deciders) error {
 	return err
 }
 
+// deciders returns what the flags say of trust and, if someone is there, the question.
+func (a *app) deciders(f chatFlags, attended bool) (d trust.Deciders) {
+	switch {
+	case f.approve:
+		d.Flag = trust.Yes
+	case f.noApprove:
+		d.Flag = trust.No
+	case attended:
+		d.Ask = a.askTrust
+	}
+	return d
+}
+
+func (a *app) askTrust(offer *trust.Offer) trust.Answer {
+	about := " can change the settings, instruct the model and start programs in the sandbox."
+	if offer.Changed {
+		about = " has changed since you trusted it, perhaps by the model's hand."
+	}
+	a.warn(offer.Dir() + about + " It holds:\n" + describeOffer(offer))
+	switch answer, err := (dialog{a}).Ask("Trust it? [y/N]", false); {
+	case err != nil:
+		return trust.Undecided
+	case isYes(answer):
+		return trust.Yes
+	}
+	return trust.No
+}
+
 func describeOffer(offer *trust.Offer) string {
 	var lines []string
 	for i, name := range offer.Names() {

@@ -19,8 +19,9 @@ func (h *Harness) Choice(ctx context.Context, q Request) (llm.Model, llm.Level, 
 	if err != nil {
 		return llm.Model{}, "", err
 	}
-	model, _, err := h.Model(ctx, cmp.Or(q.Model, group.Model))
-	return model, cmp.Or(q.Thinking, llm.Level(group.Thinking), h.Config.Current().Agents.Defaults.Thinking), err
+	chosen := (&run{Harness: h, Request: q, group: group}).settings().Agents.Defaults
+	model, _, err := h.Model(ctx, chosen.Model)
+	return model, chosen.Thinking, err
 }
 
 // Restore fills in the model and the thinking level that q leaves open from
