@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"chela/internal/egress"
 	"chela/internal/guard"
@@ -145,7 +146,7 @@ func (c *Config) finish(getenv func(string) string) (key string, err error) {
 		err error
 	}
 	checks := []check{
-		{"assistant.name", require(c.Assistant.Name != "" && !strings.Contains(c.Assistant.Name, "\n"), "must be a name on one line")},
+		{"assistant.name", require(c.Assistant.Name != "" && !strings.ContainsFunc(c.Assistant.Name, unicode.IsControl), "must be a name on one line")},
 		{"assistant.max_sends_per_hour", require(c.Assistant.MaxSendsPerHour > 0, "must be at least 1")},
 		{"assistant.transcription_model", checkModels(c.Assistant.TranscriptionModel)},
 		{"agents.defaults.model", checkModels(agent.Model)},
