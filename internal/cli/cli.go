@@ -56,12 +56,13 @@ func Main(ctx context.Context, env Env) int {
 	root := a.chatCommand()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.AddCommand(
-		a.serveCommand(), a.channelCommand(), a.groupCommand(), a.ownerCommand(), a.taskCommand(), a.guardCommand(), a.whyCommand(),
-		a.usageCommand(), a.authCommand(), a.configCommand(), a.sessionCommand(), a.memoryCommand(), a.sandboxCommand(), a.mcpCommand(),
-		a.webCommand(), a.versionCommand(),
+		a.setupCommand(), a.serveCommand(), a.serviceCommand(), a.webCommand(), a.channelCommand(), a.groupCommand(), a.ownerCommand(),
+		a.taskCommand(), a.sessionCommand(), a.memoryCommand(), a.whyCommand(), a.usageCommand(), a.doctorCommand(),
+		a.authCommand(), a.configCommand(), a.guardCommand(), a.sandboxCommand(), a.mcpCommand(),
+		a.importCommand(), a.backupCommand(), a.restoreCommand(), a.versionCommand(),
 	)
-	root.AddCommand(a.importCommand(), a.backupCommand(), a.restoreCommand())
 	root.AddCommand(a.resourceCommands()...)
+	a.addCompletions(root)
 	root.SetArgs(env.Args)
 	root.SetOut(env.Stdout)
 	root.SetErr(env.Stderr)
