@@ -80,7 +80,12 @@ func (s *server) serve(session *wire.Session) {
 		if err != nil {
 			return
 		}
-		go s.answer(stream)
+		go func() {
+			s.answer(stream)
+			stream.Close()
+			session.Flush() // the reply must not wait for the next shell to start
+			s.shells.restock()
+		}()
 	}
 }
 
@@ -102,9 +107,6 @@ func reserveThreads() {
 }
 
 func (s *server) answer(stream *wire.Stream) {
-	defer s.shells.restock() // after the reply, which must not wait for it
-	defer stream.Close()
-
 	var request wire.Request
 	body, err := wire.Receive(stream, &request, wire.MaxBody)
 	if err != nil {
@@ -125,7 +127,6 @@ func (s *server) answer(stream *wire.Stream) {
 		reply, body = wire.Failure(err), nil
 	}
 	_ = wire.Send(stream, reply, body) // fails only when the host no longer listens
-	<-ctx.Done()                       // the host has the reply
 }
 
 func (s *server) perform(ctx context.Context, request wire.Request, in []byte) (reply wire.Reply, out []byte, err error) {

@@ -56,7 +56,9 @@ type Session struct {
 	streams map[uint32]*Stream
 	lastID  uint32
 	outbox  []byte
-	queued  sync.Cond // the outbox has something in it, or the session has ended
+	queued  uint64 // bytes, since the start
+	sent    uint64
+	changed sync.Cond // queued or sent has grown, or the session has ended
 	ended   bool
 }
 
@@ -66,7 +68,7 @@ func NewSession(conn io.ReadWriteCloser, side Side) *Session {
 		conn: conn, incoming: make(chan *Stream, MaxStreams), done: make(chan struct{}),
 		streams: make(map[uint32]*Stream), lastID: uint32(side),
 	}
-	s.queued.L = &s.mu
+	s.changed.L = &s.mu
 	go s.receive()
 	go s.transmit()
 	return s
@@ -93,6 +95,15 @@ func (s *Session) Accept(ctx context.Context) (*Stream, error) {
 		return nil, errEnded
 	case <-ctx.Done():
 		return nil, ctx.Err()
+	}
+}
+
+// Flush waits until what the streams have written so far has been sent.
+func (s *Session) Flush() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for goal := s.queued; s.sent < goal && !s.ended; {
+		s.changed.Wait()
 	}
 }
 
@@ -166,12 +177,15 @@ func (s *Session) transmit() {
 	}
 }
 
-// takeOutbox waits for frames to send. It returns nil once the session has ended.
+// takeOutbox notes that the frames it last returned were sent, and waits for
+// more. It returns nil once the session has ended.
 func (s *Session) takeOutbox() []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.sent = s.queued - uint64(len(s.outbox))
+	s.changed.Broadcast()
 	for s.outbox == nil && !s.ended {
-		s.queued.Wait()
+		s.changed.Wait()
 	}
 	if s.congested() {
 		s.wakeStreams()
@@ -197,7 +211,8 @@ func (s *Session) queue(kind byte, id uint32, size int, data []byte) {
 	}
 	s.outbox = binary.BigEndian.AppendUint32(append(s.outbox, kind), id)
 	s.outbox = append(binary.BigEndian.AppendUint32(s.outbox, uint32(size)), data...)
-	s.queued.Signal()
+	s.queued += uint64(frameHeader + len(data))
+	s.changed.Broadcast()
 }
 
 func (s *Session) congested() bool { return len(s.outbox) >= window }
@@ -208,7 +223,7 @@ func (s *Session) end() {
 	}
 	s.ended, s.outbox = true, nil
 	close(s.done)
-	s.queued.Signal()
+	s.changed.Broadcast()
 	s.wakeStreams()
 }
 

@@ -111,6 +111,19 @@ func TestCloseDeliversAndFrees(t *testing.T) {
 	})
 }
 
+func TestFlushWaitsForTheConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		host, began := NewSession(near, Host), time.Now()
+		defer host.Close()
+		host.Open().Close()
+		time.AfterFunc(time.Minute, func() { _, _ = io.Copy(io.Discard, far) })
+		if host.Flush(); time.Since(began) != time.Minute {
+			t.Errorf("returned after %v", time.Since(began))
+		}
+	})
+}
+
 func TestABrokenSessionIsNoCleanEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		host, server := sessions(t)
