@@ -23,7 +23,7 @@ import (
 func (a *app) configCommand() *cobra.Command {
 	inHome := func(use, short string, args cobra.PositionalArgs, run func(home.Home, []string) error) *cobra.Command {
 		return a.bareCommand(use, short, args, func(_ context.Context, args []string) error {
-			dir, err := home.Open(a.Env.Getenv)
+			dir, err := home.Open(a.Getenv)
 			if err != nil {
 				return err
 			}
@@ -38,7 +38,7 @@ func (a *app) configCommand() *cobra.Command {
 }
 
 func (a *app) getSetting(dir home.Home, args []string) error {
-	source, err := config.Open(dir, a.Env.Getenv)
+	source, err := config.Open(dir, a.Getenv)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (a *app) setSetting(dir home.Home, args []string) error {
 				lines = append(lines, change.String())
 			}
 		}
-		if effective, err := readSettings(config.Path(dir), a.Env.Getenv); err == nil {
+		if effective, err := readSettings(config.Path(dir), a.Getenv); err == nil {
 			if origins := effective.Origins(strings.ToLower(args[0])); len(origins) > 1 {
 				lines = append(lines, origins[len(origins)-1].Place+" is set too, and comes after the file.")
 			}
@@ -85,7 +85,7 @@ func readSettings(path string, getenv func(string) string) (*config.Config, erro
 // checkSettings compares another file with config.json, and config.json with having none.
 func (a *app) checkSettings(dir home.Home, args []string) error {
 	path, against := config.Path(dir), "the defaults"
-	old, err := config.Parse(path, nil, a.Env.Getenv)
+	old, err := config.Parse(path, nil, a.Getenv)
 	if err != nil {
 		return err
 	}
@@ -93,12 +93,12 @@ func (a *app) checkSettings(dir home.Home, args []string) error {
 		if _, err := os.Stat(args[0]); err != nil {
 			return err
 		}
-		if current, err := readSettings(path, a.Env.Getenv); err == nil {
+		if current, err := readSettings(path, a.Getenv); err == nil {
 			old, against = current, "config.json"
 		}
 		path = args[0]
 	}
-	next, err := readSettings(path, a.Env.Getenv)
+	next, err := readSettings(path, a.Getenv)
 	if err != nil {
 		return err
 	}

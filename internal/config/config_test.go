@@ -21,13 +21,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	if err != nil || want.Assistant.Name != "Zoë" || !want.Tools.Exec.Strict || !want.Tools.Exec.Enabled {
 		t.Fatalf("got %+v, %v", want, err)
 	}
-	utf16 := "\xff\xfe"
+	utf16 := []byte{0xff, 0xfe}
 	for _, r := range clean {
-		utf16 += string([]byte{byte(r), 0})
+		utf16 = append(utf16, byte(r), 0)
 	}
 	for name, text := range map[string]string{
 		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n\r\n"),
-		"UTF-16":       utf16,
+		"UTF-16":       string(utf16),
 		"comments":     "// mine\n" + strings.ReplaceAll(clean, "}}", "},} /* note */,") + " // no newline",
 		"letter case":  strings.NewReplacer("assistant", "Assistant", "strict", "STRICT").Replace(clean),
 	} {

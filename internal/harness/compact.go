@@ -147,12 +147,12 @@ func (r *run) summarise(ctx context.Context, cut session.Cut) (summary, facts st
 
 // summaryRequest asks about as many of the messages as a window of size holds.
 func (r *run) summaryRequest(summary, facts string, messages []llm.Message, size int) (_ llm.Request, taken int) {
-	known := facts
+	known := []string{facts}
 	for _, f := range memory.Read(r.Home.Group(r.Caller.Folder), min(memory.MaxBytes, size/8)) {
-		known += "\n" + f.Text
+		known = append(known, f.Text)
 	}
 	var prompt strings.Builder
-	fmt.Fprintf(&prompt, "<memory>%s</memory>\n<earlier-summary>%s</earlier-summary>\n<transcript>\n", clip.Short(known, size/4), clip.Short(summary, size*3/4))
+	fmt.Fprintf(&prompt, "<memory>%s</memory>\n<earlier-summary>%s</earlier-summary>\n<transcript>\n", clip.Short(strings.Join(known, "\n"), size/4), clip.Short(summary, size*3/4))
 	left := size*5/8 - llm.EstimateText(prompt.String())
 	for ; taken < len(messages); taken++ {
 		text := clip.Short(session.Markdown(messages[taken], "Assistant", 2000), size/3)

@@ -104,6 +104,7 @@ func (s *Server) set(key string, v hujson.Value) (err error) {
 	switch key {
 	case "command":
 		s.Command, err = scalar(v)
+		s.Command = strings.TrimSpace(s.Command)
 	case "args":
 		s.Args, err = list(v)
 	case "env":
