@@ -18,7 +18,6 @@ import (
 	"chela/internal/home"
 	"chela/internal/llm"
 	"chela/internal/llm/provider"
-	"chela/internal/mcp"
 	"chela/internal/store"
 )
 
@@ -29,6 +28,7 @@ type chatFlags struct {
 	prompt, mode, folder, dir, theme string
 	provider, model, thinking        string
 	tools, excluded, files           []string
+	extensions                       extensionFlags
 
 	session, sessionID, sessionDir, fork, name string
 	approve, noApprove                         bool
@@ -62,6 +62,7 @@ func (a *app) chatCommand() *cobra.Command {
 	flags.BoolVar(&f.noApprove, "no-approve", false, "load nothing from the project's .chela folder")
 	cmd.MarkFlagsMutuallyExclusive("approve", "no-approve")
 	cmd.MarkFlagsMutuallyExclusive("continue", "session", "session-id", "fork", "no-session")
+	f.extensions.addTo(cmd, a.Args)
 	return cmd
 }
 
@@ -76,8 +77,6 @@ func (f *chatFlags) check(oneShot bool) (err error) {
 		return errors.New("--mode rpc takes its messages on standard input, not from -p or --file")
 	case strings.Trim(strings.ToLower(f.sessionID), idCharacters) != "":
 		return errors.New("--session-id may have only letters, digits, dots and hyphens")
-	case slices.ContainsFunc(f.excluded, mcp.IsEntry):
-		return errors.New("--exclude-tools cannot single out a server's tool; exclude mcp, or name the ones to keep in --tools")
 	case f.sessionDir != "":
 		f.sessionDir, err = filepath.Abs(f.sessionDir)
 	}
@@ -119,7 +118,7 @@ func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*
 	}
 	c := &conversation{app: a, flags: f, oneShot: oneShot, files: f.files, woken: make(chan struct{}, 1)}
 	c.request = harness.Request{
-		Caller:   harness.Caller{Folder: group.Folder, Origin: store.Local},
+		Caller:   harness.Caller{Folder: group.Folder, Origin: store.Local, Tools: f.tools},
 		Thinking: llm.Level(f.thinking), Emit: c.follow, Show: c.keepQuestion,
 	}
 	if err := config.CheckLevel(c.request.Thinking); err != nil {
@@ -131,11 +130,17 @@ func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*
 	if c.request.Caller.Project, err = a.projectOf(c.request.Caller, f.dir); err != nil {
 		return nil, err
 	}
+	if err := f.extensions.load(a.Harness); err != nil {
+		return nil, err
+	}
 	attended := !oneShot && f.mode != modeRPC && isTerminal(a.Stdin)
 	if err := a.decideTrust(c.request.Caller, a.deciders(f, attended)); err != nil {
 		return nil, err
 	}
-	if c.request.Caller.Tools, err = a.narrowTools(c.request.Caller, f); err != nil {
+	if err := f.extensions.check(a.Harness, c.request.Caller); err != nil {
+		return nil, err
+	}
+	if c.request.Caller.Tools, err = a.narrowTools(ctx, c.request.Caller, f.excluded); err != nil {
 		return nil, err
 	}
 	settings := a.Settings(c.request.Caller, group)
@@ -165,47 +170,25 @@ func (a *app) projectOf(c harness.Caller, dir string) (string, error) {
 	return project.Source, err
 }
 
-// toolsOf returns a group's tools, with the one for the servers of the caller's project.
-func (a *app) toolsOf(c harness.Caller) ([]string, error) {
-	names, err := a.ToolNames(c.Folder)
-	if !slices.Contains(names, mcp.ToolName) && len(a.Servers(c)) > 0 {
-		names = append(names, mcp.ToolName)
-	}
-	return names, err
-}
-
+// checkTools refuses a group's tool list if it has an unknown name.
 func (a *app) checkTools(folder string, names []string) error {
-	return a.checkToolsOf(harness.Caller{Folder: folder}, names)
+	_, err := a.narrowTools(context.Background(), harness.Caller{Folder: folder, Origin: store.Local, Tools: names}, nil)
+	return err
 }
 
-func (a *app) checkToolsOf(c harness.Caller, names []string) error {
-	if len(names) == 0 {
-		return nil
+// narrowTools returns the caller's tool list without the excluded ones, or nil for all.
+func (a *app) narrowTools(ctx context.Context, c harness.Caller, excluded []string) ([]string, error) {
+	if len(c.Tools)+len(excluded) == 0 {
+		return c.Tools, nil
 	}
-	known, err := a.toolsOf(c)
+	own, err := a.ToolNames(c.Folder)
 	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		_, serverTool := mcp.Split(a.Servers(c), name)
-		if !slices.Contains(known, name) && serverTool == "" {
-			return usageError{fmt.Errorf("%s has no tool %q; it has %s", c.Folder, name, strings.Join(known, ", "))}
-		}
-	}
-	return nil
-}
-
-// narrowTools returns the tools that the flags leave, or nil for all.
-func (a *app) narrowTools(c harness.Caller, f chatFlags) (tools []string, err error) {
-	if err := a.checkToolsOf(c, slices.Concat(f.tools, f.excluded)); err != nil {
 		return nil, err
 	}
-	if tools = slices.Clone(f.tools); tools == nil && len(f.excluded) > 0 {
-		tools, err = a.toolsOf(c)
+	if err := a.CheckTools(ctx, c, own, slices.Concat(c.Tools, excluded)); err != nil {
+		return nil, usageError{err}
 	}
-	return slices.DeleteFunc(tools, func(name string) bool {
-		return slices.Contains(f.excluded, name) || mcp.IsEntry(name) && slices.Contains(f.excluded, mcp.ToolName)
-	}), err
+	return a.Exclude(ctx, c, own, excluded)
 }
 
 // modelOf returns the model that the flags name, as provider/id. As in Pi, they

@@ -56,6 +56,7 @@ func Run(ctx context.Context, a *assistant.Assistant) []Finding {
 		{"sandbox", checkSandbox},
 		{"channels", checkChannels},
 		{"resources", checkResources},
+		{"extensions", checkExtensions},
 		{"mcp", checkMCP},
 		{"sessions", checkSessions},
 		{"database", checkDatabase},

@@ -125,6 +125,9 @@ If there are lasting facts about the people or their wishes that the assistant's
 // summarise returns a summary of what is before the cut, and the facts that
 // the model chose to remember. It works in pieces that fit the window.
 func (r *run) summarise(ctx context.Context, cut session.Cut) (summary, facts string, err error) {
+	if summary, err = r.offerCompaction(ctx, cut); summary != "" || err != nil {
+		return summary, "", err
+	}
 	summary, size := cut.Summary, min(r.model.ContextWindow, 2*maxContext)
 	for messages := cut.Old; len(messages) > 0; {
 		request, taken := r.summaryRequest(summary, facts, messages, size)

@@ -53,20 +53,29 @@ func (h *Harness) MCPClient(c Caller, s mcp.Server) (*mcp.Client, error) {
 		dir += "@" + filepath.Base(filepath.Dir(s.Dir))
 		client = &http.Client{Transport: &http.Transport{DialContext: h.dialer(c), DisableKeepAlives: true}}
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	return h.serverClient(c, dir, mcp.Target{Server: s, HTTP: client, Spawn: func(ctx context.Context, s mcp.Server) (_ *sandbox.Process, err error) {
+		own := sandbox.Mount{Source: s.Dir}
+		if s.Dir != "" && !h.isProjects(s) {
+			if own, err = h.Mounts.Project(s.Dir); err != nil {
+				return nil, err
+			}
+		}
+		return h.spawnServer(ctx, c, s, dir, own)
+	}})
+}
+
+// serverClient completes the target of a server that has the given home.
+func (h *Harness) serverClient(c Caller, home string, t mcp.Target) (*mcp.Client, error) {
+	if err := os.MkdirAll(home, 0o700); err != nil {
 		return nil, err
 	}
-	info, err := os.Stat(dir)
+	info, err := os.Stat(home)
 	if err != nil {
 		return nil, err
 	}
-	return h.servers.Client(mcp.Target{
-		Server: s, Key: dir + c.Project, Auth: h.Auth, HTTP: client,
-		Version: fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino), // a new group of an old name inherits no session
-		Spawn: func(ctx context.Context, s mcp.Server) (*sandbox.Process, error) {
-			return h.spawnServer(ctx, c, s, dir)
-		},
-	})
+	t.Key, t.Auth = home+c.Project, h.Auth
+	t.Version += fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino) // a new group of an old name inherits no session
+	return h.servers.Client(t)
 }
 
 // MCPHome returns the folder that a group's instance of a server has as its home.
@@ -74,9 +83,10 @@ func (h *Harness) MCPHome(folder, server string) string {
 	return filepath.Join(h.Home.AgentHomes(folder), "mcp-"+url.QueryEscape(server))
 }
 
-// spawnServer starts a server in a sandbox that shares no folder with the model's.
-func (h *Harness) spawnServer(ctx context.Context, c Caller, s mcp.Server, home string) (*sandbox.Process, error) {
-	p, err := h.serverProgram(ctx, s)
+// spawnServer starts a server in a sandbox that shares no folder with the
+// model's. folder is the server's Dir, once that has been vetted.
+func (h *Harness) spawnServer(ctx context.Context, c Caller, s mcp.Server, home string, folder sandbox.Mount) (*sandbox.Process, error) {
+	p, err := h.serverProgram(ctx, s, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -105,21 +115,15 @@ func (h *Harness) spawnServer(ctx context.Context, c Caller, s mcp.Server, home 
 }
 
 // serverProgram returns a server's whole command line, and what it must see of the host.
-func (h *Harness) serverProgram(ctx context.Context, s mcp.Server) (p program.Program, err error) {
+func (h *Harness) serverProgram(ctx context.Context, s mcp.Server, folder sandbox.Mount) (p program.Program, err error) {
 	words := append([]string{s.Command}, s.Args...)
 	if dir, name := filepath.Split(s.Command); name == "uvx" { // which only starts the uv beside it
 		words = append([]string{dir + "uv", "tool", "run"}, s.Args...)
 	}
 	var own []sandbox.Mount
 	if s.Dir != "" {
-		m := sandbox.Mount{Source: s.Dir}
-		if !h.isProjects(s) {
-			if m, err = h.Mounts.Project(s.Dir); err != nil {
-				return p, err
-			}
-		}
-		m.Target = serverDir
-		own = append(own, m)
+		folder.Target = serverDir
+		own = append(own, folder)
 		for i, word := range words {
 			if rest, ok := strings.CutPrefix(word+"/", filepath.Clean(s.Dir)+"/"); ok {
 				words[i] = filepath.Join(serverDir, rest)
@@ -139,7 +143,7 @@ func (h *Harness) serverProgram(ctx context.Context, s mcp.Server) (p program.Pr
 		return program.Program{Command: words, Mounts: own}, nil
 	}
 	if p, err = (program.Finder{Rules: h.Mounts, Getenv: h.Getenv}).Find(command); errors.Is(err, program.ErrNotFound) {
-		err = fmt.Errorf("%w; install it, or give its full path in mcp.json", err)
+		err = fmt.Errorf("%w; install it, or give its full path as the command", err)
 	}
 	p.Command, p.Mounts = append(p.Command, words[1:]...), append(p.Mounts, own...)
 	return p, err

@@ -11,6 +11,7 @@ import (
 	"chela/internal/browser"
 	"chela/internal/clip"
 	"chela/internal/config"
+	"chela/internal/extension"
 	"chela/internal/home"
 	"chela/internal/program"
 	"chela/internal/resource"
@@ -22,10 +23,13 @@ import (
 // loaded. Set the options before the first run; [Harness.Trust] decides their Project.
 type Resources struct {
 	resource.Options
+	Extensions extension.Chain   // inline ones
+	Flags      map[string]string // of the command line, for the extensions that declare them
 
-	loader  resource.Loader
-	once    sync.Once
-	browser *home.Watched[browser.Browser]
+	programs extension.Host
+	loader   resource.Loader
+	once     sync.Once
+	browser  *home.Watched[browser.Browser]
 }
 
 func (h *Harness) openBrowser(backend string) *home.Watched[browser.Browser] {
@@ -60,7 +64,8 @@ func (h *Harness) resourceOptions(c Caller) resource.Options {
 		config.Resource
 	}{
 		{resource.Skills, settings.Skills}, {resource.Prompts, settings.Prompts}, {resource.Themes, settings.Themes},
-		{resource.Extensions, settings.Extensions}, {resource.Context, config.Resource{Enabled: settings.Context.Enabled}},
+		{resource.Extensions, h.Config.Current().Resources.Extensions}, // the owner's may be guards, which no project lifts
+		{resource.Context, config.Resource{Enabled: settings.Context.Enabled}},
 	} {
 		paths := slices.Clone(h.Resources.Extra[k.kind])
 		if !k.Enabled || !options.On(k.kind) {
@@ -80,34 +85,52 @@ func (h *Harness) resourceOptions(c Caller) resource.Options {
 	return options
 }
 
+// installed returns the resources that no sandbox can have written, and the
+// extensions, which may have added some of them.
+func (h *Harness) installed(c Caller, options resource.Options) (*resource.Set, extension.Chain) {
+	loader, builtIn := &h.Resources.loader, h.browser().Skills()
+	set := loader.Load(h.Mounts, options, builtIn)
+	chain := h.chain(c, set.Extensions)
+	if options.Discovered = chain.Paths(); options.Discovered != nil {
+		set = loader.Load(h.Mounts, options, builtIn)
+	}
+	return set, chain
+}
+
 // Loaded returns the caller's resources as they are now.
 func (h *Harness) Loaded(c Caller) *resource.Set {
-	options, loader := h.resourceOptions(c), &h.Resources.loader
-	set := loader.Load(h.Mounts, options, h.browser().Skills())
+	options := h.resourceOptions(c)
+	set, _ := h.installed(c, options)
 	if !options.On(resource.Skills) {
 		return set
 	}
-	return loader.WithOwn(set, h.Home.Group(c.Folder))
+	return h.Resources.loader.WithOwn(set, h.Home.Group(c.Folder))
 }
 
-// Expand turns "/skill:NAME text" or "/TEMPLATE arguments" into a prompt, and
-// reports whether text is one of those. Any other text comes back as it is.
+// Expand turns an extension's command, "/skill:NAME text" or "/TEMPLATE
+// arguments" into a prompt, and reports whether text is one of those. Any other
+// text comes back as it is.
 func (h *Harness) Expand(c Caller, text string) (expanded string, ok bool, err error) {
 	if !strings.HasPrefix(strings.TrimSpace(text), "/") {
 		return text, false, nil
+	}
+	if expanded, ok, err = h.expandCommand(c, text); ok {
+		return expanded, ok, err
 	}
 	return h.Loaded(c).Expand(text)
 }
 
 // Commands lists what [Harness.Expand] knows.
-func (h *Harness) Commands(c Caller) []resource.Command { return h.Loaded(c).Commands() }
+func (h *Harness) Commands(c Caller) []resource.Command {
+	return append(h.Extensions(c).Commands(), h.Loaded(c).Commands()...)
+}
 
 // equip adds the installed skills and the browser to a sandbox.
 func (h *Harness) equip(c Caller, spec *sandbox.Spec) error {
-	b := h.browser()
-	mounts, err := h.Resources.loader.Load(h.Mounts, h.resourceOptions(c), b.Skills()).Mounts()
+	set, _ := h.installed(c, h.resourceOptions(c))
+	mounts, err := set.Mounts()
 	spec.Mounts = append(spec.Mounts, mounts...)
-	if b.Works {
+	if b := h.browser(); b.Works {
 		b.Equip(spec)
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/agent"
 	"chela/internal/budget"
+	"chela/internal/extension"
 	"chela/internal/llm"
 	"chela/internal/session"
 	"chela/internal/store"
@@ -52,13 +53,14 @@ type run struct {
 	*Harness
 	Request
 
-	group     store.Group
-	tools     []agent.Tool
-	model     llm.Model
-	client    llm.Client // for what is no step of the conversation, such as a summary
-	engine    engine
-	thinking  llm.Level
-	fallbacks []string // not yet tried
+	group      store.Group
+	extensions extension.Chain
+	tools      []agent.Tool
+	model      llm.Model
+	client     llm.Client // for what is no step of the conversation, such as a summary
+	engine     engine
+	thinking   llm.Level
+	fallbacks  []string // not yet tried
 
 	first   sync.Once
 	touched bool // a tool has been in the sandbox
@@ -72,20 +74,26 @@ func (h *Harness) Run(ctx context.Context, q Request) (llm.Message, error) {
 	if err == nil {
 		_, err = r.prepare() // before the input, whose note then need not repeat the system prompt
 	}
+	var reply string
 	if q.Input != nil {
-		err = errors.Join(err, r.addInput(*q.Input))
+		var inputErr error
+		reply, inputErr = r.begin(ctx, *q.Input)
+		err = errors.Join(err, inputErr)
 	}
 	var answer llm.Message
-	if err == nil {
+	if err == nil && reply != "" {
+		return r.replyFor(reply)
+	} else if err == nil {
 		answer, err = agent.Run(ctx, r, r.Emit)
 	}
 	if r.touched {
 		r.recordMemory()
 	}
 	if err != nil {
-		return answer, r.fail(ctx, err)
+		err = r.fail(ctx, err)
 	}
-	return answer, nil
+	r.announceEnd(ctx, answer, err)
+	return answer, err
 }
 
 func (h *Harness) newRun(ctx context.Context, q Request) (r *run, err error) {
@@ -98,6 +106,7 @@ func (h *Harness) newRun(ctx context.Context, q Request) (r *run, err error) {
 	}
 	defaults := r.settings().Agents.Defaults
 	r.tools = r.allTools()
+	r.extend(ctx)
 	r.thinking = defaults.Thinking
 	ref := h.ModelName(defaults.Model)
 	r.fallbacks = slices.DeleteFunc(slices.Clone(defaults.Fallbacks), func(f string) bool { return f == ref })
@@ -142,6 +151,9 @@ func (r *run) Ask(ctx context.Context, onDelta func(llm.Delta)) (llm.Message, ag
 }
 
 func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message, agent.Toolbox, error) {
+	if len(r.extensions) > 0 {
+		r.extend(ctx) // they may have been reloaded
+	}
 	tools, err := r.prepare()
 	if err == nil {
 		err = r.makeRoom(ctx)
@@ -222,5 +234,5 @@ func (r *run) Continue(ctx context.Context, results []llm.Message) (steered bool
 	if input == nil || err != nil {
 		return false, err
 	}
-	return true, r.addInput(*input)
+	return true, r.steer(ctx, *input)
 }

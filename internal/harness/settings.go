@@ -68,7 +68,7 @@ func (h *Harness) Trust(c Caller, deciders trust.Deciders) (diagnostics []string
 	if c.Project == "" {
 		return nil, nil
 	}
-	dir, diagnostic, err := h.Decisions().Decide(c.Project, deciders)
+	dir, diagnostic, err := h.Decisions().Decide(c.Project, h.withExtensions(c, deciders))
 	if err != nil {
 		return nil, err
 	}

@@ -29,24 +29,23 @@ func (r *run) allTools() []agent.Tool {
 	}
 	return slices.Concat([]agent.Tool{
 		tool.Bash(r.bash, r.background), tool.Read(files), tool.Write(files), tool.Edit(files),
+		tool.Grep(files), tool.Find(files), tool.List(files),
 		memory.Recall(r.Store, r.Home, r.group, r.Config.Current().Zone),
 	}, r.webTools(), r.mcpTools(), r.DoorTools)
 }
 
 // ToolNames returns the names of the tools that a request could be offered.
-func (h *Harness) ToolNames(q Request) (names []string, err error) {
+func (h *Harness) ToolNames(q Request) (_ []string, err error) {
 	r := &run{Harness: h, Request: q}
 	r.group, err = h.Group(q.Caller.Folder)
-	for _, t := range r.allTools() {
-		names = append(names, t.Name)
-	}
-	return names, err
+	return namesOf(r.allTools()), err
 }
 
 // offered returns the tools that the caller may use now.
 func (r *run) offered() []agent.Tool {
 	return slices.DeleteFunc(slices.Clone(r.tools), func(t agent.Tool) bool {
-		return !mayUse(r.Caller, r.group, t.Name) || (t.Name == "bash" || t.Name == "jobs") && r.mayExec(r.Caller, r.group) != nil
+		return !mayUse(r.Caller, r.group, t.Name) || !isAskedFor(r.Caller, r.group, t.Name) ||
+			(t.Name == "bash" || t.Name == "jobs") && r.mayExec(r.Caller, r.group) != nil
 	})
 }
 

@@ -101,6 +101,9 @@ func (c *Client) Call(ctx context.Context, name string, arguments json.RawMessag
 	return content, nil
 }
 
+// Stop ends the server. The next use starts it again.
+func (c *Client) Stop() { c.pool.stop(c.Key) }
+
 func noTool(name string) error {
 	return fmt.Errorf("there is no tool %q here; find lists them", clip.Line(name, 2*maxName))
 }

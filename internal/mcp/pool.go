@@ -54,6 +54,18 @@ func (p *Pool) Close() {
 	p.owners.Wait()
 }
 
+// stop ends the sessions that have a key, even in the middle of a call.
+func (p *Pool) stop(key string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, l := range p.links {
+		if l.key == key {
+			l.retired = true
+			l.end()
+		}
+	}
+}
+
 // claim returns the client's link, and whether it is a new one.
 func (p *Pool) claim(c *Client) (l *link, fresh bool, err error) {
 	p.mu.Lock()

@@ -13,6 +13,9 @@ import (
 
 const maxImages = 8
 
+// NoText stands for the text of a result that has none.
+const NoText = "[No text.]"
+
 // render returns a result as one text, so that one cap bounds it, and its images.
 func render(result *sdk.CallToolResult, hide func(string) string) llm.Content {
 	var texts []string
@@ -35,7 +38,7 @@ func render(result *sdk.CallToolResult, hide func(string) string) llm.Content {
 		texts = append(texts, compact(result.StructuredContent))
 	}
 	text := hide(strings.TrimSpace(strings.Join(texts, "\n")))
-	return append(llm.Text(cmp.Or(text, "[No text.]")), images...)
+	return append(llm.Text(cmp.Or(text, NoText)), images...)
 }
 
 func unpack(item sdk.Content) (text string, image []byte) {

@@ -82,6 +82,41 @@ func (a Access) allows(server, tool string) bool {
 	})
 }
 
+// Except returns the entries of a list that allows what a does, but for the
+// excluded ones. It starts the servers of which only some tools remain.
+func (a Access) Except(ctx context.Context, excluded []string) (entries []string, err error) {
+	for _, s := range a.Servers {
+		whole := s.Name + "/*"
+		if !a.allows(s.Name, "") || slices.Contains(excluded, whole) {
+			continue
+		}
+		if a.allows(s.Name, "*") && !slices.ContainsFunc(excluded, func(e string) bool { return strings.HasPrefix(e, s.Name+"/") }) {
+			entries = append(entries, whole)
+			continue
+		}
+		tools, err := a.tools(ctx, s)
+		if err != nil {
+			return nil, fmt.Errorf("cannot list the tools of %s: %w", s.Name, err)
+		}
+		for _, t := range tools {
+			if entry := s.Name + "/" + t.Name; entry != whole && !slices.Contains(excluded, entry) {
+				entries = append(entries, entry)
+			}
+		}
+	}
+	return entries, nil
+}
+
+// tools returns those of a server that the lists allow.
+func (a Access) tools(ctx context.Context, s Server) ([]Tool, error) {
+	c, err := a.Open(s)
+	if err != nil {
+		return nil, err
+	}
+	tools, err := c.Tools(ctx)
+	return slices.DeleteFunc(tools, func(t Tool) bool { return !a.allows(s.Name, t.Name) }), err
+}
+
 // Split returns the server and the tool that SERVER/TOOL names. Both may have
 // slashes of their own, so the longest server's name wins.
 func Split(servers []Server, name string) (server Server, tool string) {
@@ -162,15 +197,10 @@ func (a Access) find(ctx context.Context, query string) string {
 
 // search returns a line about a server, and its tools that have any of the words.
 func (a Access) search(ctx context.Context, s Server, words []string) (status string, matches []match) {
-	var tools []Tool
-	c, err := a.Open(s)
-	if err == nil {
-		tools, err = c.Tools(ctx)
-	}
+	tools, err := a.tools(ctx, s)
 	if err != nil {
 		return fmt.Sprintf("[%s is unavailable: %v]", s.Name, err), nil
 	}
-	tools = slices.DeleteFunc(tools, func(t Tool) bool { return !a.allows(s.Name, t.Name) })
 	for _, t := range tools {
 		name := s.Name + "/" + clip.Line(t.Name, 2*maxName)
 		m, text := match{line: name + ": " + clip.Line(t.Description, maxSummary)}, strings.ToLower(name+" "+t.Description)

@@ -9,7 +9,10 @@
 package resource
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"slices"
 )
 
@@ -26,18 +29,30 @@ const (
 )
 
 // Options adds sources to those of the home. Its paths must be absolute and
-// free of links, as filepath.EvalSymlinks returns them: a sandbox may be able
+// free of links, as [RealPath] returns them: a sandbox may be able
 // to put a link in the place of one.
 type Options struct {
 	// Project is the home's copy of a trusted project's .chela folder.
 	Project string
 	// Extra and Discovered name a skill, a template or a theme, or a folder of
-	// them, or one extension's folder.
+	// them. Extra also names extensions' folders, which come right after the home's.
 	Extra, Discovered map[Kind][]string
 	// Inline holds the text of skills, templates and themes, by name.
 	Inline map[Kind]map[string]string
 	// Off switches kinds off, except for what Extra and Inline name.
 	Off []Kind
+}
+
+// RealPath returns a path in the form that [Options] takes.
+func RealPath(path string) (string, error) {
+	resolved, err := filepath.Abs(path)
+	if err == nil {
+		resolved, err = filepath.EvalSymlinks(resolved)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("there is no file or folder %s", path)
+	}
+	return resolved, err
 }
 
 // On reports whether a kind is looked for.
@@ -47,6 +62,8 @@ func (o Options) On(kind Kind) bool { return !slices.Contains(o.Off, kind) }
 const (
 	BuiltIn = "built in"
 	Own     = "group"
+	Home    = "home"
+	Extra   = "extra"
 )
 
 // An Origin says which resource this is, and where it is from.
@@ -81,7 +98,7 @@ type Set struct {
 	Skills      []Skill
 	Templates   []Template
 	Themes      []Theme
-	Extensions  []Origin
+	Extensions  []Extension
 	Diagnostics []Diagnostic
 
 	names map[claim]Origin

@@ -69,7 +69,10 @@ func (s *scan) all(builtIn map[string]Bundle) {
 			s.addSkill(Skill{Origin: Origin{Name: name, Source: BuiltIn}, bundle: builtIn[name], file: skillFile})
 		}
 	}
-	s.folders("home", s.rules.Home)
+	s.folders(Home, s.rules.Home)
+	for _, path := range s.options.Extra[Extensions] { // before another can take the name of the owner's guard
+		s.named(Extensions, Extra, path)
+	}
 	if s.options.Project != "" {
 		s.folders("project", s.options.Project)
 	}
@@ -77,9 +80,9 @@ func (s *scan) all(builtIn map[string]Bundle) {
 	for _, p := range s.list(packages) {
 		s.unpack("package "+p.Name(), filepath.Join(packages, p.Name()))
 	}
-	for _, kind := range kinds() {
+	for _, kind := range []Kind{Skills, Prompts, Themes} {
 		for _, path := range s.options.Extra[kind] {
-			s.named(kind, "extra", path)
+			s.named(kind, Extra, path)
 		}
 		for _, path := range s.options.Discovered[kind] {
 			if s.options.On(kind) {
@@ -159,9 +162,7 @@ func (s *scan) at(kind Kind, source, path, trusted string) {
 	case file != "" && (kind == Extensions || kind == Skills && !isSkillFile(file)):
 		s.admit(kind, o, errors.New("it must be a folder"))
 	case kind == Extensions:
-		if s.admit(kind, o, nil) {
-			s.Extensions = append(s.Extensions, o)
-		}
+		s.extension(o, root)
 	case kind == Skills:
 		s.skills(source, root)
 	case file != "":
@@ -224,7 +225,5 @@ func (s *Set) addText(kind Kind, o Origin, text string, err error) {
 		s.addTemplate(o, text)
 	case kind == Themes:
 		s.addTheme(o, text)
-	default:
-		s.admit(kind, o, errors.New("it must be a folder"))
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/google/renameio/v2"
 
 	"chela/internal/llm"
-	"chela/internal/resource"
 	"chela/internal/session"
 )
 
@@ -147,10 +146,7 @@ func (s *server) exportHTML(c command) (any, error) {
 func (s *server) getCommands(command) (any, error) {
 	commands := []object{}
 	for _, c := range s.Commands(s.request.Caller) {
-		source, scope, origin := "prompt", "user", "top-level"
-		if c.Kind == resource.Skills {
-			source = "skill"
-		}
+		source, scope, origin := strings.TrimSuffix(string(c.Kind), "s"), "user", "top-level"
 		if strings.HasPrefix(c.Source, "package") {
 			origin = "package"
 		} else if c.Source == "project" {

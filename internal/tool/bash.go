@@ -1,6 +1,6 @@
-// Package tool holds the tools that work in a sandbox: bash, read, write and
-// edit. They decide nothing about rights; the harness hands each one only what
-// its caller may use.
+// Package tool holds the tools that work in a sandbox: bash, read, write, edit,
+// grep, find and ls. They decide nothing about rights; the harness hands each
+// one only what its caller may use.
 package tool
 
 import (

@@ -22,6 +22,7 @@ type Files interface {
 	ReadFile(ctx context.Context, path string, limit int64) ([]byte, error)
 	ReadLines(ctx context.Context, path string, first, maxLines, maxBytes int) (sandbox.Lines, error)
 	WriteFile(ctx context.Context, path string, data []byte) error
+	Spawn(ctx context.Context, program sandbox.Program) (*sandbox.Process, error)
 }
 
 // Open gives the file system for one call, as the caller's rights are now.

@@ -1,0 +1,40 @@
+package resource
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"chela/internal/home"
+	"chela/internal/sandbox"
+)
+
+// An Extension is the folder of one. Package extension reads what is in it.
+type Extension struct {
+	Origin
+	Folder  sandbox.Mount
+	Version string // differs once a file in it has changed
+}
+
+// Owners reports whether the owner put the extension there, and not the author
+// of a package or a project.
+func (e Extension) Owners() bool { return e.Source == Home || e.Source == Extra }
+
+func (s *scan) extension(o Origin, root sandbox.Mount) {
+	if !s.admit(Extensions, o, nil) {
+		return
+	}
+	version := sha256.New()
+	home.Hostile(o.Path).Files(func(name string) bool {
+		// Libraries are too many files to look at before every run.
+		if slices.Contains([]string{"node_modules", "venv", "__pycache__"}, path.Base(name)) {
+			return false
+		}
+		seen := s.watch(filepath.Join(o.Path, name))
+		fmt.Fprintln(version, name, seen.size, seen.mode, seen.modified.UnixNano())
+		return true
+	})
+	s.Extensions = append(s.Extensions, Extension{o, root, fmt.Sprintf("%x", version.Sum(nil))})
+}
