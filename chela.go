@@ -1,0 +1,163 @@
+// Package chela puts Chela's agent in a Go program.
+//
+// [Open] gives a [Session] that runs in this process, with tools and extensions
+// written in Go. The model's commands and file operations still happen in a
+// sandbox: on Linux this program starts a copy of itself, which becomes the
+// sandbox's server before main runs. A [Supervisor] keeps a chela binary running
+// as a separate process instead.
+//
+// Both use the settings, keys, memory and budget of a home. Neither links a
+// channel or runs a task: that is the work of "chela serve".
+package chela
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+
+	"chela/internal/harness"
+	"chela/internal/home"
+	"chela/internal/llm"
+	"chela/internal/outbox"
+	"chela/internal/session"
+	"chela/internal/store"
+	"chela/internal/trust"
+)
+
+// ErrClosed means that a session was used after [Session.Close].
+var ErrClosed = errors.New("the session is closed")
+
+// Options describes a session. Every field may be left out.
+type Options struct {
+	Home      string // empty: $CHELA_HOME, or ~/.chela
+	Workspace string // the folder to work in; empty: that of the group main
+	Model     string // provider/id; empty: the home's
+	File      string // the session's log, which is made or continued; empty: none is kept
+
+	Tools      []Tool
+	Extensions []Extension
+	// ToolList names the only tools to offer, of whatever kind; nil leaves the usual ones.
+	ToolList []string
+
+	// Trust decides whether the workspace's .chela folder is loaded, if it has
+	// one. Its answer is not stored. Without it, the owner's stored answer holds.
+	Trust func(Project) TrustPolicy
+	// OnEvent is told what happens during a prompt, one event at a time.
+	OnEvent func(Event)
+	// Log takes diagnostics; nil is [slog.Default].
+	Log *slog.Logger
+}
+
+// A Project is what a workspace offers to be trusted with.
+type Project struct {
+	Dir   string
+	Files map[string][]byte // of its .chela folder, exactly as they would be loaded
+}
+
+// A Session is one conversation. Its prompts run one at a time.
+type Session struct {
+	mu      sync.Mutex
+	harness *harness.Harness // nil once closed
+	request harness.Request
+}
+
+// Open opens a session, with the rights of the owner at the terminal.
+func Open(ctx context.Context, o Options) (*Session, error) {
+	h, err := harness.Open(o.getenv, cmp.Or(o.Log, slog.Default()))
+	if err != nil {
+		return nil, err
+	}
+	request, err := o.prepare(ctx, h)
+	if err != nil {
+		return nil, errors.Join(err, h.Close())
+	}
+	return &Session{harness: h, request: request}, nil
+}
+
+func (o Options) getenv(name string) string {
+	if name == "CHELA_HOME" && o.Home != "" {
+		return o.Home
+	}
+	return os.Getenv(name)
+}
+
+func (o Options) prepare(ctx context.Context, h *harness.Harness) (q harness.Request, err error) {
+	q = harness.Request{Caller: harness.Caller{Folder: home.Main, Origin: store.Local, Tools: o.ToolList}, Model: o.Model, Emit: o.emit}
+	if o.Workspace != "" {
+		project, err := h.Mounts.Project(o.Workspace)
+		if err != nil {
+			return q, err
+		}
+		q.Caller.Project = project.Source
+	}
+	own, err := h.ToolNames(q)
+	if err != nil {
+		return q, err
+	}
+	if h.Resources.Extensions, err = o.chain(ctx, own); err != nil {
+		return q, err
+	}
+	diagnostics, err := h.Trust(q.Caller, trust.Deciders{Extension: o.resolveTrust})
+	for _, diagnostic := range diagnostics {
+		h.Log.Warn(diagnostic)
+	}
+	if err != nil {
+		return q, err
+	}
+	if err := h.CheckTools(ctx, q.Caller, own, o.ToolList); err != nil {
+		return q, err
+	}
+	if q.Session = session.InMemory(); o.File != "" {
+		q.Session, err = session.Open(o.File, cmp.Or(q.Caller.Project, harness.GroupDir))
+	}
+	return q, err
+}
+
+func (o Options) resolveTrust(offer *trust.Offer) (_ trust.Answer, remember bool) {
+	if o.Trust == nil {
+		return trust.Undecided, false
+	}
+	project := Project{Dir: offer.Project, Files: map[string][]byte{}}
+	for name, file := range offer.Files {
+		project.Files[name] = bytes.Clone(file.Data)
+	}
+	return map[TrustPolicy]trust.Answer{TrustAlways: trust.Yes, TrustNever: trust.No}[o.Trust(project)], false
+}
+
+// Prompt gives the model a message, which may call for a command, a skill or a
+// template, and returns its answer once its tools have run. Ending ctx stops the run.
+func (s *Session) Prompt(ctx context.Context, text string) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.harness == nil {
+		return "", ErrClosed
+	}
+	if strings.TrimSpace(text) == "" {
+		return "", errors.New("a prompt needs some text")
+	}
+	q := s.request
+	text, _, err := s.harness.Expand(q.Caller, text)
+	if err != nil {
+		return "", err
+	}
+	q.Input = &harness.Input{Content: llm.Text(text)}
+	reply, err := s.harness.Run(ctx, q)
+	return outbox.Visible(reply.Content.Text()), err
+}
+
+// Close waits for a prompt in progress, and ends the sandboxes and extensions.
+func (s *Session) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.harness == nil {
+		return nil
+	}
+	err := errors.Join(s.request.Session.Close(), s.harness.Close())
+	s.harness = nil
+	return err
+}
