@@ -58,7 +58,7 @@ func Main(ctx context.Context, env Env) int {
 	root.AddCommand(
 		a.setupCommand(), a.serveCommand(), a.serviceCommand(), a.webCommand(), a.channelCommand(), a.groupCommand(), a.ownerCommand(),
 		a.taskCommand(), a.sessionCommand(), a.memoryCommand(), a.whyCommand(), a.usageCommand(), a.doctorCommand(),
-		a.authCommand(), a.configCommand(), a.guardCommand(), a.sandboxCommand(), a.mcpCommand(),
+		a.authCommand(), a.configCommand(), a.trustCommand(), a.guardCommand(), a.sandboxCommand(), a.mcpCommand(),
 		a.importCommand(), a.backupCommand(), a.restoreCommand(), a.versionCommand(),
 	)
 	root.AddCommand(a.resourceCommands()...)
