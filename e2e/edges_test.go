@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -138,4 +140,52 @@ func TestAVoiceNoteThatCannotBeHeardKeepsTheContext(t *testing.T) {
 	w.settle()
 	w.ask(fromOwner("its second point?"))
 	w.want(w.lastRequest().LastUserText(), "The digest")
+}
+
+func TestTheModelIsToldOfAStop(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.household()
+	asked, _ := w.hold(says("never"))
+	w.telegram.Post(fromOwner("delete my notes"))
+	<-asked
+	w.ask(fromOwner("/stop"))
+	w.ask(fromOwner("what time is it?"))
+	w.want(w.lastRequest().LastUserText(), "was stopped")
+}
+
+func TestAFailedSummaryIsTriedOnceInARun(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.pipe(strings.Repeat("word ", 60_000), "-p", "-")
+	w.play(func(r model.Request) model.Reply {
+		if steps := len(r.Messages); !isSummary(r) && steps < 10 {
+			return calls("recall", args{"query": strings.Repeat("x", steps)})
+		}
+		return model.Reply{Text: "cut", Truncated: isSummary(r)}
+	})
+	w.pipe(strings.Repeat("word ", 10_000), "--continue", "-p", "-")
+	if n := len(slices.DeleteFunc(w.model.Requests(), func(r model.Request) bool { return !isSummary(r) })); n != 1 {
+		t.Errorf("%d summaries were asked for", n)
+	}
+}
+
+func TestATurnWithoutToolsStartsNoSandbox(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	s := w.household()
+	children := func() (all string) {
+		lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", s.cmd.Process.Pid))
+		for _, list := range lists {
+			data, _ := os.ReadFile(list)
+			all += string(data)
+		}
+		return all
+	}
+	w.useFrom(fromOwner("go"), "list_tasks", args{})
+	before := children()
+	w.useFrom(fromOwner("go"), "bash", args{"command": "true"})
+	if before != "" || children() == "" {
+		t.Errorf("children before a command: %q; after it: %q", before, children())
+	}
 }

@@ -146,9 +146,9 @@ func (a *Assistant) newCommand(_ context.Context, q harness.Request, _ string) (
 	return "This is a new conversation. I still have my memory.", nil
 }
 
-func (a *Assistant) compactCommand(ctx context.Context, q harness.Request, _ string) (string, error) {
+func (a *Assistant) compactCommand(ctx context.Context, q harness.Request, wishes string) (string, error) {
 	before := q.Session.Tokens()
-	err := a.Compact(ctx, q)
+	err := a.Compact(ctx, q, wishes)
 	if errors.Is(err, harness.ErrNothingToCompact) {
 		return "There is nothing to compact yet.", nil
 	}
@@ -163,12 +163,13 @@ func (a *Assistant) statusCommand(tx *store.Tx, in invocation) string {
 	}
 	usage := a.Reporter(in.caller.Scope(), 0).Usage(tx, 1)
 	return fmt.Sprintf("- Group: %s\n- Model: %s\n- Now: %s\n- Tasks: %d\n- Network: %s\n- Spent today: $%.2f of $%.2f",
-		g.Folder, a.describeModel(g), state, tx.CountTasks(g.Folder), a.Network(g).Mode, usage.SpentUSD, usage.BudgetUSD)
+		g.Folder, a.describeModel(in.caller, g), state, tx.CountTasks(g.Folder), a.Network(g).Mode, usage.SpentUSD, usage.BudgetUSD)
 }
 
-func (a *Assistant) describeModel(g store.Group) string {
-	name := cmp.Or(a.ModelName(g.Model), "none")
-	if level := cmp.Or(llm.Level(g.Thinking), a.Config.Current().Agents.Defaults.Thinking); level != "" {
+func (a *Assistant) describeModel(c harness.Caller, g store.Group) string {
+	settings := a.Settings(c, g).Agents.Defaults
+	name := cmp.Or(a.ModelName(settings.Model), "none")
+	if level := settings.Thinking; level != "" {
 		name += ", thinking " + string(level)
 	}
 	return name
@@ -176,7 +177,7 @@ func (a *Assistant) describeModel(g store.Group) string {
 
 func (a *Assistant) modelCommand(ctx context.Context, q harness.Request, arg string) (string, error) {
 	g, err := a.SetModel(ctx, q.Caller.Folder, strings.Fields(arg))
-	return "The model of " + g.Folder + " is " + a.describeModel(g) + ".", err
+	return "The model of " + g.Folder + " is " + a.describeModel(q.Caller, g) + ".", err
 }
 
 // SetModel changes a group's model or thinking level. Each word is a model,

@@ -21,7 +21,7 @@ import (
 func (a *app) authCommand() *cobra.Command {
 	return family("auth", "Keep keys and other secrets",
 		a.setSecretCommand(),
-		a.providerLoginCommand(),
+		a.loginCommand(),
 		a.bindCommand(),
 		a.command("unbind NAME", "Keep a secret from every sandbox", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
 			return a.changeSecret(args[0], "is no longer bound.", func(all auth.Secrets, name string) error {
@@ -66,20 +66,19 @@ func (a *app) setSecretCommand() *cobra.Command {
 	return cmd
 }
 
-// providerLoginCommand is the login to MCP servers, for providers too. A server's name comes first.
-func (a *app) providerLoginCommand() *cobra.Command {
-	cmd := a.loginCommand()
-	cmd.Short = "Log in to a provider or an MCP server with OAuth"
-	cmd.RunE = a.command("", "", nil, func(ctx context.Context, args []string) error {
+// loginCommand takes a name as an MCP server's before it takes it as a provider's.
+func (a *app) loginCommand() *cobra.Command {
+	var device bool
+	cmd := a.command("login NAME", "Log in to a provider or an MCP server with OAuth", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 		defer cancel()
-		device, _ := cmd.Flags().GetBool("device") // loginCommand defines it
 		logIn, name := a.logIn, args[0]
 		if _, err := a.MCP.Find(name); err != nil && a.providers().BaseURL(strings.ToLower(name)) != "" {
 			logIn, name = a.logInToProvider, strings.ToLower(name)
 		}
 		return a.savedSecret(logIn(ctx, name, device), "You are logged in to "+name+".")
-	}).RunE
+	})
+	cmd.Flags().BoolVar(&device, "device", false, "enter a code on another device, if the service offers that")
 	return cmd
 }
 

@@ -151,7 +151,7 @@ func (a *app) newConversation(ctx context.Context, f chatFlags, oneShot bool) (*
 		if !attended {
 			return nil, provider.ErrNoModel
 		}
-		if err := a.setUpModel(ctx); err != nil {
+		if err := (&setup{app: a}).chooseModel(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -226,43 +226,4 @@ func (c *conversation) answerOnce(ctx context.Context, prompt string) error {
 		return err
 	}
 	return c.awaitJobs(ctx)
-}
-
-// setUpModel asks for the least that gives a first answer.
-func (a *app) setUpModel(ctx context.Context) error {
-	d, builtins := dialog{a}, provider.Builtins()
-	var names []string
-	for _, b := range builtins {
-		names = append(names, b.Name)
-	}
-	d.Say("Chela needs a model. The providers are " + strings.Join(names, ", ") + ".")
-	name, err := d.Ask("Provider ["+names[0]+"]", false)
-	if err != nil {
-		return err
-	}
-	i := slices.Index(names, strings.ToLower(name))
-	if i < 0 && name != "" {
-		return fmt.Errorf("there is no built-in provider %q; define your own under providers in %s", name, config.Path(a.Home))
-	}
-	chosen := builtins[max(i, 0)]
-	if chosen.KeyVariable != "" {
-		key, err := d.Ask("API key (not shown)", true)
-		if err != nil {
-			return err
-		}
-		if err := a.Auth.Set(chosen.Name, key); err != nil {
-			return err
-		}
-	}
-	if chosen.DefaultModel != "" {
-		return nil
-	}
-	id, err := d.Ask("Model", false)
-	if err == nil {
-		_, _, err = a.Model(ctx, chosen.Name+"/"+id)
-	}
-	if err != nil {
-		return err
-	}
-	return config.Set(a.Home, "agents.defaults.model", chosen.Name+"/"+id)
 }

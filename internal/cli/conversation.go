@@ -77,7 +77,7 @@ func (c *conversation) converse(ctx context.Context) error {
 
 func (c *conversation) greet() {
 	group, _ := c.Group(c.request.Caller.Folder) // it was there a moment ago
-	greeting := fmt.Sprintf("%s, in %s, on %s.", c.Config.Current().Assistant.Name, group.Folder, c.ModelName(cmp.Or(c.request.Model, group.Model)))
+	greeting := fmt.Sprintf("%s, in %s, on %s.", c.Config.Current().Assistant.Name, group.Folder, c.ModelName(cmp.Or(c.request.Model, c.Settings(c.request.Caller, group).Agents.Defaults.Model)))
 	if len(c.request.Session.Messages()) > 0 {
 		greeting += " This goes on from last time; /new starts afresh."
 	}

@@ -32,6 +32,9 @@ func (c *conversation) follow(e agent.Event) {
 		c.aside(e.Text)
 	case e.Type == agent.Writing && e.Delta.Kind == llm.RetryDelta && !c.oneShot:
 		c.filter.Flush()
+		if e.Delta.Wait > 0 {
+			e.Delta.Text += fmt.Sprintf(" (retrying in %v)", e.Delta.Wait.Round(100*time.Millisecond))
+		}
 		c.aside(e.Delta.Text)
 	case c.oneShot:
 	case e.Type == agent.Writing && e.Delta.Kind == llm.TextDelta:

@@ -173,20 +173,6 @@ func (a *app) removeServer(_ context.Context, args []string) error {
 	return a.say("%s is removed.", s.Name)
 }
 
-func (a *app) loginCommand() *cobra.Command {
-	var device bool
-	cmd := a.command("login NAME", "Log in to an MCP server with OAuth", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		ctx, cancel := context.WithTimeout(ctx, loginTimeout)
-		defer cancel()
-		if err := a.logIn(ctx, args[0], device); err != nil {
-			return err
-		}
-		return a.say("You are logged in to %s.", args[0])
-	})
-	cmd.Flags().BoolVar(&device, "device", false, "enter a code on another device, if the service offers that")
-	return cmd
-}
-
 func (a *app) logIn(ctx context.Context, name string, device bool) error {
 	s, err := a.MCP.Find(name)
 	if err != nil {
@@ -206,11 +192,5 @@ func (a *app) logIn(ctx context.Context, name string, device bool) error {
 	if device {
 		return login.Device(ctx, provider, dialog{a}.Say)
 	}
-	pasted := make(chan string)
-	go func() { // a read cannot be interrupted, so this ends with the process
-		for line, _ := a.input.ReadString('\n'); line != ""; line, _ = a.input.ReadString('\n') {
-			pasted <- line
-		}
-	}()
-	return login.Browser(ctx, provider, dialog{a}.Say, pasted)
+	return login.Browser(ctx, provider, dialog{a}.Say, a.pastedLines())
 }

@@ -93,7 +93,7 @@ func (s *setup) complete(ctx context.Context, c *choice, b provider.Builtin) (er
 	usual := cmp.Or(s.Config.Current().Providers[c.provider].BaseURL, b.BaseURL())
 	err = s.settle(s.baseURL, "The server's address", usual, func(address string) (err error) {
 		c.address = serverURL(address, b.BaseURL())
-		offered, err = s.providers(*c).List(ctx, c.provider)
+		offered, err = s.providers(ctx, *c).List(ctx, c.provider)
 		if e, ok := errors.AsType[*llm.Error](err); ok && !e.Unreachable {
 			return nil // it need not list its models, and the first answer shows any other fault
 		}
@@ -141,8 +141,8 @@ func (s *setup) pickModel(c *choice, offered []string) error {
 }
 
 // providers returns the providers as they would be with c saved.
-func (s *setup) providers(c choice) *provider.Registry {
-	r := doctor.Providers(s.Assistant)
+func (s *setup) providers(ctx context.Context, c choice) *provider.Registry {
+	r := s.Providers(ctx)
 	if c.key != "" {
 		r.Secret = func(string) string { return c.key }
 	}
@@ -157,7 +157,7 @@ func (s *setup) providers(c choice) *provider.Registry {
 // adopt gets a first answer from a model, and then makes it the default.
 func (s *setup) adopt(ctx context.Context, c choice) error {
 	s.tell("Asking %s…", c.ref())
-	model, client, err := s.providers(c).Open(ctx, c.ref())
+	model, client, err := s.providers(ctx, c).Open(ctx, c.ref())
 	if err != nil {
 		return err
 	}

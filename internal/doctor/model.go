@@ -47,7 +47,7 @@ func checkModel(ctx context.Context, a *assistant.Assistant, r *report, role, re
 	model, _, err := a.Model(ctx, ref)
 	if err == nil && model.Local {
 		// A server need not list its models, but it must be up.
-		_, listErr := Providers(a).List(ctx, model.Provider)
+		_, listErr := a.Providers(ctx).List(ctx, model.Provider)
 		if e, ok := errors.AsType[*llm.Error](listErr); ok && e.Unreachable {
 			err = e
 		}
@@ -77,9 +77,4 @@ func Enlarge(model llm.Model) string {
 	}
 	return fmt.Sprintf("restart llama.cpp with --ctx-size %d or vLLM with --max-model-len %[1]d, or %s; "+
 		"then correct context_window under providers.%s, if you set it", 2*roomyWindow, ollama, model.Provider)
-}
-
-// Providers returns the providers as the settings and secrets are now.
-func Providers(a *assistant.Assistant) *provider.Registry {
-	return &provider.Registry{Custom: a.Config.Current().Providers, Getenv: a.Getenv, Secret: a.Auth.Key, HTTP: a.HTTP}
 }

@@ -69,8 +69,8 @@ func (h *Harness) Models(ctx context.Context) (models []llm.Model) {
 	return models
 }
 
-// CompactWith is [Harness.Compact] with the user's wishes for the summary.
-func (h *Harness) CompactWith(ctx context.Context, q Request, wishes string) error {
+// Compact summarises a session now, heeding the user's wishes if there are any.
+func (h *Harness) Compact(ctx context.Context, q Request, wishes string) error {
 	r, err := h.newRun(ctx, q)
 	if err == nil {
 		_, err = r.prepare()

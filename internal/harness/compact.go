@@ -42,7 +42,8 @@ func (r *run) resultBytes() int { return min(200<<10, (r.usable()-r.Session.Over
 // makeRoom compacts the session if it is nearly full, and fails only if the
 // next request cannot fit at all.
 func (r *run) makeRoom(ctx context.Context) error {
-	if r.Session.Tokens() <= min(r.usable(), maxContext) {
+	tokens := r.Session.Tokens()
+	if tokens <= min(r.usable(), maxContext) || r.summaryFailed && tokens+minReply <= r.model.ContextWindow {
 		return nil
 	}
 	err := r.compact(ctx, min(maxKept, r.room()*3/10))
@@ -56,22 +57,10 @@ func (r *run) makeRoom(ctx context.Context) error {
 		return cmp.Or(err, fmt.Errorf("the request needs about %d tokens, and %s takes %d; send something shorter, or use a model or server with a larger context window",
 			need, r.model, r.model.ContextWindow))
 	}
-	if err != nil {
+	if r.summaryFailed = err != nil; r.summaryFailed {
 		r.Log.Warn("cannot compact a session; it still fits", "error", err)
 	}
 	return nil
-}
-
-// Compact summarises a session now.
-func (h *Harness) Compact(ctx context.Context, q Request) error {
-	r, err := h.newRun(ctx, q)
-	if err != nil {
-		return err
-	}
-	if _, err := r.prepare(); err != nil {
-		return err
-	}
-	return r.compact(ctx, 0)
 }
 
 // compact replaces all but about keep tokens of the context with a summary.

@@ -28,6 +28,11 @@ type openModel struct {
 	at       time.Time
 }
 
+// Providers returns the providers as the settings and secrets are now.
+func (h *Harness) Providers(ctx context.Context) *provider.Registry {
+	return h.registry(ctx, h.Config.Current())
+}
+
 func (h *Harness) registry(ctx context.Context, settings *config.Config) *provider.Registry {
 	return &provider.Registry{Custom: settings.Providers, Getenv: h.Getenv, HTTP: h.HTTP, Secret: func(name string) string {
 		key, _ := h.storedKey(ctx, settings, name) // the provider then says that it has none

@@ -134,6 +134,9 @@ func (r *run) startEpoch(tools []llm.Tool, dropImages bool) error {
 // has changed since the model was last told.
 func (r *run) addInput(input Input) error {
 	note := []string{time.Now().In(r.Config.Current().Zone).Format("It is Monday 2006-01-02 15:04 (MST, UTC-07:00).")}
+	if r.Session.WasCutShort() {
+		note = append(note, "Your work on the request before this was stopped or failed. Do not take it up again unless you are asked to.")
+	}
 	changed := session.Facts{}
 	if told := r.Session.State().Facts; told != nil && r.client != nil {
 		gone := maps.Clone(told)

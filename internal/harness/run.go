@@ -63,7 +63,10 @@ type run struct {
 	fallbacks  []string // not yet tried
 
 	first   sync.Once
-	touched bool // a tool has been in the sandbox
+	touched bool            // a tool has been in the sandbox
+	warming *sync.WaitGroup // nil until the sandbox has been asked to start
+
+	summaryFailed bool // so it is not paid for again before every step
 }
 
 // Run works on a request until the model answers. The answer is durable in
@@ -85,6 +88,9 @@ func (h *Harness) Run(ctx context.Context, q Request) (llm.Message, error) {
 		return r.replyFor(reply)
 	} else if err == nil {
 		answer, err = agent.Run(ctx, r, r.Emit)
+	}
+	if r.warming != nil {
+		r.warming.Wait()
 	}
 	if r.touched {
 		r.recordMemory()
@@ -138,7 +144,7 @@ func (r *run) Ask(ctx context.Context, onDelta func(llm.Delta)) (llm.Message, ag
 	for {
 		reply, tools, err := r.askOnce(ctx, onDelta)
 		if err == nil {
-			return reply, tools, cmp.Or(r.Session.Add(reply), r.Session.Sync())
+			return reply, tools, r.record(reply)
 		}
 		if ctx.Err() != nil {
 			return reply, tools, err
@@ -148,6 +154,15 @@ func (r *run) Ask(ctx context.Context, onDelta func(llm.Delta)) (llm.Message, ag
 		}
 		onDelta(llm.Delta{Kind: llm.RetryDelta})
 	}
+}
+
+// record makes a reply durable, after the message that it answers: were a power
+// cut to keep only the reply, the message would come again and repeat its calls.
+func (r *run) record(reply llm.Message) error {
+	if err := r.Store.Sync(); err != nil {
+		return err
+	}
+	return cmp.Or(r.Session.Add(reply), r.Session.Sync())
 }
 
 func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message, agent.Toolbox, error) {
@@ -166,6 +181,10 @@ func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message
 		System: epoch.System, Tools: epoch.Tools, Messages: r.Session.Messages(), Thinking: r.thinking,
 		MaxTokens: min(r.model.MaxTokens, r.model.ContextWindow-r.Session.Tokens()),
 	}, func(d llm.Delta) {
+		if d.Kind == llm.CallDelta {
+			r.warm(ctx, d.Text, tools)
+			return
+		}
 		// Self-hosted servers may show that text was thinking only by a closing tag.
 		d.Unsure = r.model.API == llm.OpenAICompletions && r.model.Price == nil
 		onDelta(d)

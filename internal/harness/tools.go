@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"chela/internal/agent"
@@ -129,6 +130,20 @@ func (h *Harness) Approved(q Request, kind store.ApprovalKind, request, question
 		verdict = cmp.Or(err, ErrAsked)
 	})
 	return cmp.Or(err, verdict)
+}
+
+// warm starts the sandbox while the model is still writing a call that needs it.
+func (r *run) warm(ctx context.Context, name string, offered []agent.Tool) {
+	if r.warming != nil || !slices.Contains([]string{"bash", "read", "write", "edit", "grep", "find", "ls"}, name) ||
+		!slices.ContainsFunc(offered, func(t agent.Tool) bool { return t.Name == name }) {
+		return
+	}
+	r.warming = new(sync.WaitGroup)
+	r.warming.Go(func() {
+		if box, err := r.Sandbox(r.Caller); err == nil { // the call itself reports a failure
+			box.Warm(ctx)
+		}
+	})
 }
 
 // touch is called before the run may change a file. The first time, it saves

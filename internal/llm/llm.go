@@ -8,6 +8,7 @@ package llm
 import (
 	"context"
 	"encoding/json"
+	"time"
 )
 
 // A Client speaks to one model.
@@ -45,6 +46,7 @@ type Delta struct {
 	Text string
 	// Unsure text may yet turn out to have been thinking.
 	Unsure bool
+	Wait   time.Duration // before the retry that a RetryDelta announces
 }
 
 // A DeltaKind says what a delta's text is.
@@ -55,6 +57,7 @@ const (
 	TextDelta     DeltaKind = iota // more of the answer
 	ThinkingDelta                  // more of the model's thinking
 	RetryDelta                     // what came before is void; the text says why
+	CallDelta                      // a call has begun; the text is its tool's name
 )
 
 // A Level is how hard a model should think: off, minimal, low, medium, high,

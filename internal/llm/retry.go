@@ -3,13 +3,13 @@ package llm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 )
 
 const (
-	maxRetries  = 4
+	// MaxRetries is how often [Retry] sends a request again.
+	MaxRetries  = 4
 	firstWait   = 500 * time.Millisecond // doubles with each retry
 	longestWait = time.Minute            // past this, a fallback or an error serves a person better
 
@@ -44,7 +44,7 @@ func (r retrier) Stream(ctx context.Context, req Request, onDelta func(Delta)) (
 			return Message{Usage: failed}, err
 		}
 		if onDelta != nil {
-			onDelta(Delta{Kind: RetryDelta, Text: fmt.Sprintf("%v (retrying in %v)", err, wait.Round(100*time.Millisecond))})
+			onDelta(Delta{Kind: RetryDelta, Text: err.Error(), Wait: wait})
 		}
 		select {
 		case <-time.After(wait):
@@ -57,7 +57,7 @@ func (r retrier) Stream(ctx context.Context, req Request, onDelta func(Delta)) (
 // nextWait says whether to try again after err, and when.
 func nextWait(err error, retries int, elapsed time.Duration) (time.Duration, bool) {
 	e, ok := errors.AsType[*Error](err)
-	if !ok || e.Kind != Unavailable || e.Final || retries == maxRetries {
+	if !ok || e.Kind != Unavailable || e.Final || retries == MaxRetries {
 		return 0, false
 	}
 	wait := e.RetryAfter

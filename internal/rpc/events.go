@@ -4,18 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"io"
-	"strings"
 	"sync/atomic"
-	"time"
 
 	"chela/internal/agent"
 	"chela/internal/harness"
 	"chela/internal/llm"
 	"chela/internal/session"
 )
-
-// maxAttempts is how often [llm.Retry] tries again.
-const maxAttempts = 4
 
 // Events tells of runs in Pi's events. Whole messages are read from the
 // session's log, so what a client sees is what was stored.
@@ -106,9 +101,8 @@ func (e *Events) write(d llm.Delta) {
 	if d.Text == "" { // the harness has mended something
 		e.catchUp("overflow")
 	}
-	cause, rest, _ := strings.Cut(d.Text, " (retrying in ")
-	if wait, err := time.ParseDuration(strings.TrimSuffix(rest, ")")); err == nil {
-		e.out.event("auto_retry_start", object{"attempt": e.retries.Add(1), "maxAttempts": maxAttempts, "delayMs": wait.Milliseconds(), "errorMessage": cause})
+	if d.Wait > 0 {
+		e.out.event("auto_retry_start", object{"attempt": e.retries.Add(1), "maxAttempts": llm.MaxRetries, "delayMs": d.Wait.Milliseconds(), "errorMessage": d.Text})
 	}
 }
 

@@ -117,12 +117,23 @@ func (s *Session) Messages() []llm.Message {
 
 // Answer returns the last message if it is an answer that ended a run well.
 func (s *Session) Answer() (llm.Message, bool) {
+	m := s.last()
+	return m, endsRun(m) && !s.WasCutShort()
+}
+
+// WasCutShort reports whether the last run was stopped or failed.
+func (s *Session) WasCutShort() bool {
+	reason := s.last().StopReason
+	return reason == llm.StopError || reason == llm.StopAborted
+}
+
+func (s *Session) last() llm.Message {
 	for i, it := range slices.Backward(s.items) {
-		if m := it.message; m.Role != "" && i != s.summary {
-			return m, endsRun(m) && m.StopReason != llm.StopError && m.StopReason != llm.StopAborted
+		if it.message.Role != "" && i != s.summary {
+			return it.message
 		}
 	}
-	return llm.Message{}, false
+	return llm.Message{}
 }
 
 func endsRun(m llm.Message) bool { return m.Role == llm.Assistant && len(m.Content.Calls()) == 0 }

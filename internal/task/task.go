@@ -130,6 +130,9 @@ func (m Manager) save(tx *store.Tx, t store.Task, spec Spec) store.Task {
 		t.Tools = slices.DeleteFunc(t.Tools, func(name string) bool { return !slices.Contains(m.Caller.Tools, name) })
 	}
 	tx.Fail(applyBody(&t, spec))
+	if m.Caller.Project != "" && t.Kind != store.MessageTask {
+		tx.Fail(errors.New("a task runs in its group, without a project's folder or limits, so from a project only a message can be scheduled"))
+	}
 	tx.Fail(applySchedule(&t, spec))
 	if command := commandOf(t); command != "" {
 		tx.Fail(m.Harness.CheckCommand(CallerOf(t), harness.MustGroup(tx, t.Folder), command))
