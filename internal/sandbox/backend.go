@@ -27,7 +27,7 @@ type backend interface {
 type launch struct {
 	cmd *exec.Cmd
 	// complete adds the backend's part to the set-up, while the server starts.
-	complete func(*wire.Setup)
+	complete func(*wire.Setup) error
 	// release frees what prepare took. killed tells that cmd did not exit by itself.
 	release func(killed bool)
 }

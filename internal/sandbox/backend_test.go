@@ -80,7 +80,7 @@ func (fakeBackend) diagnose(err error) Failure {
 func (b fakeBackend) prepare(context.Context, []wire.Bind) (*launch, error) {
 	self, err := os.Executable()
 	cmd := &exec.Cmd{Path: self, Args: []string{"bad-server", b.misdeed}}
-	return &launch{cmd: cmd, complete: func(*wire.Setup) {}, release: func(bool) {}}, err
+	return &launch{cmd: cmd, complete: func(*wire.Setup) error { return nil }, release: func(bool) {}}, err
 }
 
 func init() { roles["bad-server"] = badServer }

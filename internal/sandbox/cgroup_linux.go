@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -37,9 +37,6 @@ func findCgroups(log *slog.Logger) *cgroups {
 			log.Debug("sandboxes get no cgroup", "cause", err)
 			c.unified = ""
 		}
-	}
-	for _, parent := range c.parents() {
-		removeStale(parent)
 	}
 	return c
 }
@@ -110,24 +107,47 @@ func (c *cgroups) parents() []string {
 	return slices.DeleteFunc(all, func(dir string) bool { return dir == "" })
 }
 
-// cgroup is one sandbox's groups.
+// cgroup is one sandbox's groups. The server gets into them without the many
+// milliseconds that writing to cgroup.procs takes.
 type cgroup struct {
-	dirs  []string
-	files []*os.File
+	*cgroups
+	limits Options
+	dirs   []string
+	folder *os.File // of the v2 group
 }
 
-// create makes groups with the limits and arranges for cmd to start in them,
-// without the many milliseconds that writing to cgroup.procs takes.
-func (c *cgroups) create(cmd *exec.Cmd, limits Options) (*cgroup, error) {
-	group := &cgroup{}
-	name := fmt.Sprintf("chela-%d-%s", os.Getpid(), rand.Text()[:8])
-	for _, parent := range c.parents() {
-		if err := group.add(filepath.Join(parent, name), c.controls(parent, limits), parent == c.unified, cmd); err != nil {
-			group.remove()
-			return nil, fmt.Errorf("make a cgroup: %w", err)
-		}
+// beforeStart makes the v2 group, if there is to be one, and has attr start the
+// server in it.
+func (g *cgroup) beforeStart(attr *syscall.SysProcAttr) error {
+	if g.unified == "" {
+		return nil
 	}
-	return group, nil
+	dir, err := g.add(g.unified)
+	if err != nil {
+		return err
+	}
+	if g.folder, err = os.Open(dir); err != nil {
+		return err
+	}
+	attr.UseCgroupFD, attr.CgroupFD = true, int(g.folder.Fd())
+	return nil
+}
+
+// duringStart does what need not delay the server. It makes the v1 groups, and
+// returns the files that the server joins them by.
+func (g *cgroup) duringStart() (tasks []string, err error) {
+	for _, parent := range g.parents() {
+		removeStale(parent)
+		if parent == g.unified {
+			continue
+		}
+		dir, err := g.add(parent)
+		if err != nil {
+			return nil, err
+		}
+		tasks = append(tasks, dir+"/tasks")
+	}
+	return tasks, nil
 }
 
 // control is a value for one of a group's files.
@@ -149,38 +169,24 @@ func (c *cgroups) controls(parent string, limits Options) []control {
 	}
 }
 
-func (g *cgroup) add(dir string, controls []control, unified bool, cmd *exec.Cmd) error {
+// add makes a group with the limits under parent.
+func (g *cgroup) add(parent string) (dir string, err error) {
+	dir = fmt.Sprintf("%s/chela-%d-%s", parent, os.Getpid(), rand.Text()[:8])
 	if err := os.Mkdir(dir, 0o755); err != nil {
-		return err
+		return "", fmt.Errorf("make a cgroup: %w", err)
 	}
 	g.dirs = append(g.dirs, dir)
-	for _, c := range controls {
+	for _, c := range g.controls(parent, g.limits) {
 		if err := writeControl(dir, c.file, strconv.FormatInt(c.value, 10)); err != nil && !c.optional {
-			return err
+			return "", fmt.Errorf("limit a cgroup: %w", err)
 		}
 	}
-	path, flag := dir+"/tasks", os.O_WRONLY // the server writes itself into it
-	if unified {
-		path, flag = dir, os.O_RDONLY
-	}
-	file, err := os.OpenFile(path, flag, 0)
-	if err != nil {
-		return err
-	}
-	g.files = append(g.files, file)
-	if unified {
-		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(file.Fd())
-	} else {
-		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
-	}
-	return nil
+	return dir, nil
 }
 
 // remove is called once the sandbox's processes are gone.
 func (g *cgroup) remove() {
-	for _, file := range g.files {
-		file.Close()
-	}
+	g.folder.Close() // which may be nil
 	for _, dir := range g.dirs {
 		_ = unix.Rmdir(dir) // what stays is stale, and goes at a later start
 	}

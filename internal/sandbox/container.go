@@ -73,13 +73,14 @@ func (c *container) prepare(ctx context.Context, binds []wire.Bind) (*launch, er
 	cmd := exec.Command(program, slices.Concat(args, flags, mounts, []string{c.options.Image})...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of the terminal's Ctrl-C
 
-	complete := func(setup *wire.Setup) {
+	complete := func(setup *wire.Setup) error {
 		// Rootless Podman ignores its limits under cgroup v1. Docker's user
 		// is not in a namespace, so RLIMIT_NPROC would count the host's too.
 		setup.Memory, setup.SharedLimit = c.options.Memory, true
 		if c.backend != "docker" {
 			setup.Processes = c.options.Processes
 		}
+		return nil
 	}
 	release := func(killed bool) {
 		if killed {

@@ -69,7 +69,10 @@ func startInstance(ctx context.Context, b backend, spec Spec, diskReserve int64)
 		in.launch.release(false)
 		return nil, err
 	}
-	in.launch.complete(&setup)
+	if err := in.launch.complete(&setup); err != nil {
+		in.stop()
+		return nil, err
+	}
 	if err := in.greet(ctx, setup); err != nil {
 		in.stop()
 		return nil, in.startError(ctx, err)

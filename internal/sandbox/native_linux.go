@@ -43,15 +43,15 @@ func (n *native) prepare(_ context.Context, binds []wire.Bind) (*launch, error) 
 			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
 		},
 	}
-	group, err := n.cgroups().create(cmd, n.options)
-	if err != nil {
+	group := &cgroup{cgroups: n.cgroups(), limits: n.options}
+	if err := group.beforeStart(cmd.SysProcAttr); err != nil {
+		group.remove()
 		return nil, err
 	}
-	complete := func(setup *wire.Setup) {
+	complete := func(setup *wire.Setup) (err error) {
 		setup.Root = systemRoot(n.options.Home)
 		setup.Root.Binds = append(setup.Root.Binds, binds...)
 		setup.Root.TmpSize = n.options.TmpSize
-		setup.Root.Cgroups = len(cmd.ExtraFiles)
 		setup.SharedLimit = cmd.SysProcAttr.UseCgroupFD
 		if !n.cgroups().has("pids") {
 			setup.Processes = n.options.Processes
@@ -59,6 +59,8 @@ func (n *native) prepare(_ context.Context, binds []wire.Bind) (*launch, error) 
 		if !n.cgroups().has("memory") {
 			setup.Memory = n.options.Memory
 		}
+		setup.Root.Cgroups, err = group.duringStart()
+		return err
 	}
 	return &launch{cmd: cmd, complete: complete, release: func(bool) { group.remove() }}, nil
 }

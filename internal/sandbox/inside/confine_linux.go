@@ -14,14 +14,14 @@ import (
 )
 
 // detach lets go of what the process has from the host, and does what needs
-// the host's /proc.
+// the host's /proc and /sys.
 func detach(root *wire.Root) error {
 	unix.Umask(0o022)
 	if root != nil {
 		// A thread that moves itself takes no global lock. Moving a process
 		// from outside would wait many milliseconds for one.
-		for fd := 3; fd < 3+root.Cgroups; fd++ {
-			if _, err := unix.Write(fd, []byte("0")); err != nil {
+		for _, tasks := range root.Cgroups {
+			if err := os.WriteFile(tasks, []byte("0"), 0); err != nil {
 				return fmt.Errorf("join the cgroup: %w", err)
 			}
 		}

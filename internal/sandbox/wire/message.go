@@ -48,7 +48,7 @@ type Root struct {
 	Links    map[string]string // path inside -> what it points to
 	TmpSize  int64
 	ProcHide []string // entries of /proc that appear empty
-	Cgroups  int      // how many cgroup v1 "tasks" files are open from descriptor 3 on
+	Cgroups  []string // the "tasks" files of the cgroup v1 groups to join
 }
 
 // Bind shows a host file or folder inside.
