@@ -22,12 +22,7 @@ type Bash struct {
 // AddBash appends a command that the user ran.
 func (s *Session) AddBash(b Bash) error {
 	m := llm.Message{Role: roleBash, Timestamp: time.Now().UnixMilli()}
-	// A message has no fields of its own for these two.
-	if b.Cancelled {
-		m.StopReason = llm.StopAborted
-	}
-	m.IsError = b.Truncated
-	return s.append(entry{Type: typeMessage, Message: &message{Message: m, Command: b.Command, Output: b.Output, ExitCode: b.ExitCode, Excluded: b.Excluded}})
+	return s.append(entry{Type: typeMessage, Message: &message{Message: m, Bash: b}})
 }
 
 // MarshalJSON writes only the fields that the message's role has.
@@ -39,5 +34,5 @@ func (m message) MarshalJSON() ([]byte, error) {
 		Role llm.Role `json:"role"`
 		Bash
 		Timestamp int64 `json:"timestamp"`
-	}{m.Role, Bash{m.Command, m.Output, m.ExitCode, m.StopReason == llm.StopAborted, m.IsError, m.Excluded}, m.Timestamp})
+	}{m.Role, m.Bash, m.Timestamp})
 }

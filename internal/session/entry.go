@@ -64,11 +64,8 @@ type entry struct {
 // A message is a stored message of any of Pi's roles.
 type message struct {
 	llm.Message
-	Summary  string `json:"summary"`
-	Command  string `json:"command"`
-	Output   string `json:"output"`
-	ExitCode int    `json:"exitCode"`
-	Excluded bool   `json:"excludeFromContext"`
+	Bash
+	Summary string `json:"summary"`
 }
 
 // parseEntry reads a line, and reports whether it is an entry.
@@ -121,7 +118,7 @@ func (e entry) context() llm.Message {
 		return summary(earlier, m.Summary)
 	case m.Role == "branchSummary":
 		return summary(branch, m.Summary)
-	case m.Role == "bashExecution" && !m.Excluded:
+	case m.Role == roleBash && !m.Excluded:
 		return user(llm.Text(fmt.Sprintf("I ran this command myself:\n%s\n\nIt exited with status %d and printed:\n%s", m.Command, m.ExitCode, m.Output)))
 	}
 	return llm.Message{}

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"encoding/json"
 	"io"
 	"math"
@@ -30,18 +29,7 @@ func (f *Follower) Tree() (*Tree, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	data, err := io.ReadAll(io.NewSectionReader(f.file, f.offset, math.MaxInt64-f.offset))
-	for raw := range bytes.Lines(data) {
-		line := trimLine(raw)
-		e, ok := parseEntry(line)
-		if ok {
-			m := e.context()
-			m.Content = e.words()
-			f.tree.Nodes = append(f.tree.Nodes, Node{ID: e.ID, Parent: e.parent(), Type: e.Type, Message: m, line: line})
-		}
-		if ok || bytes.HasSuffix(raw, []byte("\n")) { // or else it is still being written
-			f.offset += int64(len(raw))
-		}
-	}
+	f.offset += int64(f.tree.add(data))
 	return new(f.tree), err
 }
 

@@ -184,3 +184,16 @@ func FuzzLog(f *testing.F) {
 		}
 	})
 }
+
+func TestAUsersCommandIsReadBackWhole(t *testing.T) {
+	s, err := Open(filepath.Join(t.TempDir(), NewName()), "/")
+	must(t, err)
+	defer s.Close()
+	ran := Bash{Command: "yes", Output: "y", ExitCode: 130, Cancelled: true, Truncated: true}
+	must(t, s.AddBash(ran))
+	tree, err := s.Follow().Tree()
+	must(t, err)
+	if e, _ := parseEntry(tree.Nodes[0].line); e.Message.Bash != ran {
+		t.Errorf("got %+v", e.Message.Bash)
+	}
+}

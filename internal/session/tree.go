@@ -43,15 +43,26 @@ func ReadTree(path string) (*Tree, error) {
 	if t.Header, err = readHeader(bytes.NewReader(data)); err != nil {
 		return nil, err
 	}
-	for line := range bytes.Lines(data) {
-		line = trimLine(line)
-		if e, ok := parseEntry(line); ok {
+	t.add(data)
+	return t, nil
+}
+
+// add takes in the entries of some lines. It returns how many bytes it used,
+// which leaves out a last line that is still being written.
+func (t *Tree) add(lines []byte) (used int) {
+	for raw := range bytes.Lines(lines) {
+		line := trimLine(raw)
+		e, ok := parseEntry(line)
+		if ok {
 			m := e.context()
 			m.Content = e.words()
 			t.Nodes = append(t.Nodes, Node{ID: e.ID, Parent: e.parent(), Type: e.Type, Message: m, line: line})
 		}
+		if ok || bytes.HasSuffix(raw, []byte("\n")) {
+			used += len(raw)
+		}
 	}
-	return t, nil
+	return used
 }
 
 // Branch returns the nodes from the root to leaf, or to the last entry.
