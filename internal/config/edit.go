@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -35,22 +36,27 @@ func (c *Config) lookup(key string) (v reflect.Value, err error) {
 
 // Set changes one setting in a home's file, keeping the comments. It saves
 // nothing unless the result is valid.
-func Set(h home.Home, key, text string) error {
-	current, err := defaults().lookup(key)
-	if err != nil {
-		return err
-	}
-	value, err := syntaxOf(current.Type(), text)
-	if err != nil {
-		return fmt.Errorf("%s %w", key, err)
-	}
+func Set(h home.Home, key, text string) error { return SetAll(h, map[string]string{key: text}) }
+
+// SetAll is [Set] for several keys, in one write.
+func SetAll(h home.Home, texts map[string]string) error {
 	path := Path(h)
 	return home.Rewrite(path, func(old []byte) ([]byte, error) {
 		root, err := ParseSyntax(path, old)
 		if err != nil {
 			return nil, err
 		}
-		put(&root, strings.Split(strings.ToLower(key), "."), value, "\n")
+		for _, key := range slices.Sorted(maps.Keys(texts)) {
+			current, err := defaults().lookup(key)
+			if err != nil {
+				return nil, err
+			}
+			value, err := syntaxOf(current.Type(), texts[key])
+			if err != nil {
+				return nil, fmt.Errorf("%s %w", key, err)
+			}
+			put(&root, strings.Split(strings.ToLower(key), "."), value, "\n")
+		}
 		data := bytes.TrimLeft(root.Pack(), "\n")
 		if _, err := Parse(path, data, func(string) string { return "" }); err != nil {
 			return nil, fmt.Errorf("%w; nothing was saved", err)

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"chela/internal/config"
 	"chela/internal/harness"
@@ -13,17 +16,19 @@ import (
 	"chela/internal/store"
 )
 
-const policyKey = "tools.exec"
-
-// servePolicy gives the policy as the file has it, so that saving it does not
-// copy the environment's settings there.
-func (s *server) servePolicy(w http.ResponseWriter, _ *http.Request, _ Credential) error {
+// written returns the settings as the file has them, so that saving the policy
+// does not copy the environment's there.
+func (s *server) written() (*config.Config, error) {
 	path := config.Path(s.Home)
 	data, err := home.ReadText(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	written, err := config.Parse(path, data, func(string) string { return "" })
+	return config.Parse(path, data, func(string) string { return "" })
+}
+
+func (s *server) servePolicy(w http.ResponseWriter, _ *http.Request, _ Credential) error {
+	written, err := s.written()
 	if err != nil {
 		return err
 	}
@@ -54,21 +59,35 @@ func (s *server) readTrial(w http.ResponseWriter, r *http.Request) (t trial, set
 	return t, settings, nil
 }
 
-// serveSavePolicy sets the whole policy in one write, so no run sees half of it.
+// serveSavePolicy sets what has changed in one write, so no run sees half of it.
 func (s *server) serveSavePolicy(w http.ResponseWriter, r *http.Request, c Credential) error {
 	t, _, err := s.readTrial(w, r)
 	if err != nil {
 		return err
 	}
-	text, err := json.MarshalIndent(t.Policy, "    ", "  ")
+	written, err := s.written()
 	if err != nil {
 		return err
 	}
-	if err := config.Set(s.Home, policyKey, string(text)); err != nil {
+	if err := config.SetAll(s.Home, changes(written.Tools.Exec, t.Policy)); err != nil {
 		return badRequest(err)
 	}
 	s.Log.Info("the command policy was changed on the page", "login", c.ID)
 	return s.servePolicy(w, r, c)
+}
+
+// changes returns the settings in which a checked policy differs from old.
+// The others stay as the owner wrote them, with their comments.
+func changes(old config.Exec, policy json.RawMessage) map[string]string {
+	data, _ := json.Marshal(old) // settings are plain values
+	texts := map[string]string{}
+	for key, wanted := range gjson.ParseBytes(policy).Map() {
+		// As arrays, a list that is empty equals one that was never set.
+		if !slices.EqualFunc(gjson.GetBytes(data, key).Array(), wanted.Array(), func(a, b gjson.Result) bool { return a.String() == b.String() }) {
+			texts["tools.exec."+key] = wanted.Raw
+		}
+	}
+	return texts
 }
 
 // serveVerdict asks a harness that has nothing but the unsaved settings.
