@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -93,6 +94,29 @@ func TestSecretsStayOutUnlessAsked(t *testing.T) {
 	must(t, err)
 	if _, changed, err := withoutPasswords(settings); changed || err != nil || !bytes.Contains(settings, []byte(`"socks5://kept2:1080"`)) {
 		t.Errorf("the settings came back as %s (%v)", settings, err)
+	}
+}
+
+func TestTrustAndToolsComeBack(t *testing.T) {
+	h := newHome(t, map[string]string{
+		"trusted/a/decision.json": "{}", "trusted/a/1/config.json": "{}", "trusted/a/1/skills/x/SKILL.md": "",
+		"trusted/b/decision.json": "{}", "trusted/b/1/mcp.json": "canary",
+		"trusted/c/decision.json": "{}", "trusted/c/1/config.json": `{"proxy": "http://me:canary@host"}`,
+		"tools/lib/driver": "", "tools/bin/other": "", "cache/skills/x": "",
+	})
+	must(t, os.Symlink("../lib/driver", h.Path("tools/bin/driver")))
+	file, content, summary := create(t, h, false)
+	if strings.Contains(content, "canary") || len(summary.Problems) > 0 || fmt.Sprint(slices.Sorted(slices.Values(summary.Secrets))) != "[trusted/b trusted/c]" {
+		t.Fatalf("got %+v", summary)
+	}
+	restored := newHome(t, nil)
+	must(t, Restore(t.Context(), restored, file))
+	for name, want := range map[string]bool{
+		"trusted/a/decision.json": true, "trusted/a/1/skills/x/SKILL.md": true, "tools/bin/driver": true, "trusted/b": false, "cache": false,
+	} {
+		if _, err := os.Stat(restored.Path(name)); (err == nil) != want {
+			t.Errorf("%s: want it back %v, got %v", name, want, err)
+		}
 	}
 }
 

@@ -87,7 +87,7 @@ func (a *archiver) add(ctx context.Context, e home.Entry) error {
 	switch {
 	case isTransient(e.Name):
 		return fs.SkipDir
-	case !a.withSecrets && mayHoldSecret(e.Name):
+	case !a.withSecrets && (mayHoldSecret(e.Name) || path.Dir(e.Name) == "trusted" && a.projectMayHoldSecret(e.Name)):
 		a.Secrets = append(a.Secrets, e.Name)
 		return fs.SkipDir
 	case isDatabase(e.Name):

@@ -20,10 +20,10 @@ const (
 )
 
 // isTransient reports whether a name in the home means something only to a
-// running Chela.
+// running Chela, or is made again when it is missing.
 func isTransient(name string) bool {
 	top, _, _ := strings.Cut(name, "/")
-	return top == "sandbox" || top == ".serve.wake" || strings.HasSuffix(top, ".lock") || strings.HasPrefix(top, home.ScratchPrefix) ||
+	return top == "sandbox" || top == "cache" || top == ".serve.wake" || strings.HasSuffix(top, ".lock") || strings.HasPrefix(top, home.ScratchPrefix) ||
 		slices.ContainsFunc([]string{"-wal", "-shm", "-journal"}, func(suffix string) bool {
 			base, cut := strings.CutSuffix(name, suffix)
 			return cut && isDatabase(base)
@@ -41,7 +41,9 @@ func mayHoldSecret(name string) bool {
 	parts := strings.Split(name, "/")
 	switch parts[0] {
 	case databaseFile, settingsFile, "imported.json", "browser.json",
-		"groups", "sessions", "sent", "uploads", "skills", "prompts", "themes", "extensions", "packages":
+		"groups", "sessions", "sent", "uploads", "skills", "prompts", "themes", "extensions", "packages", "tools":
+		return false
+	case "trusted": // but see [archiver.projectMayHoldSecret]
 		return false
 	case "archive":
 		return len(parts) > 2 && parts[2] == "agent"
@@ -58,6 +60,8 @@ func mayBeLink(name string) bool {
 		return len(parts) > 1
 	case "groups", "packages":
 		return len(parts) > 2
+	case "tools":
+		return len(parts) == 3 && parts[1] == "bin"
 	case "agents", "archive":
 		return len(parts) > 3
 	}

@@ -42,17 +42,16 @@ func Restore(ctx context.Context, h home.Home, file string) error {
 		return fmt.Errorf("cannot restore %s: %w; nothing was changed", file, err)
 	}
 	entries, err := os.ReadDir(stage)
-	if err := cmp.Or(err, checkEmpty(h)); err != nil { // another command may have run meanwhile
+	// Names must not reach the disk before their content, and another command may have run meanwhile.
+	if err := cmp.Or(err, h.Sync(), checkEmpty(h)); err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		if !isTransient(entry.Name()) {
-			if err := os.Rename(filepath.Join(stage, entry.Name()), h.Path(entry.Name())); err != nil {
-				return err
-			}
+		if err := os.Rename(filepath.Join(stage, entry.Name()), h.Path(entry.Name())); err != nil {
+			return err
 		}
 	}
-	return nil
+	return h.Sync()
 }
 
 func checkEmpty(h home.Home) error {

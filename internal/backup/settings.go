@@ -2,12 +2,16 @@ package backup
 
 import (
 	"bytes"
+	"io/fs"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
 
 	"chela/internal/config"
+	"chela/internal/home"
 )
 
 // withoutPasswords takes the user and password out of every address in the
@@ -45,4 +49,17 @@ func withoutPasswords(settings []byte) (_ []byte, changed bool, err error) {
 		return after, true, nil
 	}
 	return settings, false, nil
+}
+
+// projectMayHoldSecret looks at a project's trusted copies. They go with its
+// decision or not at all, since a copy that lacks a file would pass for whole.
+func (a *archiver) projectMayHoldSecret(name string) bool {
+	project := os.DirFS(a.home.Path(name))
+	servers, _ := fs.Glob(project, "*/mcp.json") // the patterns are valid
+	settings, _ := fs.Glob(project, "*/"+settingsFile)
+	return len(servers) > 0 || slices.ContainsFunc(settings, func(file string) bool {
+		data, readErr := home.ReadText(a.home.Path(name, file))
+		_, changed, err := withoutPasswords(data)
+		return changed || err != nil || readErr != nil
+	})
 }

@@ -76,7 +76,9 @@ func Run(ctx context.Context, h *harness.Harness, kinds []channel.Kind, source S
 		return Report{}, err
 	}
 	defer m.Home.Wake()
-	err = source(ctx, m)
+	if err = source(ctx, m); err == nil && !dryRun {
+		err = h.Home.Sync() // the owner may delete the source next
+	}
 	return m.Report, cmp.Or(err, ctx.Err())
 }
 
