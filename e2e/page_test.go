@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -340,4 +341,92 @@ func TestWebhook(t *testing.T) {
 	w.chela("group", "remove", "family")
 	w.chela("group", "add", "family", "--chat", fmt.Sprint("telegram:", familyChat))
 	d.expect(401, "POST /hooks/family", "news", secret)
+}
+
+func TestSavingThePolicyKeepsItsComments(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.configure(`{"tools": {"exec": {
+		// For builds.
+		"timeout_seconds": 300,
+		"custom_deny_patterns": ["a&b" /* Never again. */]
+	}}}`)
+	w.serve()
+	d := w.openDoor()
+	cookie, own := d.logIn(), "Origin: "+d.url
+	d.expect(200, "PUT /page/policy", `{"policy": {"timeout_seconds": 5, "strict": true, "enabled": true, "custom_deny_patterns": ["a&b"], "custom_allow_patterns": []}}`, cookie, own)
+	d.expect(400, "PUT /page/policy", `{"policy": {"timeout_seconds": 6, "custom_allow_patterns": ["("]}}`, cookie, own)
+	saved := w.read(".chela/config.json")
+	w.want(saved, "// For builds.", "Never again.", `"timeout_seconds": 5`, `"strict": true`)
+	w.wantNot(saved, "enabled", "custom_allow_patterns")
+}
+
+// await follows a group's window on the page until it shows text.
+func (d door) await(cookie, folder, text string) {
+	d.t.Helper()
+	response := d.send("GET /page/chats?group="+folder, "", cookie)
+	defer response.Body.Close()
+	defer time.AfterFunc(patience, func() { response.Body.Close() }).Stop()
+	for events := bufio.NewScanner(response.Body); events.Scan(); {
+		if strings.Contains(events.Text(), text) {
+			return
+		}
+	}
+	d.t.Fatalf("the page never showed %q", text)
+}
+
+func TestAnOwnerWithOnlyThePage(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	w.configure(`{"tools": {"exec": {"custom_deny_patterns": ["forbidden"]}}}`)
+	w.serve()
+	d := w.openDoor()
+	cookie, token := d.logIn(), d.grant("token", "main")
+	w.chela("group", "add", "builds")
+
+	// main has no chat yet, not even on the page.
+	w.script(calls("bash", args{"command": "echo forbidden"}))
+	d.expect(200, "POST /api/groups/builds/messages", `{"text": "go"}`, d.grant("token", "builds"))
+	w.script(calls("schedule_task", args{"schedule_type": "interval", "schedule_value": "72h", "message": "Water the plants"}))
+	d.expect(200, "POST /api/groups/main/messages", `{"text": "remind me"}`, token)
+	d.await(cookie, "main", `"approval":"`)
+
+	w.chela("task", "run", taskID(w.lastResult()))
+	d.await(cookie, "main", "Water the plants")
+}
+
+func TestThePageTakesNothingFromAChannel(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	w.household()
+	d := w.openDoor()
+	w.chela("group", "add", "builds")
+	d.expect(200, "POST /api/groups/builds/messages", `{"text": "hello"}`, d.grant("token", "builds"))
+	w.try("task", "run", decode[store.Task](w, w.chela("task", "add", "--group", "builds", "--json", "--interval", "72h", "--command", "exit 3")).ID)
+	w.want(w.next().Text, "failed")
+
+	w.chela("config", "set", "assistant.max_sends_per_hour", "2")
+	token := d.grant("token", "family")
+	for range 3 {
+		d.expect(200, "POST /api/groups/family/messages", `{"text": "hello"}`, token)
+	}
+	w.script(says("Still here."))
+	w.want(w.ask(inFamily(guestID, "@Andy hello")), "Still here.")
+}
+
+func TestWhatIsForAChannelWaitsForIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	s := w.household()
+	d := w.openDoor()
+	d.expect(200, "POST /api/groups/main/messages", `{"text": "hello"}`, d.grant("token", "main"))
+	s.stop()
+
+	// Only the service has the bot's token.
+	id := decode[store.Task](w, w.chela("task", "add", "--json", "--interval", "72h", "--message", "Water the plants")).ID
+	run := w.command("task", "run", id)
+	run.Env = append(slices.Clone(run.Env), "TELEGRAM_BOT_TOKEN=")
+	w.run(run)
+	w.serve()
+	w.want(w.next().Text, "Water the plants")
 }

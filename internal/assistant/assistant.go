@@ -55,7 +55,7 @@ type Assistant struct {
 func New(h *harness.Harness, kinds []channel.Kind) *Assistant {
 	a := &Assistant{Harness: h, Hub: hub.New(h, kinds)}
 	a.Desk = NewDesk(a)
-	a.Hub.BuiltIn = map[string]channel.Channel{WebChannel: a.Desk}
+	a.Hub.BuiltIn = map[string]channel.Channel{channel.Web: a.Desk}
 	a.outbox = outbox.New(h, a.Hub)
 	a.scheduler = task.NewScheduler(h, a.outbox, a.enqueue)
 	a.lanes = worker.New(a.workLane, h.Home.Wake)

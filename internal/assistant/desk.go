@@ -17,10 +17,6 @@ import (
 	"chela/internal/store"
 )
 
-// WebChannel is the channel of the page and the HTTP API. Each group has one
-// chat on it: the page speaks in the chat itself, and each API token in a thread.
-const WebChannel = "web"
-
 const (
 	maxBacklog     = 100
 	uploadLifetime = 24 * time.Hour
@@ -57,7 +53,7 @@ func (d *Desk) Wake() {
 // id until something is posted there.
 func WebLane(tx *store.Tx, folder, thread string) store.Lane {
 	folder = harness.MustGroup(tx, folder).Folder
-	want := store.Lane{Folder: folder, Chat: channel.Address(WebChannel + ":" + folder), Thread: thread}
+	want := store.Lane{Folder: folder, Chat: channel.Address(channel.Web + ":" + folder), Thread: thread}
 	for _, l := range tx.Lanes(folder) {
 		if l.Chat == want.Chat && l.Thread == thread && l.Task == "" {
 			return l
@@ -86,7 +82,7 @@ func (d *Desk) Post(tx *store.Tx, l store.Lane, source string, m store.Message) 
 // PostHook stores a webhook's payload for the group's first chat, as part of tx.
 func (d *Desk) PostHook(tx *store.Tx, folder, source, payload string) {
 	l := WebLane(tx, folder, "")
-	if chat := d.outbox.FirstChat(tx, folder, WebChannel); chat != "" {
+	if chat, _ := d.outbox.Reach(tx, folder, ""); chat != "" {
 		l = tx.EnsureLane(store.Lane{Folder: l.Folder, Chat: chat, Session: session.NewName()})
 	} else {
 		l = openWebLane(tx, l)

@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/agent"
 	"chela/internal/budget"
+	"chela/internal/channel"
 	"chela/internal/clip"
 	"chela/internal/harness"
 	"chela/internal/home"
@@ -130,11 +131,12 @@ func (t *turn) follow(e agent.Event) {
 // show puts a request for approval to the chat, and to the owner if that is elsewhere.
 func (t *turn) show(tx *store.Tx, a store.Approval, question string) {
 	subject, text := "approval:"+a.Code, withCode(question, a)
-	isRead := t.Chat != "" && (t.Chat.Channel() != WebChannel || t.Thread == "") // no person reads a token's thread
+	isRead := t.Chat != "" && (t.Chat.Channel() != channel.Web || t.Thread == "") // no person reads a token's thread
 	if isRead {
 		t.outbox.Say(tx, outbox.Speech{Subject: subject, Folder: t.Folder, Chat: t.Chat, Thread: t.Thread, Text: text})
 	}
-	if !isRead || t.Folder != home.Main {
+	unwatched := t.Chat.Channel() == channel.Web && t.first.Kind != store.FromPerson // the page may long be closed
+	if !isRead || unwatched || t.Folder != home.Main {
 		t.outbox.Alert(tx, subject, text, "")
 	}
 }

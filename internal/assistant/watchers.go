@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/agent"
+	"chela/internal/channel"
 	"chela/internal/clip"
 	"chela/internal/llm"
 	"chela/internal/outbox"
@@ -91,7 +92,7 @@ func (w *Watchers) signal() {
 
 // Follow takes in an event of a lane's run.
 func (w *Watchers) Follow(l store.Lane, subject string, through int64, e agent.Event) {
-	if l.Chat.Channel() != WebChannel || l.Task != "" {
+	if l.Chat.Channel() != channel.Web || l.Task != "" {
 		return
 	}
 	w.mu.Lock()
@@ -113,7 +114,7 @@ func (w *Watchers) Follow(l store.Lane, subject string, through int64, e agent.E
 
 // Ended notes that a lane's turn is over, and its outcome stored.
 func (w *Watchers) Ended(l store.Lane) {
-	if l.Chat.Channel() == WebChannel {
+	if l.Chat.Channel() == channel.Web {
 		w.announce()
 	}
 }

@@ -122,27 +122,33 @@ func (o *Outbox) remember(tx *store.Tx, s Speech) {
 	tx.AddMessage("", m)
 }
 
-// FirstChat returns where a group is told things: its first chat whose channel
-// is set up, or else its first. avoid names a chat or a channel to leave out.
-func (o *Outbox) FirstChat(tx *store.Tx, folder, avoid string) (first channel.Address) {
+// Reach returns the chat that reaches a group's people unasked, as the page does
+// not: its first whose channel is set up, or else its first. avoid names a chat
+// or a channel to leave out.
+func (o *Outbox) Reach(tx *store.Tx, folder, avoid string) (first channel.Address, setUp bool) {
 	for _, chat := range tx.Chats(folder) {
-		if string(chat.Address) == avoid || chat.Address.Channel() == avoid {
+		name := chat.Address.Channel()
+		if string(chat.Address) == avoid || name == avoid || name == channel.Web {
 			continue
 		}
-		if _, err := o.hub.Channel(chat.Address.Channel()); err == nil {
-			return chat.Address
+		if _, err := o.hub.Channel(name); err == nil {
+			return chat.Address, true
 		}
 		first = cmp.Or(first, chat.Address)
 	}
-	return first
+	return first, false
 }
 
 // Alert tells the owner something in one of main's chats, and reports whether
-// there is one besides those that avoid names.
+// there is one besides those that avoid names. If none can carry it now, it is
+// left on the page too.
 func (o *Outbox) Alert(tx *store.Tx, subject, text, avoid string) bool {
-	chat := o.FirstChat(tx, home.Main, avoid)
+	chat, setUp := o.Reach(tx, home.Main, avoid)
 	if chat != "" {
 		o.Say(tx, Speech{Subject: subject, Chat: chat, Text: text})
+	}
+	if !setUp && o.harness.Config.Current().Web.Listen != "" {
+		o.Say(tx, Speech{Subject: subject, Chat: channel.Web + ":" + home.Main, Text: text})
 	}
 	return chat != ""
 }

@@ -58,6 +58,9 @@ func (tx *Tx) CountQueued(chat channel.Address) int {
 // MarkSent records a delivery, and counts it against the group's hour.
 func (tx *Tx) MarkSent(p Part, sentID string, hour time.Time) {
 	tx.exec("UPDATE outbox SET state = 'sent', sent_id = ?, problem = '', file_data = iif(chat GLOB 'web:*', file_data, NULL) WHERE id = ?", sentID, p.ID)
+	if p.Chat.Channel() == channel.Web && p.File.Name == "" {
+		return // or a busy token would silence the group's other chats
+	}
 	tx.exec("UPDATE groups SET send_count = iif(send_hour = ?1, send_count, 0) + 1, send_hour = ?1 WHERE folder = ?2", at(hour), p.Folder)
 }
 

@@ -159,9 +159,16 @@ func parseGate(output string) (wake bool, data string, err error) {
 // group's, or else in the group's first.
 func (s *Scheduler) place(tx *store.Tx, t store.Task) (chat channel.Address, thread string) {
 	if t.Chat != "" && tx.Chat(t.Chat).Folder == t.Folder {
+		if t.Chat.Channel() == channel.Web {
+			return t.Chat, "" // nobody reads a token's thread
+		}
 		return t.Chat, t.Thread
 	}
-	return s.outbox.FirstChat(tx, t.Folder, ""), ""
+	chat, _ = s.outbox.Reach(tx, t.Folder, "")
+	if page := channel.Address(channel.Web + ":" + t.Folder); tx.Chat(page).Folder != "" {
+		chat = cmp.Or(chat, page)
+	}
+	return chat, ""
 }
 
 // deliver ends an occurrence with something to say.
@@ -177,11 +184,13 @@ func (s *Scheduler) deliver(tx *store.Tx, t store.Task, run store.TaskRun, text,
 	s.End(tx, run.ID, result, nil)
 }
 
-// tell gives a task's chat, or else the owner, news of the task.
+// tell gives news of a task to its chat, and to the owner if nobody may be reading there.
 func (s *Scheduler) tell(tx *store.Tx, t store.Task, subject, news string) {
-	if chat, thread := s.place(tx, t); chat != "" {
+	chat, thread := s.place(tx, t)
+	if chat != "" {
 		s.outbox.Say(tx, outbox.Speech{Subject: subject, Folder: t.Folder, Chat: chat, Thread: thread, Text: news, Spoken: true})
-	} else {
+	}
+	if chat == "" || chat.Channel() == channel.Web {
 		s.outbox.Alert(tx, subject, news, "")
 	}
 }

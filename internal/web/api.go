@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"chela/internal/assistant"
+	"chela/internal/channel"
 	"chela/internal/home"
 	"chela/internal/store"
 )
@@ -33,7 +34,7 @@ func (c Credential) thread() string {
 }
 
 // source returns the key under which a credential's message is stored.
-func (c Credential) source(id string) string { return assistant.WebChannel + ":" + c.ID + " " + id }
+func (c Credential) source(id string) string { return channel.Web + ":" + c.ID + " " + id }
 
 // storeOnce calls post unless the request repeats an earlier one, and returns the message's id.
 func (s *server) storeOnce(r *http.Request, c Credential, post func(tx *store.Tx, source string)) (id string, err error) {

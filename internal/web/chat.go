@@ -143,6 +143,9 @@ func (s *server) readChat(win *window) ([]entry, error) {
 			Files: filesOf("/page", win.lane, part), Subject: part.Subject, Approval: waiting[part.Subject],
 		})
 	}
+	if win.lane.Folder == home.Main {
+		since = time.Time{} // there was no earlier main, and alerts may come before the first message
+	}
 	// Older ones are an earlier group's of this name, or have lost their answers.
 	since = slices.MaxFunc([]time.Time{since, time.Now().AddDate(0, 0, -30)}, time.Time.Compare)
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.At.Before(since) })
