@@ -238,12 +238,13 @@ func TestPageLetsOnlyItsOwnIn(t *testing.T) {
 		verdict := d.expect(200, "POST /page/policy/verdict", `{"policy": {"allow_remote": false}, "command": "ls"}`, cookie, "Host: chela.example.org", "Origin: https://chela.example.org")
 		w.want(verdict, `"local":""`, "tools.exec.allow_remote")
 		w.want(w.fails(1, "web", "--url", "chela.example.org/page"), "without a path")
+		w.want(w.fails(1, "web", "--listen", "127.0.0.1:0"), "HOST:PORT")
 
 		w.chela("config", "set", "web.listen", "")
 		w.eventually("the page to close", func() bool { return !d.isOpen() })
 		s.stop()
 		kept := w.read(".chela/web.json") + s.log.String()
-		w.wantNot(kept, "chela_")
+		w.wantNot(kept, "chela_", "needs a restart")
 	})
 }
 

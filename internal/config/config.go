@@ -213,8 +213,8 @@ func CheckLevel(level llm.Level) error {
 
 func checkListen(address string) error {
 	_, port, _ := net.SplitHostPort(address) // a bad address has no port
-	_, err := strconv.ParseUint(port, 10, 16)
-	return require(address == "" || err == nil, "must be of the form HOST:PORT, such as 127.0.0.1:8787")
+	number, err := strconv.ParseUint(port, 10, 16)
+	return require(address == "" || err == nil && number > 0, "must be of the form HOST:PORT, such as 127.0.0.1:8787")
 }
 
 func checkModels(refs ...string) error {

@@ -130,7 +130,7 @@ func describeChange(key string, value any) Change {
 	text, _ := value.(string)
 	isAddress := key == "proxy" || strings.HasSuffix(key, "_url")
 	tools := under("tools.exec.enabled", "tools.exec.allow_remote", "sandbox.network.mode", "resources.extensions.")
-	change := Change{Key: key, Restart: under("sandbox.backend", "sandbox.image", "proxy", "web.listen")}
+	change := Change{Key: key, Restart: under("sandbox.backend", "sandbox.image", "proxy")}
 	for _, effect := range []struct {
 		follows bool
 		text    string
