@@ -52,11 +52,11 @@ func told(t *testing.T, session *chela.Session, server *model.Server, prompt str
 	}
 	requests := server.Requests()
 	last := requests[len(requests)-1]
-	text := last.System
+	parts := []string{last.System}
 	for _, m := range last.Messages {
-		text += "\n" + m.Content.Text()
+		parts = append(parts, m.Content.Text())
 	}
-	return text
+	return strings.Join(parts, "\n")
 }
 
 func shout() chela.Tool {

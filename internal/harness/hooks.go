@@ -37,7 +37,7 @@ func (r *run) fire(ctx context.Context, e extension.Event) extension.Answer {
 }
 
 // hear returns an input as the extensions leave it, and their reply if one
-// has answered it. The model then never learns what was said.
+// has answered it. What was said then stays out of the session.
 func (r *run) hear(ctx context.Context, input Input) (_ Input, reply string) {
 	if !r.extensions.Has(extension.Input) {
 		return input, ""
