@@ -36,7 +36,7 @@ func (w *world) extension(dir, manifest string, tools ...string) {
 
 func TestTheExampleExtension(t *testing.T) {
 	t.Parallel()
-	needProgram(t, "python3")
+	needProgram(t, "/usr/bin/python3")
 	asEachUser(t, func(_ *testing.T, w *world) {
 		for _, name := range []string{"extension.json", "main.py"} {
 			data, err := os.ReadFile("../examples/extension/guardrail/" + name)
