@@ -156,7 +156,7 @@ func TestSetupUnattendedSavesTheEnvironment(t *testing.T) {
 	w.wantNot(shown, apiKey, w.telegram.Token, "proxy-canary", "sk-work")
 
 	w.env = []string{"HOME=" + w.dir}
-	w.want(w.chela("config", "get"), proxy, `"allow_remote": false`, "Bea", "America/Lima", w.model.URL, w.telegram.URL)
+	w.want(w.read(".chela/config.json"), proxy, `"allow_remote": false`, "Bea", "America/Lima", w.model.URL, w.telegram.URL)
 	w.want(w.read(".chela/config.json"), "// mine")
 	w.want(w.read(".chela/auth.json"), apiKey, w.telegram.Token, "sk-personal")
 	w.want(w.chela("-p", "hello"), "ok")
