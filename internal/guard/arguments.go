@@ -46,6 +46,9 @@ func (a arguments) find(match func(word) bool) (word, bool) {
 	return word{}, false
 }
 
+// askHelp reports whether the arguments only make a program describe itself.
+func (a arguments) askHelp() bool { return len(a) == 1 && listed("--help --version", a[0].text) }
+
 // named finds an argument that is exactly one of the names.
 func (a arguments) named(names string) (word, bool) {
 	return a.find(func(w word) bool { return listed(names, w.text) })

@@ -153,6 +153,9 @@ func (c *checker) statement(stmt *syntax.Stmt, sc scope) (dir string) {
 		dir = c.simpleCommand(cmd, sc)
 	case *syntax.BinaryCmd:
 		dir = c.binaryCommand(cmd, sc)
+	case *syntax.DeclClause:
+		c.walk(cmd, sc)
+		c.remember(cmd.Args, sc.script)
 	case *syntax.FuncDecl:
 		if cmd.Name != nil {
 			sc.function, sc.concurrent = cmd.Name.Value, false
@@ -291,14 +294,14 @@ func (c *checker) run(words []word, sc scope) {
 }
 
 func newCall(words []word, sc scope) call {
-	program := words[0]
+	program, last := words[0], words[len(words)-1]
 	name := strings.ToLower(program.text[strings.LastIndexByte(program.text, '/')+1:])
 	return call{
 		scope:   sc,
 		name:    strings.TrimSuffix(name, ".exe"),
 		program: program,
 		args:    words[1:],
-		at:      span{program.at.start, words[len(words)-1].at.end},
+		at:      span{min(program.at.start, last.at.start), last.at.end},
 	}
 }
 

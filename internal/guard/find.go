@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -69,7 +70,7 @@ func (c *checker) find(cl call) {
 // foundBy returns the stand-in for what a statement prints if it is a call to find, or "".
 func (c *checker) foundBy(stmt *syntax.Stmt, sc scope) string {
 	cmd, ok := stmt.Cmd.(*syntax.CallExpr)
-	if !ok || len(cmd.Args) == 0 || cmd.Args[0].Lit() != "find" {
+	if !ok || len(cmd.Args) == 0 || path.Base(cmd.Args[0].Lit()) != "find" {
 		return ""
 	}
 	words := c.words(cmd.Args, sc)

@@ -17,6 +17,8 @@ func (c *checker) launch(cl call) {
 		c.xargs(cl)
 	case "parallel":
 		c.parallel(cl)
+	case "git":
+		c.git(cl)
 	case "env":
 		c.env(cl)
 	case "eval":
@@ -60,7 +62,7 @@ type wrapper struct {
 
 func wrapperFor(program string) (wrapper, bool) {
 	switch program {
-	case "builtin", "nohup", "setsid", "busybox", "toybox", "unbuffer", "chronic", "fakeroot":
+	case "builtin", "nohup", "setsid", "busybox", "toybox", "unbuffer", "chronic", "fakeroot", "prlimit":
 		return wrapper{}, true
 	case "command":
 		return wrapper{inert: "-v -V -pv -pV"}, true
@@ -88,7 +90,9 @@ func wrapperFor(program string) (wrapper, bool) {
 		return wrapper{valued: "--userspec --groups", operands: 1, moves: true}, true
 	case "unshare":
 		return wrapper{valued: "-R --root -w --wd -S --setuid -G --setgid", moves: true}, true
-	case "sudo", "doas", "pkexec":
+	case "nsenter", "setpriv", "systemd-run":
+		return wrapper{valued: "-t --target -p --property --unit --reuid --regid", moves: true}, true
+	case "sudo", "doas", "pkexec", "run0":
 		return wrapper{valued: "-u --user -g --group -C -D --chdir -h -p --prompt -R -T -U", moves: true}, true
 	}
 	return wrapper{}, false
@@ -139,6 +143,15 @@ func (c *checker) env(cl call) {
 	c.run(withoutAssignments(rest), cl.scope)
 }
 
+// git judges the command that "git submodule foreach" hands to a shell.
+func (c *checker) git(cl call) {
+	_, rest := cl.args.cut(gitValued)
+	if len(rest) > 2 && rest[0].text == "submodule" && rest[1].text == "foreach" {
+		_, command := rest[2:].cut("")
+		c.handOver(cl, command.join())
+	}
+}
+
 func (c *checker) watch(cl call) {
 	options, command := cl.args.cut("-n --interval -q --equexit")
 	if _, direct := options.option("-x --exec"); direct {
@@ -152,6 +165,7 @@ func (c *checker) watch(cl call) {
 func (c *checker) shell(cl call) {
 	flags, operands := shellFlags(cl.args)
 	switch {
+	case cl.args.askHelp(), flags == "-n": // which only checks the syntax
 	case strings.Contains(flags, "c"):
 		if len(operands) > 0 {
 			c.handOver(cl, operands[0].text)
@@ -190,6 +204,8 @@ func shellFlags(args arguments) (flags string, operands arguments) {
 		switch {
 		case text == "-" || text == "--":
 			return letters.String(), args[1:]
+		case text == "--command":
+			letters.WriteString("c")
 		case listed("--rcfile --init-file", text):
 			used++
 		case !strings.HasPrefix(text, "--"):
@@ -229,8 +245,8 @@ func (c *checker) xargs(cl call) {
 	if replaces {
 		command = substitute(command, placeholder, item)
 	} else {
-		end := span{cl.at.end, cl.at.end}
-		command = append(slices.Clip(command), word{text: item, at: end})
+		// The item spans xargs itself, so that no allow pattern takes the command for whole.
+		command = append(slices.Clip(command), word{text: item, at: cl.at})
 	}
 	cl.stdin = input{}
 	c.run(command, cl.scope)
@@ -263,13 +279,18 @@ func (c *checker) parallel(cl call) {
 
 // substitute puts a stand-in for a path in the place of each placeholder.
 func substitute(words arguments, placeholder, item string) arguments {
+	within := unknown // what the item is as part of a longer word
+	if item == anyFound {
+		within = item
+	}
 	words = slices.Clone(words)
 	for i, w := range words {
 		switch {
 		case w.text == placeholder && i > 0:
 			words[i].text = item
+		case i == 0 && w.text != placeholder && placeholder != "{}": // as in xargs -I f file f
 		case placeholder != "":
-			words[i].text = strings.ReplaceAll(w.text, placeholder, unknown)
+			words[i].text = strings.ReplaceAll(w.text, placeholder, within)
 		}
 	}
 	return words

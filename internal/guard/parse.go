@@ -139,8 +139,12 @@ func (s *script) note(node syntax.Node) {
 		if syntax.ValidName(node.Value) {
 			s.mentions[node.Value]++
 		}
+	case *syntax.SglQuoted:
+		if syntax.ValidName(node.Value) {
+			s.mentions[node.Value]++
+		}
 	case *syntax.ParamExp:
-		if node.Param != nil && node.Exp == nil {
+		if node.Param != nil && keepsValue(node) {
 			s.mentions[node.Param.Value]-- // cancels the visit to its name
 		}
 	}

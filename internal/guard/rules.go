@@ -2,6 +2,7 @@ package guard
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -22,7 +23,7 @@ var (
 	packages     = rule{"packages", "/usr is read-only; use plain " + installRoutes}
 	containers   = rule{"containers", "run the program directly; it is already in a sandbox"}
 	gitPush      = rule{"git-push", "commit locally and ask the owner to allow the push"}
-	dynamicCode  = rule{"dynamic-code", "write the command out, with a literal program name; run a script as `bash FILE`"}
+	dynamicCode  = rule{"dynamic-code", "write the command out, with a literal program name and any variable in its folder quoted; run a script as `bash FILE`"}
 
 	tooLong    = rule{"too-large", "a command may be 256 KiB long at most; write long text to a file in parts"}
 	tooComplex = rule{"too-large", "it nests too deeply or expands too far to be checked; split it into simpler commands"}
@@ -42,7 +43,7 @@ func brokenRule(cl call) (r rule, evidence word, broken bool) {
 		return dynamicCode, word{}, true
 	}
 	r, breaks := ruleFor(family(cl.name))
-	if breaks == nil || len(cl.args) == 1 && listed("--help --version", cl.args[0].text) {
+	if breaks == nil || cl.args.askHelp() {
 		return rule{}, word{}, false
 	}
 	evidence, broken = breaks(cl)
@@ -60,11 +61,14 @@ func family(name string) string {
 	return name
 }
 
+const packageChanges = "install reinstall groupinstall localinstall build-dep add in " +
+	"remove autoremove purge autopurge erase del rm upgrade dist-upgrade full-upgrade"
+
 // ruleFor is the table of the rules that concern one program. The others
 // concern syntax: redirections, functions and a shell's input.
 func ruleFor(program string) (rule, test) {
 	switch program {
-	case "rm":
+	case "rm", "unlink":
 		return bulkDeletion, removesTree
 	case "find":
 		return bulkDeletion, deletesFound
@@ -82,10 +86,10 @@ func ruleFor(program string) (rule, test) {
 	case "shutdown", "reboot", "poweroff", "halt":
 		return power, always
 	case "systemctl", "loginctl":
-		return power, subcommand("reboot soft-reboot poweroff halt kexec suspend hibernate")
+		return power, changesPower
 	case "init", "telinit":
 		return power, subcommand("0 6")
-	case "sudo", "sudoedit", "su", "doas", "pkexec", "runuser", "chown", "chgrp":
+	case "sudo", "sudoedit", "su", "doas", "pkexec", "run0", "runuser", "chown", "chgrp":
 		return privilege, always
 	case "chmod":
 		return privilege, setsRiskyMode
@@ -93,13 +97,18 @@ func ruleFor(program string) (rule, test) {
 		return process, signalsOthers
 	case "pkill", "killall", "killall5", "skill", "taskkill":
 		return process, always
+	case "fuser":
+		return process, option("-k --kill")
 	case "ssh", "scp", "sftp", "slogin", "ssh-copy-id", "sshpass", "sshfs", "autossh", "mosh":
 		return remote, connects
 	case "rsync":
 		return remote, namesHost
-	case "apt", "apt-get", "aptitude", "yum", "dnf", "microdnf", "zypper", "apk", "snap":
-		return packages, subcommand("install reinstall groupinstall localinstall build-dep add in " +
-			"remove autoremove purge autopurge erase del rm upgrade dist-upgrade full-upgrade")
+	case "apt", "apt-get", "aptitude", "apk", "snap":
+		return packages, subcommand(packageChanges)
+	case "yum", "dnf", "microdnf", "zypper": // their update is an upgrade
+		return packages, subcommandWithin("group groups module", packageChanges+" update up")
+	case "rpm":
+		return packages, changesRPM
 	case "dpkg":
 		return packages, option("-i --install -r --remove -P --purge")
 	case "pacman":
@@ -109,7 +118,7 @@ func ruleFor(program string) (rule, test) {
 	case "pip", "python":
 		return packages, installsForUser
 	case "docker", "podman", "nerdctl", "docker-compose", "podman-compose":
-		return containers, entersContainer
+		return containers, subcommandWithin("container compose", "run exec")
 	case "git":
 		return gitPush, pushes
 	case "git-push":
@@ -126,9 +135,12 @@ func ruleFor(program string) (rule, test) {
 
 func always(call) (word, bool) { return word{}, true }
 
-// isOnPath tells a system program from a project's own, such as scripts/format.
+// isOnPath tells a system program from a project's own, such as scripts/format,
+// and from a function.
 func isOnPath(cl call) (word, bool) {
-	return word{}, listed(". /bin /sbin /usr/bin /usr/sbin", path.Dir(cl.program.text)) && !strings.HasPrefix(cl.program.text, "./")
+	name := cl.program.text
+	own := strings.HasPrefix(name, "./") || cl.script.functions[name]
+	return word{}, !own && listed(". /bin /sbin /usr/bin /usr/sbin", path.Dir(name))
 }
 
 func option(options string) test {
@@ -142,11 +154,21 @@ func subcommand(names string) test {
 	}
 }
 
+// subcommandWithin also looks behind one of the groups, as in "docker compose run".
+func subcommandWithin(groups, names string) test {
+	return func(cl call) (word, bool) {
+		if group, rest, ok := cl.args.subcommand(groups); ok && !group.computed() {
+			cl.args = rest
+		}
+		return subcommand(names)(cl)
+	}
+}
+
 // removesTree finds rm -r, and rm of what find lists, outside /tmp.
 func removesTree(cl call) (word, bool) {
 	flag, recursive := cl.args.option("-r -R --recursive")
 	operands := cl.args.operands()
-	if _, found := operands.named(anyFound); found {
+	if _, found := operands.find(func(w word) bool { return strings.Contains(w.text, anyFound) }); found {
 		return flag, true
 	}
 	_, lasting := operands.find(func(w word) bool { return !isScratch(w, cl.dir) })
@@ -194,6 +216,15 @@ func writesDisk(cl call) (word, bool) {
 	return targets.find(isDisk)
 }
 
+func changesPower(cl call) (word, bool) {
+	if _, units, ok := cl.args.subcommand("start isolate"); ok {
+		if target, ok := units.named("reboot.target poweroff.target halt.target"); ok {
+			return target, true
+		}
+	}
+	return subcommand("reboot soft-reboot poweroff halt kexec suspend hibernate hybrid-sleep")(cl)
+}
+
 // setsRiskyMode finds a numeric mode, and a symbolic one that sets an id bit
 // or lets everyone write.
 func setsRiskyMode(cl call) (word, bool) {
@@ -207,31 +238,40 @@ func setsRiskyMode(cl call) (word, bool) {
 	if mode.computed() || strings.ContainsAny(mode.text, "01234567") {
 		return word{}, true
 	}
-	for clause := range strings.SplitSeq(mode.text, ",") {
-		if i := strings.IndexAny(clause, "+="); i >= 0 {
-			who, granted := clause[:i], clause[i:]
-			if strings.Contains(granted, "s") || strings.ContainsAny(who, "oa") && strings.Contains(granted, "w") {
-				return word{}, true
-			}
+	return word{}, slices.ContainsFunc(strings.Split(mode.text, ","), grantsTooMuch)
+}
+
+// grantsTooMuch judges one clause of a symbolic mode, such as "go+r-w".
+func grantsTooMuch(clause string) bool {
+	var everyone bool
+	var operator rune
+	for _, r := range clause {
+		switch {
+		case strings.ContainsRune("+-=", r):
+			operator = r
+		case operator == 0:
+			everyone = everyone || r == 'o' || r == 'a'
+		case operator != '-' && (r == 's' || everyone && (r == 'w' || r == 'u')): // "u" copies the user's rights
+			return true
 		}
 	}
-	return word{}, false
+	return false
 }
 
 // signalsOthers spares kill when it sends no signal or names only this shell's jobs.
 func signalsOthers(cl call) (word, bool) {
-	targets := cl.args
+	signal, targets := "", cl.args
 	switch {
-	case len(targets) == 0:
-	case listed("-0 -l -L", targets[0].text):
-		_, anotherSignal := targets[1:].find(isOption)
-		return word{}, anotherSignal
-	case listed("-s -n", targets[0].text) && len(targets) > 1:
-		targets = targets[2:]
-	case isOption(targets[0]):
-		targets = targets[1:]
+	case len(targets) > 1 && listed("-s -n --signal", targets[0].text):
+		signal, targets = "-"+targets[1].text, targets[2:]
+	case len(targets) > 0 && isOption(targets[0]):
+		signal, targets = targets[0].text, targets[1:]
 	}
-	_, other := targets.find(func(w word) bool { return !strings.HasPrefix(w.text, "%") || w.computed() })
+	if listed("-0 -l -L --list", signal) {
+		_, anotherSignal := targets.find(isOption)
+		return word{}, anotherSignal
+	}
+	_, other := targets.find(func(w word) bool { return w.text != "--" && !strings.HasPrefix(w.text, "%") || w.computed() })
 	return word{}, other || len(targets) == 0
 }
 
@@ -252,6 +292,12 @@ func changesPacman(cl call) (word, bool) {
 	_, searches := cl.args.named("-Ss -Si -Sl --search --info")
 	flag, changes := cl.args.option("-S --sync -R --remove -U --upgrade")
 	return flag, changes && !queries && !searches
+}
+
+func changesRPM(cl call) (word, bool) {
+	_, queries := cl.args.option("-q --query")
+	flag, changes := cl.args.option("-i --install -U --upgrade -e --erase")
+	return flag, changes && !queries
 }
 
 func installsGlobally(cl call) (word, bool) {
@@ -285,18 +331,12 @@ func installsForUser(cl call) (word, bool) {
 	return word{}, false
 }
 
-func entersContainer(cl call) (word, bool) {
-	args := cl.args
-	if group, rest, ok := args.subcommand("container compose"); ok && !group.computed() {
-		args = rest
-	}
-	found, _, ok := args.subcommand("run exec")
-	return found, ok
-}
+// gitValued are the options before git's subcommand that take a value.
+const gitValued = "-C -c --git-dir --work-tree --namespace --config-env --attr-source"
 
 func pushes(cl call) (word, bool) {
-	options, rest := cl.args.cut("-C -c --git-dir --work-tree --namespace --config-env --attr-source")
-	if len(rest) == 0 {
+	options, rest := cl.args.cut(gitValued)
+	if len(rest) == 0 || rest[1:].askHelp() {
 		return word{}, false
 	}
 	switch name := rest[0]; {
@@ -323,11 +363,12 @@ func sourcesScript(cl call) (word, bool) {
 	return word{}, listed(".sh .bash .zsh .ksh", path.Ext(name)) || isStream(file) || strings.Contains(name, unknown)
 }
 
-// runsEncoded finds PowerShell's -EncodedCommand, however it is abbreviated.
+// runsEncoded finds PowerShell's -EncodedCommand, however it is abbreviated,
+// and code that decodes base64 by itself.
 func runsEncoded(cl call) (word, bool) {
 	return cl.args.find(func(w word) bool {
 		const full = "-encodedcommand"
 		flag := strings.ToLower(w.text)
-		return isOption(w) && (flag == "-ec" || strings.HasPrefix(full, flag))
+		return isOption(w) && (flag == "-ec" || strings.HasPrefix(full, flag)) || strings.Contains(flag, "frombase64string")
 	})
 }

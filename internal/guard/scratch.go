@@ -2,7 +2,6 @@ package guard
 
 import (
 	"path"
-	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -88,39 +87,56 @@ func (c *checker) forgetMentioned(s *script) {
 	}
 }
 
-// recall returns a stand-in for a word that is just a remembered variable. The
-// assignment may not have run, which is harmless for "$dir" but not for "$dir/*".
+// recall returns a stand-in for a word that is a remembered variable, or a
+// string that ends in one, as in trap "rm -r $dir". The assignment may not have
+// run, which is harmless for "$dir" but not for "$dir/*".
 func (c *checker) recall(w *syntax.Word) (string, bool) {
-	expansion, ok := solePart(w.Parts).(*syntax.ParamExp)
-	if !ok {
+	parts := unquoted(w)
+	if len(parts) == 0 || len(w.Parts) > 1 {
 		return "", false
 	}
-	text, ok := c.variables[plainName(expansion)]
-	return text, ok
+	expansion, ok := parts[len(parts)-1].(*syntax.ParamExp)
+	if !ok || c.variables[plainName(expansion)] == "" {
+		return "", false
+	}
+	return interpolate(parts[:len(parts)-1], escapableInQuotes) + c.variables[plainName(expansion)], true
 }
 
-// solePart returns the one part of a word, quoted or not, or nil if it has more.
-func solePart(parts []syntax.WordPart) syntax.WordPart {
-	if len(parts) != 1 {
-		return nil
+// unquoted returns the parts of a word, without double quotes around the whole.
+func unquoted(w *syntax.Word) []syntax.WordPart {
+	if len(w.Parts) == 1 {
+		if quoted, ok := w.Parts[0].(*syntax.DblQuoted); ok {
+			return quoted.Parts
+		}
 	}
-	if quoted, ok := parts[0].(*syntax.DblQuoted); ok {
-		return solePart(quoted.Parts)
-	}
-	return parts[0]
+	return w.Parts
 }
 
-// isMktemp reports whether w is $(mktemp) or $(mktemp -d).
+// callIn returns the words of a substitution that holds one simple command, or nil.
+func callIn(part syntax.WordPart) []*syntax.Word {
+	if substitution, ok := part.(*syntax.CmdSubst); ok && len(substitution.Stmts) == 1 {
+		if cmd, ok := substitution.Stmts[0].Cmd.(*syntax.CallExpr); ok {
+			return cmd.Args
+		}
+	}
+	return nil
+}
+
+// isMktemp reports whether w is a $(mktemp) whose path lies under /tmp.
 func isMktemp(w *syntax.Word) bool {
-	substitution, ok := solePart(w.Parts).(*syntax.CmdSubst)
-	if !ok || len(substitution.Stmts) != 1 {
+	parts := unquoted(w)
+	if len(parts) != 1 {
 		return false
 	}
-	cmd, ok := substitution.Stmts[0].Cmd.(*syntax.CallExpr)
-	if !ok || len(cmd.Args) == 0 || cmd.Args[0].Lit() != "mktemp" {
+	args := callIn(parts[0])
+	if len(args) == 0 || args[0].Lit() != "mktemp" {
 		return false
 	}
-	return !slices.ContainsFunc(cmd.Args[1:], func(arg *syntax.Word) bool {
-		return !listed("-d --directory", arg.Lit()) && !isScratch(evaluate(arg.Parts), "")
-	})
+	for i, arg := range args[1:] {
+		template := listed("-t -dt", args[i].Lit()) && !strings.HasPrefix(arg.Lit(), "-")
+		if !template && !listed("-d --directory -t -dt -p /tmp", arg.Lit()) && !isScratch(evaluate(arg.Parts), "") {
+			return false
+		}
+	}
+	return true
 }

@@ -11,6 +11,9 @@ import (
 // takes it for a letter, so it keeps its place in a script handed to a shell.
 const unknown = "\uFFFF"
 
+// escapableInQuotes are the characters that a backslash escapes between double quotes.
+const escapableInQuotes = "$`\\\""
+
 // A word is an argument after quote removal and brace expansion.
 type word struct {
 	text  string
@@ -78,9 +81,13 @@ func evaluatePart(part syntax.WordPart) word {
 		}
 		return word{text: part.Value}
 	case *syntax.DblQuoted:
-		return word{text: interpolate(part.Parts, "$`\\\"")}
+		return word{text: interpolate(part.Parts, escapableInQuotes)}
 	case *syntax.ProcSubst:
 		return word{text: "/dev/fd/63"}
+	case *syntax.CmdSubst:
+		if args := callIn(part); len(args) == 2 && args[0].Lit() == "jobs" && args[1].Lit() == "-p" {
+			return word{text: ownJob}
+		}
 	case *syntax.ArithmExp:
 		return word{text: anyNumber}
 	case *syntax.ParamExp:
@@ -104,10 +111,15 @@ const (
 
 // plainName returns the variable of $NAME or ${NAME}, and "" for any other expansion.
 func plainName(p *syntax.ParamExp) string {
-	if p.Param == nil || p.Excl || p.Length || p.Index != nil || p.Slice != nil || p.Repl != nil || p.Exp != nil {
+	if p.Param == nil || p.Excl || p.Length || p.Index != nil || p.Slice != nil || p.Repl != nil || !keepsValue(p) {
 		return ""
 	}
 	return p.Param.Value
+}
+
+// keepsValue reports whether an expansion has no operator, or only that of ${NAME:?}.
+func keepsValue(p *syntax.ParamExp) bool {
+	return p.Exp == nil || p.Exp.Op == syntax.ErrorUnsetOrNull
 }
 
 // interpolate joins the parts of a quoted string, in which a backslash escapes
