@@ -6,7 +6,9 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"sync"
 
+	signalLog "go.mau.fi/libsignal/logger"
 	"go.mau.fi/whatsmeow"
 	"go.mau.fi/whatsmeow/proto/waE2E"
 	"go.mau.fi/whatsmeow/store"
@@ -44,6 +46,7 @@ type wrapper func(*whatsmeow.Client) client
 
 // newClient returns a client for one connection, which lasts as long as ctx.
 func newClient(ctx context.Context, device *store.Device, opts channel.Options) *whatsmeow.Client {
+	silenceCipher()
 	c := whatsmeow.NewClient(device, libraryLog{opts.Log})
 	c.BackgroundEventCtx = ctx
 	c.EnableAutoReconnect = false
@@ -79,6 +82,18 @@ func (t cappedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	return resp, err
 }
+
+// silenceCipher keeps whatsmeow's cipher library, which has one logger for the
+// whole process, from printing to standard output. Its failures come back as errors.
+var silenceCipher = sync.OnceFunc(func() { signalLog.Logger = silentLog{} })
+
+type silentLog struct{}
+
+func (silentLog) Debug(_, _ string)   {}
+func (silentLog) Info(_, _ string)    {}
+func (silentLog) Warning(_, _ string) {}
+func (silentLog) Error(_, _ string)   {}
+func (silentLog) Configure(string)    {}
 
 // A libraryLog passes on whatsmeow's complaints. Of their arguments it keeps only
 // errors, since the rest include whole stanzas.
