@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"chela/internal/channel"
+	"chela/internal/worker"
 )
 
 const (
@@ -51,9 +52,7 @@ func (c client) read(ctx context.Context, path string, result any) error {
 		if !ok || class.RetryAfter == 0 || class.RetryAfter > callTimeout {
 			return err
 		}
-		select {
-		case <-time.After(class.RetryAfter):
-		case <-ctx.Done():
+		if !worker.Sleep(ctx, class.RetryAfter, nil) {
 			return ctx.Err()
 		}
 	}

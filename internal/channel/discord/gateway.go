@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +15,8 @@ import (
 	"github.com/coder/websocket/wsjson"
 
 	"chela/internal/channel"
+	"chela/internal/channel/socket"
+	"chela/internal/worker"
 )
 
 // The gateway's operations.
@@ -33,7 +34,6 @@ const (
 const (
 	maxBeatInterval = 45 * time.Second // keeps within the minute that health allows
 	identifyPause   = 5 * time.Second  // Discord starts one session in this time
-	queueLength     = 1024             // events read ahead, so that heartbeats go on while catching up
 )
 
 // A frame is what the gateway sends.
@@ -50,21 +50,18 @@ type command struct {
 	Data any `json:"d"`
 }
 
-// A gateway is one connection, kept alive until it fails or is closed.
+// A gateway is the state of one connection's heartbeats.
 type gateway struct {
-	events chan frame // closed when the connection has ended
-	cause  func() error
-
-	conn    *websocket.Conn
-	stop    context.CancelCauseFunc
-	workers sync.WaitGroup
-	seq     atomic.Int64 // of the last event read; 0 before the first
-	unacked atomic.Bool
+	conn     *websocket.Conn
+	interval time.Duration
+	heard    func()
+	seq      atomic.Int64 // of the last event read; 0 before the first
+	unacked  atomic.Bool
 }
 
 // openGateway connects and sends first, which identifies or resumes. It calls
 // heard for each heartbeat that a working session answers.
-func openGateway(ctx context.Context, client *http.Client, url string, first command, heard func()) (*gateway, error) {
+func openGateway(ctx context.Context, client *http.Client, url string, first command, heard func()) (*socket.Feed[frame], error) {
 	opening, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	options := &websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{"User-Agent": {userAgent}}}
@@ -79,16 +76,8 @@ func openGateway(ctx context.Context, client *http.Client, url string, first com
 		_ = conn.CloseNow() // err says more
 		return nil, err
 	}
-
-	ctx, stop := context.WithCancelCause(ctx)
-	g := &gateway{events: make(chan frame, queueLength), conn: conn, stop: stop}
-	g.cause = func() error { return context.Cause(ctx) }
-	g.workers.Go(func() {
-		defer close(g.events)
-		g.run(func() error { return g.read(ctx, heard) })
-	})
-	g.workers.Go(func() { g.run(func() error { return g.keepAlive(ctx, interval) }) })
-	return g, nil
+	g := &gateway{conn: conn, interval: interval, heard: heard}
+	return socket.Start(ctx, conn, g.next, g.keepAlive), nil
 }
 
 // greet returns the time between heartbeats.
@@ -112,65 +101,41 @@ func greet(ctx context.Context, conn *websocket.Conn, first command) (time.Durat
 	return min(interval, maxBeatInterval), nil
 }
 
-// run ends the connection with the outcome of work, which may be a panic.
-func (g *gateway) run(work func() error) {
-	defer func() {
-		if p := recover(); p != nil {
-			g.stop(fmt.Errorf("the discord connection panicked: %v", p))
-		}
-	}()
-	g.stop(work())
-}
-
-// close sends no goodbye, which would end the session as well.
-func (g *gateway) close() {
-	g.stop(nil)
-	_ = g.conn.CloseNow() // it fails only if the connection has closed already
-	g.workers.Wait()
-}
-
-func (g *gateway) read(ctx context.Context, heard func()) error {
+// next returns the next event, and deals with what comes before it.
+func (g *gateway) next(ctx context.Context) (frame, error) {
 	for {
 		var f frame
 		if err := wsjson.Read(ctx, g.conn, &f); err != nil {
-			return disconnected(err)
+			return f, disconnected(err)
 		}
 		switch f.Op {
 		case opDispatch:
 			g.seq.Store(f.Seq)
-			select {
-			case g.events <- f:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+			return f, nil
 		case opHeartbeat:
 			g.beat(ctx)
 		case opHeartbeatAck:
 			g.unacked.Store(false)
 			if g.seq.Load() != 0 {
-				heard()
+				g.heard()
 			}
 		case opReconnect:
-			return errors.New("discord asked for a new connection")
+			return f, errors.New("discord asked for a new connection")
 		case opInvalidSession:
-			return &channel.Error{Err: errors.New("discord ended the session"), RetryAfter: identifyPause}
+			return f, &channel.Error{Err: errors.New("discord ended the session"), RetryAfter: identifyPause}
 		}
 	}
 }
 
-func (g *gateway) keepAlive(ctx context.Context, interval time.Duration) error {
+func (g *gateway) keepAlive(ctx context.Context) error {
 	// Discord asks that the first beat come at a random time.
-	for wait := rand.N(interval); ; wait = interval {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	for wait := rand.N(g.interval); worker.Sleep(ctx, wait, nil); wait = g.interval {
 		if g.unacked.Swap(true) {
 			return errors.New("discord stopped answering heartbeats")
 		}
 		g.beat(ctx)
 	}
+	return ctx.Err()
 }
 
 // beat leaves a failure for the reader to report, as only it gets the close code.

@@ -86,24 +86,16 @@ func (l *listener) identify(ctx context.Context) error {
 }
 
 func (l *listener) listen(ctx context.Context, url string, first command) error {
-	g, err := openGateway(ctx, l.api.http, url, first, l.in.Heard)
+	events, err := openGateway(ctx, l.api.http, url, first, l.in.Heard)
 	if err != nil {
 		return err
 	}
-	defer g.close()
-	for event := range g.events {
-		l.answered = true
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := l.handle(ctx, event); err != nil {
-			return err
-		}
-	}
-	return g.cause()
+	defer events.Close()
+	return events.Each(ctx, l.handle)
 }
 
 func (l *listener) handle(ctx context.Context, event frame) error {
+	l.answered = true
 	if event.Type == "READY" {
 		if err := l.begin(ctx, event); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	web "github.com/slack-go/slack"
 
 	"chela/internal/channel"
+	"chela/internal/worker"
 )
 
 const (
@@ -43,9 +44,7 @@ func read[T any](ctx context.Context, method func(context.Context) (T, error)) (
 		if !ok || class.RetryAfter <= 0 || class.RetryAfter > maxPause {
 			return result, err
 		}
-		select {
-		case <-time.After(class.RetryAfter):
-		case <-ctx.Done():
+		if !worker.Sleep(ctx, class.RetryAfter, nil) {
 			return result, ctx.Err()
 		}
 	}

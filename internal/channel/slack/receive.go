@@ -10,6 +10,7 @@ import (
 	web "github.com/slack-go/slack"
 
 	"chela/internal/channel"
+	"chela/internal/channel/socket"
 )
 
 // cursorFormat holds the bot's user id, and the time up to which no message is missing.
@@ -39,11 +40,12 @@ func (l *listener) listen(ctx context.Context, cursor string) (err error) {
 	if err != nil {
 		return err
 	}
-	s, hello, err := openSocket(ctx, l.http, url, l.in.Heard)
+	c, hello, err := connect(ctx, l.http, url, l.in.Heard)
 	if err != nil {
 		return err
 	}
-	defer s.close()
+	envelopes := socket.Start(ctx, c.conn, c.next, c.keepAlive)
+	defer envelopes.Close()
 	if hello.Connections > 1 {
 		l.log.Warn("the slack app has other connections, which take a share of its messages; stop any other program that has its tokens")
 	}
@@ -51,18 +53,13 @@ func (l *listener) listen(ctx context.Context, cursor string) (err error) {
 		return err
 	}
 	l.in.Heard()
-	for e := range s.envelopes {
-		if err := ctx.Err(); err != nil {
-			return err
+	return envelopes.Each(ctx, func(ctx context.Context, e envelope) error {
+		err := l.handle(ctx, e)
+		if err == nil && e.ID != "" {
+			c.acknowledge(ctx, e)
 		}
-		if err := l.handle(ctx, e); err != nil {
-			return err
-		}
-		if e.ID != "" {
-			s.acknowledge(ctx, e)
-		}
-	}
-	return s.cause()
+		return err
+	})
 }
 
 // resume catches up from a cursor. One that another app left says nothing of this one.
