@@ -89,7 +89,7 @@ func (c *checker) forgetMentioned(s *script) {
 
 // recall returns a stand-in for a word that is a remembered variable, or a
 // string that ends in one, as in trap "rm -r $dir". The assignment may not have
-// run, which is harmless for "$dir" but not for "$dir/*".
+// run, which is harmless for "$dir" but not for "$dir/*" or "/$dir".
 func (c *checker) recall(w *syntax.Word) (string, bool) {
 	parts := unquoted(w)
 	if len(parts) == 0 || len(w.Parts) > 1 {
@@ -99,7 +99,8 @@ func (c *checker) recall(w *syntax.Word) (string, bool) {
 	if !ok || c.variables[plainName(expansion)] == "" {
 		return "", false
 	}
-	return interpolate(parts[:len(parts)-1], escapableInQuotes) + c.variables[plainName(expansion)], true
+	before := interpolate(parts[:len(parts)-1], escapableInQuotes)
+	return before + c.variables[plainName(expansion)], before == "" || strings.HasSuffix(before, " ")
 }
 
 // unquoted returns the parts of a word, without double quotes around the whole.
