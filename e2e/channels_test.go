@@ -131,6 +131,7 @@ func TestEachChannelAnswersItsOwnerAcrossACrash(t *testing.T) {
 			s := w.serve()
 			w.connected(name)
 			if code != "" {
+				chat.post("ignored, even when a back-fill brings it again")
 				chat.post(code)
 				w.await(chat, "Paired")
 			}

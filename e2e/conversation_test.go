@@ -150,7 +150,7 @@ func TestADamagedLogStillGetsAnAnswer(t *testing.T) {
 		path := decode[[]struct{ Path string }](w, w.chela("session", "list", "--json"))[0].Path
 		log := w.read(strings.TrimPrefix(path, w.dir))
 		for _, damaged := range []string{
-			log[:strings.Index(log, `"toolResult"`)],
+			strings.Split(log, `"toolResult"`)[0],
 			strings.Replace(log, "first", "tampered", 1),
 			"\ufeff" + strings.ReplaceAll(log, "\n", "\r\n\r\n") + "\x00\x00\x00",
 			log[:20],

@@ -23,7 +23,7 @@ func (w *world) pi(script string, args ...string) string {
 		missing(w.t, "Pi in "+piDir)
 	}
 	cmd := exec.CommandContext(w.ctx, piDir+"/node/bin/node", append([]string{"--input-type=module", "-e", fmt.Sprintf("import * as pi from %q;\n%s", index, script)}, args...)...)
-	cmd.Env, cmd.Dir = append(w.env, "PI_OFFLINE=1", "PI_TELEMETRY=0"), w.dir
+	cmd.Env, cmd.Dir = append([]string{"PI_OFFLINE=1", "PI_TELEMETRY=0"}, w.env...), w.dir
 	out := w.run(cmd)
 	if out.status != 0 {
 		w.t.Fatalf("Pi failed:\n%s%s", out.stdout, out.stderr)

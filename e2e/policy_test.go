@@ -248,7 +248,7 @@ func TestInstallingThings(t *testing.T) {
 
 func TestMounts(t *testing.T) {
 	t.Parallel()
-	asEachUser(t, func(t *testing.T, w *world) {
+	asEachUser(t, func(_ *testing.T, w *world) {
 		w.needSandbox()
 		w.write("docs/a.txt", "visible")
 		w.write("docs/.env", "canary")
@@ -288,7 +288,7 @@ func TestMounts(t *testing.T) {
 
 func TestLimitsAreInForce(t *testing.T) {
 	t.Parallel()
-	asEachUser(t, func(t *testing.T, w *world) {
+	asEachUser(t, func(_ *testing.T, w *world) {
 		got := w.needSandbox().bash(`echo oom $(cat /proc/self/oom_score_adj); echo processes $(ulimit -u); df --output=fstype,size /tmp`)
 		w.want(got, "oom 1000", "tmpfs")
 		report := decode[struct{ Unenforced []string }](w, w.chela("sandbox", "--json"))

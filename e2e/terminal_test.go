@@ -80,7 +80,7 @@ const prompt = "\x1b[?2004h> "
 
 func TestTheTerminal(t *testing.T) {
 	t.Parallel()
-	asEachUser(t, func(t *testing.T, w *world) {
+	asEachUser(t, func(_ *testing.T, w *world) {
 		w.needSandbox()
 		w.env = append(w.env, "ANTHROPIC_API_KEY=")
 		term := w.terminal()

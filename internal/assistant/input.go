@@ -55,7 +55,7 @@ func (t *turn) nextInput(ctx context.Context, after int64) (*harness.Input, erro
 	if !usable && after == 0 {
 		return nil, nil
 	}
-	text := render(batch, files, chat, t.Config.Current().Zone)
+	parts := []string{render(batch, files, chat, t.Config.Current().Zone)}
 	for _, m := range batch {
 		if m.Kind != store.FromPerson || m.State != store.Pending || m.Forwarded {
 			continue
@@ -64,9 +64,9 @@ func (t *turn) nextInput(ctx context.Context, after int64) (*harness.Input, erro
 		if err != nil {
 			return nil, err
 		}
-		text += expanded
+		parts = append(parts, expanded)
 	}
-	input.Content = append(llm.Text(text), images...)
+	input.Content = append(llm.Text(strings.Join(parts, "")), images...)
 	return input, nil
 }
 

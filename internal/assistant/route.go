@@ -36,6 +36,7 @@ func (a listener) Take(tx *store.Tx, name string, batch channel.Batch) {
 		tx.MoveChat(move.From, move.To)
 		// A private chat's address is its person's id, on the channels that have them change.
 		if tx.IsOwner(channel.Person(move.From)) {
+			tx.SetOwner(channel.Person(move.From), false)
 			tx.SetOwner(channel.Person(move.To), true)
 		}
 		tx.After(a.Home.Wake) // for the replies that were queued for the old address
@@ -53,7 +54,7 @@ func (a listener) Take(tx *store.Tx, name string, batch channel.Batch) {
 // route decides what one message is owed, and stores it with that.
 func (a *Assistant) route(tx *store.Tx, in channel.Message) {
 	chat := a.updateChat(tx, in)
-	if chat.Folder == "" {
+	if chat.Folder == "" || wasIgnored(chat, in) {
 		return
 	}
 	source, fresh := sourceOf(tx, in)
@@ -99,13 +100,19 @@ func (a *Assistant) updateChat(tx *store.Tx, in channel.Message) store.Chat {
 	chat := tx.Chat(in.Chat)
 	name := cmp.Or(clip.Line(in.ChatName, maxNameBytes), chat.Name)
 	if chat.Folder == "" {
-		chat.IgnoredAt = time.Now()
+		chat.IgnoredAt = slices.MaxFunc([]time.Time{chat.IgnoredAt, in.Time}, time.Time.Compare)
 	} else if chat.Name == name && chat.Private == in.Private {
 		return chat
 	}
 	chat.Name, chat.Private = name, in.Private
 	tx.SaveChat(chat)
 	return chat
+}
+
+// wasIgnored reports whether a back-fill has brought a message again that came
+// before its chat was attached. A time in whole seconds cannot tell.
+func wasIgnored(chat store.Chat, in channel.Message) bool {
+	return in.Time.Nanosecond() != 0 && in.Time.UnixMilli() <= chat.IgnoredAt.UnixMilli()
 }
 
 // sourceOf returns the key under which a message is stored, and whether it is

@@ -32,32 +32,32 @@ func (a *app) groupCommand() *cobra.Command {
 			return a.say("Its data is now in %s", archive)
 		}),
 		a.groupMountCommand(),
-		a.groupSetting("unmount FOLDER NAME", "Take a mounted folder away", 2, func(g *store.Group, args []string) error {
+		a.groupSetting("unmount FOLDER NAME", "Take a mounted folder away", func(g *store.Group, args []string) error {
 			return remove(&g.Mounts, args[0], func(m store.Mount) bool { return m.Name == args[0] || m.Path == args[0] })
 		}),
-		a.groupSetting("allow FOLDER HOST", "Let a group reach a HOST, *.HOST, CIDR or HOST:PORT", 2, func(g *store.Group, args []string) error {
+		a.groupSetting("allow FOLDER HOST", "Let a group reach a HOST, *.HOST, CIDR or HOST:PORT", func(g *store.Group, args []string) error {
 			if !slices.Contains(g.Allow, args[0]) {
 				g.Allow = append(g.Allow, args[0])
 			}
 			return egress.CheckEntry(args[0])
 		}),
-		a.groupSetting("disallow FOLDER HOST", "Take back an allow", 2, func(g *store.Group, args []string) error {
+		a.groupSetting("disallow FOLDER HOST", "Take back an allow", func(g *store.Group, args []string) error {
 			return remove(&g.Allow, args[0], func(entry string) bool { return strings.EqualFold(entry, args[0]) })
 		}),
-		a.groupSetting("network FOLDER MODE", "Set a group's network to public, listed, none or default", 2, func(g *store.Group, args []string) error {
+		a.groupSetting("network FOLDER MODE", "Set a group's network to public, listed, none or default", func(g *store.Group, args []string) error {
 			if g.Network = args[0]; g.Network == "default" {
 				g.Network = ""
 			}
 			return egress.Policy{Mode: egress.Mode(g.Network)}.Validate()
 		}),
-		a.groupSetting("engine FOLDER ENGINE", "Run a group on builtin, claude-code or the default", 2, func(g *store.Group, args []string) error {
+		a.groupSetting("engine FOLDER ENGINE", "Run a group on builtin, claude-code or the default", func(g *store.Group, args []string) error {
 			if g.Engine = args[0]; g.Engine == "default" {
 				g.Engine = ""
 				return nil
 			}
 			return config.CheckEngine(g.Engine)
 		}),
-		a.groupSetting("tools FOLDER LIST", "Offer a group only these tools, such as read,recall, or all", 2, func(g *store.Group, args []string) error {
+		a.groupSetting("tools FOLDER LIST", "Offer a group only these tools, such as read,recall, or all", func(g *store.Group, args []string) error {
 			if g.Tools = strings.Split(args[0], ","); args[0] == "all" {
 				g.Tools = nil
 			}
@@ -80,8 +80,8 @@ func remove[T any](list *[]T, name string, match func(T) bool) error {
 }
 
 // groupSetting returns a command that changes the group named first, and shows it.
-func (a *app) groupSetting(use, short string, nargs int, change func(g *store.Group, args []string) error) *cobra.Command {
-	return a.command(use, short, cobra.ExactArgs(nargs), func(_ context.Context, args []string) error {
+func (a *app) groupSetting(use, short string, change func(g *store.Group, args []string) error) *cobra.Command {
+	return a.command(use, short, cobra.ExactArgs(2), func(_ context.Context, args []string) error {
 		g, err := a.Group(args[0])
 		if err == nil {
 			err = change(&g, args[1:])
@@ -99,7 +99,7 @@ func (a *app) groupSetting(use, short string, nargs int, change func(g *store.Gr
 
 func (a *app) groupMountCommand() *cobra.Command {
 	var writable bool
-	cmd := a.groupSetting("mount FOLDER PATH", "Show a group a folder of yours, under /workspace/extra", 2, func(g *store.Group, args []string) (err error) {
+	cmd := a.groupSetting("mount FOLDER PATH", "Show a group a folder of yours, under /workspace/extra", func(g *store.Group, args []string) (err error) {
 		g.Mounts, err = group.WithMount(a.Mounts, g.Mounts, args[0], writable)
 		return err
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"chela/internal/budget"
@@ -65,13 +66,13 @@ func total(rows []store.UsageRow, key func(store.Call) string) []Totals {
 }
 
 func (u Usage) String() string {
-	text := fmt.Sprintf("Today $%.2f of the $%.2f budget is spent.", u.SpentUSD, u.BudgetUSD)
+	parts := []string{fmt.Sprintf("Today $%.2f of the $%.2f budget is spent.", u.SpentUSD, u.BudgetUSD)}
 	for i, section := range [][]Totals{u.Days, u.Groups, u.Tasks, u.Models} {
 		if len(section) > 0 {
-			text += "\n\nBy " + []string{"day", "group", "task", "model"}[i] + ":\n" + list(section, Totals.line)
+			parts = append(parts, "By "+[]string{"day", "group", "task", "model"}[i]+":\n"+list(section, Totals.line))
 		}
 	}
-	return text
+	return strings.Join(parts, "\n\n")
 }
 
 func (t Totals) line() string {

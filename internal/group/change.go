@@ -19,7 +19,7 @@ import (
 	"chela/internal/store"
 )
 
-// NoTrigger, as a trigger, makes every message wake the assistant.
+// NoTrigger is the trigger that makes every message wake the assistant.
 const NoTrigger = "none"
 
 // A Change creates a group if need be, and changes the parts that it names.
@@ -70,7 +70,7 @@ func Detach(tx *store.Tx, chat store.Chat) store.Chat {
 	if chat.Folder == home.Main {
 		tx.SetOwner(channel.Person(chat.Address), false) // where the address shows the person, it is their id
 	}
-	chat = store.Chat{Address: chat.Address, Name: chat.Name, Private: chat.Private}
+	chat = store.Chat{Address: chat.Address, Name: chat.Name, Private: chat.Private, IgnoredAt: chat.IgnoredAt}
 	tx.SaveChat(chat)
 	return chat
 }

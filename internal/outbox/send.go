@@ -19,6 +19,7 @@ const (
 	maxAge        = 24 * time.Hour
 	maxRetryPause = 5 * time.Minute
 	sendTimeout   = 2 * time.Minute
+	uploadTimeout = 10 * time.Minute
 	// closingTime is how long, once Chela is stopping, parts that are ready still go out.
 	closingTime = 5 * time.Second
 
@@ -129,10 +130,11 @@ func (o *Outbox) attempt(ctx context.Context, part store.Part) (id string, err e
 		Chat: part.Chat, Thread: part.Thread, Chunk: part.Chunk, Replaces: part.Replaces,
 		Key: strconv.FormatInt(part.CreatedAt.UnixMilli(), 36) + strconv.FormatInt(part.ID, 36),
 	}
+	timeout := sendTimeout
 	if part.File.Name != "" {
-		out.File = &part.File
+		out.File, timeout = &part.File, uploadTimeout
 	}
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err = worker.Contain(func() (err error) {
 		if out.File != nil || out.Chunk.Markup != "" {
