@@ -149,8 +149,13 @@ func (t *turn) finish(ctx context.Context, answer string, failure error) error {
 	if t.progress != nil {
 		draft = t.progress.End()
 	}
-	replaced := false
-	err := t.Store.Write(func(tx *store.Tx) {
+	replaced, write := false, t.Store.Write
+	if failure == nil && t.heard {
+		// The answer is on the disk in the session, from which a replay would queue
+		// the same parts with the same keys. So sending need not wait for this commit.
+		write = t.Store.WriteAhead
+	}
+	err := write(func(tx *store.Tx) {
 		if t.progress != nil || t.Draft != "" {
 			tx.SetDraft(t.ID, "")
 		}

@@ -88,7 +88,7 @@ func unpack(ctx context.Context, file, stage string) error {
 		return cmp.Or(ctx.Err(), err)
 	}
 	if _, err := root.Lstat(databaseFile); err == nil {
-		if err := store.Verify(filepath.Join(stage, databaseFile)); err != nil {
+		if err := store.Adopt(filepath.Join(stage, databaseFile)); err != nil {
 			return fmt.Errorf("its database is of no use: %w", err)
 		}
 	}

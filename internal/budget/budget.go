@@ -43,13 +43,17 @@ type Meter struct {
 	Task   string
 	Model  llm.Model
 	Client llm.Client
+	Tokens int // of the request, if the caller has estimated them already
 }
 
 // Stream implements [llm.Client]. The estimate is charged first, so that calls
 // in flight count in every process, and a call that dies with Chela stays paid.
 func (m Meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
 	call := store.Call{Day: Today(m.Config), Folder: m.Folder, Task: m.Task, Model: m.Model.String()}
-	expected := llm.Usage{Input: llm.EstimateRequest(req), Output: expectedOutput}
+	expected := llm.Usage{Input: m.Tokens, Output: expectedOutput}
+	if expected.Input == 0 {
+		expected.Input = llm.EstimateRequest(req)
+	}
 	estimate := m.charge(expected)
 	var id int64
 	if estimate > 0 {

@@ -59,7 +59,7 @@ func (s *stream) await() error {
 // tell writes a short message whose loss would show at the next read or write.
 func tell(w io.Writer, message string) { _, _ = io.WriteString(w, message) }
 
-// closeWrite half-closes. On a multiplexed stream that is what Close does.
+// closeWrite half-closes where that can be done.
 func closeWrite(c io.Closer) error {
 	if half, ok := c.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()
@@ -67,9 +67,7 @@ func closeWrite(c io.Closer) error {
 	return c.Close()
 }
 
-// A peer is the connection from the sandbox, tied to a context. A multiplexed
-// stream needs that: closing it wakes no reader, and it heeds a deadline only
-// while it has to wait.
+// A peer is the connection from the sandbox, tied to a context.
 type peer struct {
 	net.Conn
 	ctx    context.Context

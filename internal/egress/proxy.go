@@ -75,8 +75,7 @@ func (p *Proxy) CA() ([]byte, error) {
 // the connection or ctx ends. It calls grant for each tunnel and each request
 // that it can see; an error from grant is shown to the client as a refusal.
 //
-// If conn has no CloseWrite method, its Close must be a half-close. The caller
-// bounds the number of connections.
+// The caller bounds the number of connections.
 func (p *Proxy) Serve(ctx context.Context, conn net.Conn, grant func() (Grant, error)) {
 	v := &visit{Proxy: p, peer: newPeer(ctx, conn), askGrant: grant}
 	defer v.peer.hangUp()

@@ -177,9 +177,11 @@ func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message
 		return llm.Message{}, agent.Toolbox{}, err
 	}
 	epoch := r.Session.Epoch()
-	reply, err := r.metered(r.engine).Stream(ctx, llm.Request{
+	meter := r.meter()
+	meter.Client, meter.Tokens = r.engine, r.Session.Tokens()
+	reply, err := meter.Stream(ctx, llm.Request{
 		System: epoch.System, Tools: epoch.Tools, Messages: r.Session.Messages(), Thinking: r.thinking,
-		MaxTokens: min(r.model.MaxTokens, r.model.ContextWindow-r.Session.Tokens()),
+		MaxTokens: min(r.model.MaxTokens, r.model.ContextWindow-meter.Tokens),
 	}, func(d llm.Delta) {
 		if d.Kind == llm.CallDelta {
 			r.warm(ctx, d.Text, tools)
@@ -192,10 +194,8 @@ func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message
 	return reply, agent.Toolbox{Tools: tools, MaxBytes: r.resultBytes()}, err
 }
 
-func (r *run) meter() llm.Client { return r.metered(r.client) }
-
-func (r *run) metered(client llm.Client) llm.Client {
-	return budget.Meter{Store: r.Store, Config: r.settings(), Folder: r.Caller.Folder, Task: r.Caller.Task, Model: r.model, Client: client}
+func (r *run) meter() budget.Meter {
+	return budget.Meter{Store: r.Store, Config: r.settings(), Folder: r.Caller.Folder, Task: r.Caller.Task, Model: r.model, Client: r.client}
 }
 
 // mend makes another try worth while after a model call failed, or returns the

@@ -138,9 +138,10 @@ func (r *run) warm(ctx context.Context, name string, offered []agent.Tool) {
 		!slices.ContainsFunc(offered, func(t agent.Tool) bool { return t.Name == name }) {
 		return
 	}
+	group := r.group
 	r.warming = new(sync.WaitGroup)
 	r.warming.Go(func() {
-		if box, err := r.Sandbox(r.Caller); err == nil { // the call itself reports a failure
+		if box, err := r.sandboxOf(r.Caller, group); err == nil { // the call itself reports a failure
 			box.Warm(ctx)
 		}
 	})

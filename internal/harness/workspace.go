@@ -42,6 +42,10 @@ func (h *Harness) Sandbox(c Caller) (*sandbox.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	return h.sandboxOf(c, group)
+}
+
+func (h *Harness) sandboxOf(c Caller, group store.Group) (_ *sandbox.Sandbox, err error) {
 	rights := h.rightsOf(c)
 	spec := sandbox.Spec{
 		Dir: c.Dir(),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -128,7 +127,7 @@ func (o *Outbox) attempt(ctx context.Context, part store.Part) (id string, err e
 	}
 	out := channel.Outgoing{
 		Chat: part.Chat, Thread: part.Thread, Chunk: part.Chunk, Replaces: part.Replaces,
-		Key: strconv.FormatInt(part.CreatedAt.UnixMilli(), 36) + strconv.FormatInt(part.ID, 36),
+		Key: digest(part.Chat, fmt.Appendln(nil, part.Salt, part.Subject, part.Digest, part.Index)),
 	}
 	timeout := sendTimeout
 	if part.File.Name != "" {

@@ -20,6 +20,7 @@ type Part struct {
 
 	Replaces string // the service's id of a draft
 
+	Salt      string // this database's, so that no other home's part has the same key
 	CreatedAt time.Time
 	Attempts  int
 	NotBefore time.Time
@@ -41,8 +42,10 @@ func (tx *Tx) Enqueue(p Part) bool {
 // NextPart returns the first part that a chat is waiting for, or with uncapped
 // the first that counts against no group.
 func (tx *Tx) NextPart(chat channel.Address, uncapped bool) (Part, bool) {
-	return first(list(tx, func(p *Part) []any { return append(p.fields(), &p.ID, &p.Attempts, millis{&p.NotBefore}, &p.Problem) },
-		"SELECT "+partFields+", id, attempts, not_before, problem FROM outbox WHERE state = 'queued' AND chat = ? AND (NOT ? OR folder = '') ORDER BY id LIMIT 1", chat, uncapped))
+	return first(list(tx, func(p *Part) []any {
+		return append(p.fields(), &p.ID, &p.Attempts, millis{&p.NotBefore}, &p.Problem, &p.Salt)
+	},
+		"SELECT "+partFields+", id, attempts, not_before, problem, (SELECT value FROM salt) FROM outbox WHERE state = 'queued' AND chat = ? AND (NOT ? OR folder = '') ORDER BY id LIMIT 1", chat, uncapped))
 }
 
 // WaitingChats returns the chats for which parts are queued.

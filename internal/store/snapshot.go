@@ -39,16 +39,17 @@ func runOn(ctx context.Context, path, script string, args ...any) error {
 	return errors.Join(err, db.Close())
 }
 
-// Verify reports why the file at path cannot serve as Chela's database.
-func Verify(path string) error {
+// Adopt checks that a copy of the database is sound and of a version that this
+// Chela opens, and gives it idempotency keys of its own.
+func Adopt(path string) error {
 	s, err := open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.Read(func(tx *Tx) {
+	return errors.Join(s.Write(func(tx *Tx) {
 		if verdict := scalar[string](tx, "PRAGMA quick_check(1)"); verdict != "ok" {
 			tx.Fail(fmt.Errorf("it is damaged (%.100q)", verdict))
 		}
-		tx.Groups()
+		tx.exec("UPDATE salt SET value = hex(randomblob(8))")
 	}), s.Close())
 }

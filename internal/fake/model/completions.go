@@ -80,6 +80,7 @@ func (completions) parse(r *Request) error {
 	for _, t := range body.Tools {
 		r.addTool(t.Function, false)
 	}
+	r.Messages = make([]llm.Message, 0, len(body.Messages))
 	for i, m := range body.Messages {
 		if err := addChatMessage(r, m); err != nil {
 			return fmt.Errorf("messages[%d]: %w", i, err)

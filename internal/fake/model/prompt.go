@@ -3,6 +3,7 @@ package model
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,18 +48,18 @@ func (p prompt) tokens() int { return p.last().tokens }
 // add appends a block of the prompt that is from role.
 func (r *Request) add(role llm.Role, marked bool, content ...llm.Block) {
 	last := r.prompt.last()
-	h := sha256.New()
-	fmt.Fprintf(h, "%x %s %s", last.prefix, r.Model, role)
+	hashed := append(make([]byte, 0, 1024), last.prefix[:]...)
+	hashed = append(append(append(hashed, r.Model...), ' '), role...)
 	for _, b := range content {
 		for _, field := range []string{b.Text, b.Data, b.ID, b.Name, string(b.Arguments)} {
-			fmt.Fprintf(h, " %d:%s", len(field), field)
+			hashed = append(binary.AppendUvarint(hashed, uint64(len(field))), field...)
 		}
 		last.tokens += (len(b.Text) + len(b.Name) + len(b.Arguments) + bytesPerToken - 1) / bytesPerToken
 		if b.Type == llm.ImageBlock {
 			last.tokens += ImageTokens
 		}
 	}
-	r.prompt = append(r.prompt, promptBlock{digest(h.Sum(nil)), last.tokens, marked})
+	r.prompt = append(r.prompt, promptBlock{sha256.Sum256(hashed), last.tokens, marked})
 }
 
 func (r *Request) addTool(t llm.Tool, marked bool) {

@@ -258,5 +258,5 @@ func (f Fault) refusal() *refusal {
 }
 
 func botUser() object {
-	return object{"id": BotID, "is_bot": true, "first_name": "Chela", "username": Username}
+	return object{"id": int64(BotID), "is_bot": true, "first_name": "Chela", "username": Username}
 }

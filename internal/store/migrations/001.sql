@@ -96,6 +96,10 @@ CREATE TABLE outbox (
 CREATE INDEX outbox_queued ON outbox (chat) WHERE state = 'queued';
 CREATE INDEX outbox_web ON outbox (chat, thread) WHERE chat GLOB 'web:*';
 
+-- Goes into idempotency keys. A copy of the database gets a new one, since it will use ids again.
+CREATE TABLE salt (value TEXT NOT NULL) STRICT;
+INSERT INTO salt VALUES (hex(randomblob(8)));
+
 CREATE TABLE tasks (
   id          TEXT PRIMARY KEY,
   folder      TEXT NOT NULL REFERENCES groups (folder) ON DELETE CASCADE,
