@@ -51,7 +51,8 @@ func (t *turn) nextInput(ctx context.Context, after int64) (*harness.Input, erro
 	if ctx.Err() != nil || err != nil {
 		return nil, err
 	}
-	t.through = batch[len(batch)-1].ID
+	last := batch[len(batch)-1]
+	t.through, input.Timed = last.ID, last.Kind == store.FromPerson && time.Since(last.SentAt).Abs() < time.Minute
 	if !usable && after == 0 {
 		return nil, nil
 	}
@@ -229,7 +230,7 @@ func render(batch []store.Message, files map[int64]string, chat store.Chat, zone
 		}
 		b.WriteString("<message")
 		attribute("sender", m.SenderName, true)
-		attribute("id", string(m.Sender), m.Sender != "")
+		attribute("id", string(m.Sender), m.Sender != "" && !chat.Private)
 		attribute("owner", "true", m.FromOwner)
 		attribute("yours", "true", m.Kind == store.FromAssistant)
 		attribute("chat", chat.Name, !chat.Private && chat.Name != "")

@@ -130,28 +130,36 @@ func (r *run) startEpoch(tools []llm.Tool, dropImages bool) error {
 	return r.Session.StartEpoch(epoch)
 }
 
-// addInput appends what the user said, after a note of the time and of what
-// has changed since the model was last told.
+const dayFact = "day"
+
+// addInput appends what the user said, after a note of what has changed since
+// the model was last told. A note costs tokens in every later request, so the
+// time is in it only if the input lacks it, or the day has changed.
 func (r *run) addInput(input Input) error {
-	note := []string{time.Now().In(r.Config.Current().Zone).Format("It is Monday 2006-01-02 15:04 (MST, UTC-07:00).")}
+	var note []string
+	told, changed := r.Session.State().Facts, session.Facts{}
+	now := time.Now().In(r.Config.Current().Zone)
+	if day := identify(now.Format("2006-01-02 -07:00")); !input.Timed || told[dayFact] != day {
+		note, changed[dayFact] = append(note, now.Format("It is Monday 2006-01-02 15:04 (MST, UTC-07:00).")), day
+	}
 	if r.Session.WasCutShort() {
 		note = append(note, "Your work on the request before this was stopped or failed. Do not take it up again unless you are asked to.")
 	}
-	changed := session.Facts{}
-	if told := r.Session.State().Facts; told != nil && r.client != nil {
+	if told != nil && r.client != nil {
 		gone := maps.Clone(told)
+		delete(gone, dayFact)
 		for _, f := range r.facts() {
-			old, now := told[f.key()], identify(f.text)
+			old, current := told[f.key()], identify(f.text)
 			delete(gone, f.key())
 			switch {
-			case old == now:
+			case old == current:
 				continue
-			case old.Size > 0 && old.Size < now.Size && identify(f.text[:old.Size]) == old:
+			case old.Size > 0 && old.Size < current.Size && identify(f.text[:old.Size]) == old:
 				note = append(note, f.render("appended", f.text[old.Size:]))
 			default:
 				note = append(note, f.render("replaced", f.text))
 			}
-			changed[f.key()] = now
+			changed[f.key()] = current
 		}
 		for _, key := range slices.Sorted(maps.Keys(gone)) {
 			if gone[key].Size > 0 {
@@ -160,5 +168,9 @@ func (r *run) addInput(input Input) error {
 			}
 		}
 	}
-	return r.Session.AddInput("<note>"+strings.Join(note, "\n")+"</note>", input.Content, session.Input{Messages: input.Messages, Facts: changed})
+	var text string
+	if note != nil {
+		text = "<note>" + strings.Join(note, "\n") + "</note>"
+	}
+	return r.Session.AddInput(text, input.Content, session.Input{Messages: input.Messages, Facts: changed})
 }

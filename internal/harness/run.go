@@ -46,6 +46,7 @@ type Request struct {
 type Input struct {
 	Content  llm.Content
 	Messages []int64 // the stored messages that it is made of
+	Timed    bool    // it says what time it is now
 }
 
 // A run is a request at work. It is the agent's [agent.Conversation].

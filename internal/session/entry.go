@@ -127,7 +127,7 @@ func (e entry) context() llm.Message {
 // words returns a message's content without the host's note.
 func (e entry) words() llm.Content {
 	content := e.context().Content
-	if e.Input != nil && len(content) > 0 {
+	if e.Input != nil && e.Input.Noted && len(content) > 0 {
 		return content[1:]
 	}
 	return content

@@ -73,6 +73,7 @@ type Fact struct {
 type Input struct {
 	Messages []int64 `json:"messages,omitempty"` // ids in the store
 	Facts    Facts   `json:"facts,omitempty"`    // those that its note brings up to date
+	Noted    bool    `json:"noted,omitempty"`    // its first block is the host's note
 }
 
 // An Epoch is the fixed start of every request until the next one.
@@ -156,10 +157,12 @@ func (s *Session) Tokens() int {
 	return max(estimated, counted)
 }
 
-// AddInput appends what the user said, after the host's note.
+// AddInput appends what the user said, after the host's note if there is one.
 func (s *Session) AddInput(note string, content llm.Content, in Input) error {
-	m := llm.Message{Role: llm.User, Content: slices.Concat(llm.Text(note), content)}
-	e := messageEntry(m)
+	if in.Noted = note != ""; in.Noted {
+		content = slices.Concat(llm.Text(note), content)
+	}
+	e := messageEntry(llm.Message{Role: llm.User, Content: content})
 	e.Input = &in
 	return s.append(e)
 }
@@ -243,7 +246,7 @@ func (s *Session) continueFrom(id string) {
 func (s *Session) apply(entries []entry) {
 	firstKept, compacted := "", false
 	for _, e := range entries {
-		it := item{id: e.ID, message: e.context(), noted: e.Input != nil}
+		it := item{id: e.ID, message: e.context(), noted: e.Input != nil && e.Input.Noted}
 		if it.message.Role != "" {
 			it.tokens = llm.EstimateTokens(it.message)
 		}
