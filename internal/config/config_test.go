@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/egress"
 	"chela/internal/home"
 )
 
@@ -108,5 +109,20 @@ func TestSetKeepsCommentsAndRefusesMistakes(t *testing.T) {
 	}
 	if last, err := source.Get(); err == nil || last != c {
 		t.Errorf("a broken file gave %v, and did not keep the last good settings", err)
+	}
+}
+
+func TestAGroupCannotOpenANetworkThatTheEnvironmentClosed(t *testing.T) {
+	pinned, err := parse("", map[string]string{"CHELA_SANDBOX_NETWORK_MODE": "listed"})
+	saved, savedErr := parse(`{"sandbox": {"network": {"mode": "listed"}}}`, nil)
+	if err != nil || savedErr != nil {
+		t.Fatal(err, savedErr)
+	}
+	mode := func(c *Config, group egress.Mode) egress.Mode {
+		return c.With(Choice{Network: group}).Sandbox.Network.Mode
+	}
+	got := []egress.Mode{mode(pinned, egress.Public), mode(pinned, egress.None), mode(saved, egress.Public)}
+	if want := []egress.Mode{egress.Listed, egress.None, egress.Public}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -58,7 +58,9 @@ func (c *Config) With(choice Choice) *Config {
 	if chosen("agents.defaults.engine", choice.Engine != "") {
 		agent.Engine = choice.Engine
 	}
-	if chosen("sandbox.network.mode", choice.Network != "") {
+	// Whoever starts a process with a network mode counts on it, as a supervisor does.
+	pinned := opens(network.Mode, choice.Network) && c.isFromEnvironment("sandbox.network.mode")
+	if chosen("sandbox.network.mode", choice.Network != "" && !pinned) {
 		network.Mode = choice.Network
 	}
 	if chosen("sandbox.network.allow", len(choice.Allow) > 0) {
@@ -128,7 +130,7 @@ func (c *Config) narrow(key string, wish reflect.Value) (reason string) {
 		return "only the home's settings can set it"
 	case !permitted:
 		return "a project can only narrow it"
-	case slices.ContainsFunc(c.Origins(key), func(o Origin) bool { return o.Layer == environmentLayer }):
+	case c.isFromEnvironment(key):
 		return "the environment sets it"
 	default:
 		now.Set(wish)
@@ -152,13 +154,22 @@ func permits(key string, now, wish reflect.Value) (permitted, listed bool) {
 	case "tools.exec.timeout_seconds":
 		return cmp.Or(wish.Int(), defaultTimeoutSeconds) <= cmp.Or(now.Int(), defaultTimeoutSeconds), true
 	case "sandbox.network.mode":
-		closed := map[egress.Mode]int{egress.Listed: 1, egress.None: 2}
-		return closed[egress.Mode(wish.String())] >= closed[egress.Mode(now.String())], true
+		return !opens(egress.Mode(now.String()), egress.Mode(wish.String())), true
 	case "sandbox.network.allow", "tools.exec.custom_allow_patterns":
 		allowed := now.Interface().([]string)
 		return !slices.ContainsFunc(wish.Interface().([]string), func(entry string) bool { return !slices.Contains(allowed, entry) }), true
 	}
 	return false, false
+}
+
+// opens reports whether a change of mode lets more through.
+func opens(from, to egress.Mode) bool {
+	closed := map[egress.Mode]int{egress.Listed: 1, egress.None: 2}
+	return closed[to] < closed[from]
+}
+
+func (c *Config) isFromEnvironment(key string) bool {
+	return slices.ContainsFunc(c.origins, func(o Origin) bool { return o.Key == key && o.Layer == environmentLayer })
 }
 
 func isDenyList(key string) bool {
