@@ -189,3 +189,22 @@ func TestATurnWithoutToolsStartsNoSandbox(t *testing.T) {
 		t.Errorf("children before a command: %q; after it: %q", before, children())
 	}
 }
+
+func TestTakingAMountAwayEndsWhatStillHoldsIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	w.write("docs/a", "")
+	w.household()
+	w.chela("group", "mount", "family", "docs", "--rw")
+	w.useFrom(inFamily(guestID, "@Andy go"), "bash", args{"command": "exec 9< /workspace/extra/docs/a; flock 9; sleep 1000 &"})
+	file, err := os.Open(w.dir + "/docs/a")
+	w.must(err)
+	defer file.Close()
+	free := func() bool { return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil }
+	w.chela("group", "allow", "family", "example.org")
+	if w.ask(fromOwner("hi")); free() {
+		t.Fatal("nothing holds the file")
+	}
+	w.chela("group", "unmount", "family", "docs")
+	w.eventually("the process to end", free)
+}

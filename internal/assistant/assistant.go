@@ -148,6 +148,7 @@ func (a *Assistant) resume(ctx context.Context) {
 			a.lanes.Wake(lane)
 		}
 		a.reviewJobs()
+		a.ReviewSandboxes()
 		a.scheduler.Wake()
 		a.Desk.Wake()
 		a.chores.Wake(struct{}{})

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"chela/internal/auth"
 	"chela/internal/egress"
@@ -88,6 +89,23 @@ func (h *Harness) sandboxOf(c Caller, group store.Group) (_ *sandbox.Sandbox, er
 		}
 	}
 	return h.Sandboxes.Sandbox(c.Folder+"/"+rights+c.Project, spec), nil
+}
+
+// ReviewSandboxes ends those of a group that is gone or has lost a mount, since
+// a process that a command left behind would otherwise keep it.
+func (h *Harness) ReviewSandboxes() {
+	h.Sandboxes.Revoke(func(key string, spec sandbox.Spec) bool {
+		if !slices.ContainsFunc(spec.Mounts, func(m sandbox.Mount) bool { return m.Target == GroupDir }) {
+			return false // an MCP server's, or an engine's
+		}
+		folder, _, _ := strings.Cut(key, "/")
+		group, err := h.Group(folder)
+		allowed, _ := h.extraMounts(Caller{Folder: folder}, group)
+		return err != nil || slices.ContainsFunc(spec.Mounts, func(m sandbox.Mount) bool {
+			return strings.HasPrefix(m.Target, extraDir+"/") &&
+				!slices.ContainsFunc(allowed, func(a sandbox.Mount) bool { return a.Source == m.Source && (a.Writable || !m.Writable) })
+		})
+	})
 }
 
 // rightsOf names the callers of a group whose rights are the same. Only they

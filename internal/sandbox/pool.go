@@ -98,6 +98,20 @@ func (p *Pool) Close() {
 	p.owners.Wait()
 }
 
+// Revoke ends at once, with whatever runs in them, the sandboxes that lost accepts.
+func (p *Pool) Revoke(lost func(key string, spec Spec) bool) {
+	p.mu.Lock()
+	slots := slices.Clone(p.slots)
+	p.mu.Unlock()
+	slots = slices.DeleteFunc(slots, func(s *slot) bool { return !lost(s.key, s.spec) })
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range slots {
+		s.retired = true
+		s.end()
+	}
+}
+
 // acquire returns a running sandbox for s, which lives at least until release.
 // It waits while the pool is full of busy ones.
 func (p *Pool) acquire(ctx context.Context, s *Sandbox) (*slot, error) {
