@@ -34,7 +34,7 @@ func TestAReminderCostsNoTokensAndJoinsTheConversation(t *testing.T) {
 	w.household()
 	in := inFamily(guestID, "@Andy remind us")
 	in.Topic = 5
-	got, early := w.useFrom(in, "schedule_task", args{"schedule_type": "once", "schedule_value": soon(3 * time.Second), "message": "Take the bins out"})
+	got, early := w.useFrom(in, "schedule_task", args{"schedule_type": "once", "schedule_value": soon(5 * time.Second), "message": "Take the bins out"})
 	w.want(got, "next run", "Europe/Paris")
 	asks := len(w.model.Requests())
 	if early == nil {
