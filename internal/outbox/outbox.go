@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
+	"sync"
 
 	"chela/internal/channel"
 	"chela/internal/clip"
@@ -25,6 +26,9 @@ type Outbox struct {
 	harness *harness.Harness
 	hub     *hub.Hub
 	senders *worker.Set[channel.Address]
+	// inHand holds the ids of parts that a sender is working on. When a chat
+	// moves, such a part also comes before the sender for the new address.
+	inHand sync.Map
 }
 
 // New returns an outbox that sends nothing until it is started.

@@ -21,6 +21,8 @@ const (
 	uploadTimeout = 10 * time.Minute
 	// closingTime is how long, once Chela is stopping, parts that are ready still go out.
 	closingTime = 5 * time.Second
+	// handOverPause is how long a sender waits for a part that another one holds.
+	handOverPause = 50 * time.Millisecond
 
 	undeliverable = "undeliverable:" // starts the subject of a report
 )
@@ -46,32 +48,36 @@ func (o *Outbox) sendAll(ctx context.Context, chat channel.Address, woken <-chan
 	sending, stop := worker.Linger(ctx, closingTime, context.Canceled)
 	defer stop()
 	for sending.Err() == nil {
-		part, ready, err := o.next(chat)
-		wait := time.Until(ready)
+		part, taken, err := o.next(chat)
+		wait := time.Until(part.NotBefore)
 		switch {
 		case err != nil:
 			o.harness.Log.Error("cannot read the outbox", "error", err)
 			wait = time.Minute
 		case part.ID == 0:
 			return
+		case !taken:
+			wait = handOverPause
 		case time.Since(part.CreatedAt) > maxAge:
 			o.record(sending, func(tx *store.Tx) {
 				o.giveUp(tx, part, strings.TrimSuffix("it is too old to send; "+part.Problem, "; "))
 			})
-			continue
+			wait = 0
 		case wait <= 0:
 			o.send(sending, part)
-			continue
+		}
+		if taken {
+			o.inHand.Delete(part.ID)
 		}
 		// Timers stop while a laptop sleeps, so look at the clock each minute.
-		if !worker.Sleep(ctx, min(wait, time.Minute), woken) {
+		if wait > 0 && !worker.Sleep(ctx, min(wait, time.Minute), woken) {
 			return
 		}
 	}
 }
 
-// next returns a chat's first part, if it has one, and when it may be sent.
-func (o *Outbox) next(chat channel.Address) (part store.Part, ready time.Time, err error) {
+// next returns a chat's first part, if it has one, and takes it in hand unless another sender has.
+func (o *Outbox) next(chat channel.Address) (part store.Part, taken bool, err error) {
 	err = o.harness.Store.Read(func(tx *store.Tx) {
 		if part, _ = tx.NextPart(chat, false); part.ID != 0 && o.Capped(tx, part.Folder) {
 			if exempt, ok := tx.NextPart(chat, true); ok {
@@ -80,9 +86,12 @@ func (o *Outbox) next(chat channel.Address) (part store.Part, ready time.Time, e
 				part.NotBefore = end
 			}
 		}
-		ready = part.NotBefore
+		if part.ID != 0 {
+			_, held := o.inHand.LoadOrStore(part.ID, nil)
+			taken = !held
+		}
 	})
-	return part, ready, err
+	return part, taken, err
 }
 
 func hour() time.Time { return time.Now().Truncate(time.Hour) }
