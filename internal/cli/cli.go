@@ -53,16 +53,8 @@ type usageError struct{ error }
 func Main(ctx context.Context, env Env) int {
 	a := &app{Env: env, input: bufio.NewReader(env.Stdin)}
 	a.logLevel.Set(slog.LevelWarn)
-	root := a.chatCommand()
+	root := a.commands()
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.AddCommand(
-		a.setupCommand(), a.serveCommand(), a.serviceCommand(), a.webCommand(), a.channelCommand(), a.groupCommand(), a.ownerCommand(),
-		a.taskCommand(), a.sessionCommand(), a.memoryCommand(), a.whyCommand(), a.usageCommand(), a.doctorCommand(),
-		a.authCommand(), a.configCommand(), a.trustCommand(), a.guardCommand(), a.sandboxCommand(), a.mcpCommand(),
-		a.importCommand(), a.backupCommand(), a.restoreCommand(), a.versionCommand(),
-	)
-	root.AddCommand(a.resourceCommands()...)
-	a.addCompletions(root)
 	root.SetArgs(env.Args)
 	root.SetOut(env.Stdout)
 	root.SetErr(env.Stderr)
@@ -82,6 +74,35 @@ func Main(ctx context.Context, env Env) int {
 	}
 	a.warn(err.Error())
 	return 1
+}
+
+// commands returns the tree of commands. For the two command lines whose start
+// is waited for, it builds only the one that runs.
+func (a *app) commands() *cobra.Command {
+	root := a.chatCommand()
+	switch {
+	case len(a.Args) == 2 && a.Args[0] == "-p":
+		return root
+	case len(a.Args) == 1 && a.Args[0] == "serve":
+		root.AddCommand(a.serveCommand())
+		return root
+	}
+	section := func(title string, members ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, member := range members {
+			member.GroupID = title
+		}
+		root.AddCommand(members...)
+	}
+	section("Getting started:", a.setupCommand(), a.serveCommand(), a.serviceCommand(), a.channelCommand(), a.webCommand())
+	section("People and work:", a.groupCommand(), a.ownerCommand(), a.taskCommand(), a.sessionCommand(), a.memoryCommand())
+	section("Finding out:", a.whyCommand(), a.usageCommand(), a.doctorCommand(), a.guardCommand(), a.sandboxCommand())
+	section("Settings and additions:", a.configCommand(), a.authCommand(), a.trustCommand(), a.mcpCommand(), a.skillCommand(), a.packageCommand())
+	section("Moving in and out:", a.importCommand(), a.backupCommand(), a.restoreCommand())
+	root.AddCommand(a.versionCommand())
+	root.Version = version()
+	a.addCompletions(root)
+	return root
 }
 
 // action is the body of a command.

@@ -30,7 +30,7 @@ func (f *extensionFlags) addTo(cmd *cobra.Command, args []string) {
 			continue // the next word would be blamed, as an unknown command
 		}
 		name, isFlag := strings.CutPrefix(name, "--")
-		if !isFlag || name == "" || name == "help" || flags.Lookup(name) != nil {
+		if !isFlag || name == "" || name == "help" || name == "version" || flags.Lookup(name) != nil {
 			continue
 		}
 		flags.BoolFunc(name, "", func(value string) error {

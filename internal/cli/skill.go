@@ -14,10 +14,6 @@ import (
 	"chela/internal/resource"
 )
 
-func (a *app) resourceCommands() []*cobra.Command {
-	return []*cobra.Command{a.skillCommand(), a.packageCommand()}
-}
-
 func (a *app) skillCommand() *cobra.Command {
 	var folder string
 	of := func(use, short string, args cobra.PositionalArgs, run func(set *resource.Set, args []string) error) *cobra.Command {

@@ -14,10 +14,14 @@ var release string
 
 func (a *app) versionCommand() *cobra.Command {
 	return a.bareCommand("version", "Show the version", cobra.NoArgs, func(context.Context, []string) error {
-		version := "(devel)"
-		if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-			version = info.Main.Version
-		}
-		return a.say("chela %s, %s, %s/%s", cmp.Or(release, version), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		return a.say("chela %s", version())
 	})
+}
+
+func version() string {
+	built := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		built = info.Main.Version
+	}
+	return cmp.Or(release, built) + ", " + runtime.Version() + ", " + runtime.GOOS + "/" + runtime.GOARCH
 }

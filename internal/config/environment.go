@@ -62,7 +62,7 @@ func override(v reflect.Value, key, variable, text string) error {
 // variables returns the names under which the environment can give a setting,
 // the strongest first.
 func variables(key string) []string {
-	name := strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(key))
+	name := strings.ToUpper(strings.ReplaceAll(strings.ReplaceAll(key, ".", "_"), "-", "_"))
 	switch {
 	case strings.HasPrefix(key, "tools.exec."), key == "agents.defaults.restrict_to_workspace":
 		return []string{"CHELA_" + name, "PICOCLAW_" + name}
