@@ -89,7 +89,9 @@ func (m Meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 		if id == 0 {
 			id = tx.AddCall(call, 0)
 		}
-		m.add(tx, call.Day, tx.Day(call.Day), used.Charge-estimate)
+		if used.Charge != estimate {
+			m.add(tx, call.Day, tx.Day(call.Day), used.Charge-estimate)
+		}
 		tx.SetUsage(id, used)
 	})
 	return reply, err
@@ -107,9 +109,6 @@ func (m Meter) check(date string, day store.Day, estimate float64) error {
 }
 
 func (m Meter) add(tx *store.Tx, date string, day store.Day, charge float64) {
-	if charge == 0 {
-		return
-	}
 	day.Total += charge
 	if m.Folder != home.Main {
 		day.Guests += charge

@@ -3,7 +3,6 @@ package claudecode
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -23,7 +22,7 @@ func relay(ctx context.Context, to wire.Endpoint, asked *exchange, req llm.Reque
 		return llm.Message{}, nil, fmt.Errorf("the claude-code engine asked for the model %.60q in place of %s; name the model by its full id", model, to.Model)
 	}
 	protocol := &relayed{asked: asked}
-	reply, err := llm.Retry(&wire.Client{Endpoint: to, Protocol: protocol}).Stream(ctx, req, onDelta)
+	reply, err := llm.Retry(&wire.Client{Endpoint: to, Protocol: protocol, Body: asked.body}).Stream(ctx, req, onDelta)
 	for i, b := range reply.Content {
 		reply.Content[i].Name = strings.TrimPrefix(b.Name, toolPrefix)
 	}
@@ -38,8 +37,6 @@ type relayed struct {
 	decoder wire.Decoder
 	events  bytes.Buffer
 }
-
-func (r *relayed) Encode(llm.Request) any { return json.RawMessage(r.asked.body) }
 
 func (r *relayed) SetHeaders(h http.Header, key string) {
 	r.Messages.SetHeaders(h, key)

@@ -41,25 +41,19 @@ func encodeConversation(model llm.Model, messages []llm.Message) (transcript, in
 
 // A turn is a message in the API's form, which is also Claude Code's.
 type turn struct {
-	ID      string                       `json:"id,omitempty"`
-	Model   string                       `json:"model,omitempty"`
-	Role    llm.Role                     `json:"role"`
-	Content []map[string]json.RawMessage `json:"content"`
+	ID      string          `json:"id,omitempty"`
+	Model   string          `json:"model,omitempty"`
+	Role    llm.Role        `json:"role"`
+	Content json.RawMessage `json:"content"`
 }
 
-func encodeTurns(messages []llm.Message) ([]turn, error) {
-	body, err := json.Marshal(anthropic.Messages{}.Encode(llm.Request{Messages: messages}))
+func encodeTurns(messages []llm.Message) (turns []turn, err error) {
+	items, err := json.Marshal(anthropic.Messages{}.Items(messages, nil)) // Claude Code places its own markers
 	if err != nil {
 		return nil, err
 	}
-	var request struct{ Messages []turn }
-	err = json.Unmarshal(body, &request)
-	for _, t := range request.Messages {
-		for _, block := range t.Content {
-			delete(block, "cache_control") // Claude Code places its own
-		}
-	}
-	return request.Messages, err
+	err = json.Unmarshal(items, &turns)
+	return turns, err
 }
 
 // inTurns puts messages in the shape that Claude Code resumes without changing

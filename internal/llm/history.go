@@ -2,6 +2,7 @@ package llm
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -32,9 +33,25 @@ const (
 // What becomes of a message depends only on the messages before it. So when a
 // log grows by a reply and whatever follows that, the earlier result is a prefix
 // of the new one, as prompt caches and signed thinking require.
-func History(model Model, messages []Message) []Message {
-	h := history{model: model, out: make([]Message, 0, len(messages)+1), ids: map[string]bool{}}
-	for _, m := range messages {
+func History(model Model, messages []Message) []Message { return NewMender(model).Mend(messages) }
+
+// A Mender is [History] for a list that only grows. It reads each message once.
+type Mender struct {
+	model   Model
+	taken   int // messages of the list
+	out     []Message
+	ids     map[string]bool  // of the calls in out
+	waiting map[string][]int // for each call id as logged, the results in out that are still stand-ins
+	images  imageBudget
+}
+
+// NewMender returns a mender for requests to a model.
+func NewMender(model Model) *Mender { return &Mender{model: model, ids: map[string]bool{}} }
+
+// Mend returns the history of the whole list, which holds until the next call.
+func (h *Mender) Mend(messages []Message) []Message {
+	h.out = slices.Grow(h.out, len(messages)-h.taken)
+	for _, m := range messages[h.taken:] {
 		switch m.Role {
 		case ToolResult:
 			h.addResult(m)
@@ -44,19 +61,11 @@ func History(model Model, messages []Message) []Message {
 			h.addInput(m)
 		}
 	}
-	h.prompt()
-	return h.out
+	h.taken = len(messages)
+	return prompted(h.out)
 }
 
-type history struct {
-	model   Model
-	out     []Message
-	ids     map[string]bool  // of the calls in out
-	waiting map[string][]int // for each call id as logged, the results in out that are still stand-ins
-	images  imageBudget
-}
-
-func (h *history) addInput(m Message) {
+func (h *Mender) addInput(m Message) {
 	h.waiting = nil
 	if content := h.inputContent(m.Content); len(content) > 0 {
 		h.out = append(h.out, Message{Role: User, Content: content})
@@ -65,9 +74,9 @@ func (h *history) addInput(m Message) {
 
 // addReply adds an assistant message and, for each of its calls, a stand-in
 // result that the real one replaces if it comes next.
-func (h *history) addReply(m Message) {
+func (h *Mender) addReply(m Message) {
 	h.waiting = nil
-	h.prompt() // also for a reply that is left out: its request had the prompt
+	h.out = prompted(h.out) // also for a reply that is left out: its request had the prompt
 	if m.StopReason == StopError || m.StopReason == StopAborted {
 		return
 	}
@@ -92,7 +101,7 @@ func (h *history) addReply(m Message) {
 	}
 }
 
-func (h *history) addResult(m Message) {
+func (h *Mender) addResult(m Message) {
 	waiting := h.waiting[m.ToolCallID]
 	if len(waiting) == 0 {
 		return
@@ -105,14 +114,15 @@ func (h *history) addResult(m Message) {
 	}
 }
 
-// prompt makes sure that there is something for the model to reply to.
-func (h *history) prompt() {
-	if len(h.out) == 0 || h.out[len(h.out)-1].Role == Assistant {
-		h.out = append(h.out, Message{Role: User, Content: Text(continueNote)})
+// prompted makes sure that there is something for the model to reply to.
+func prompted(messages []Message) []Message {
+	if len(messages) == 0 || messages[len(messages)-1].Role == Assistant {
+		return append(messages, Message{Role: User, Content: Text(continueNote)})
 	}
+	return messages
 }
 
-func (h *history) inputContent(content Content) Content {
+func (h *Mender) inputContent(content Content) Content {
 	out := make(Content, 0, len(content))
 	for _, b := range content {
 		switch {
@@ -127,7 +137,7 @@ func (h *history) inputContent(content Content) Content {
 	return out
 }
 
-func (h *history) replyContent(m Message) Content {
+func (h *Mender) replyContent(m Message) Content {
 	own := m.API == h.model.API && m.Provider == h.model.Provider && m.Model == h.model.ID
 	out := make(Content, 0, len(m.Content))
 	for _, b := range m.Content {
@@ -154,7 +164,7 @@ func (h *history) replyContent(m Message) Content {
 	return out
 }
 
-func (h *history) uniqueID(id string) string {
+func (h *Mender) uniqueID(id string) string {
 	for n := len(h.ids); h.ids[id] || !ValidCallID(id); n++ {
 		id = "call_" + strconv.Itoa(len(h.ids)) + "_" + strconv.Itoa(n)
 	}

@@ -162,6 +162,7 @@ func TestAnyLogMakesAValidRequestThatExtendsTheLastOne(t *testing.T) {
 			v := newVandal(seed, tg)
 			server, client := tg.start(t, model.Options{}, newVandal(seed+1000, tg).reply)
 			var log []llm.Message
+			memo := &llm.Memo{}
 			for turn := range 8 {
 				for range v.IntN(5) {
 					log = append(log, v.message())
@@ -170,9 +171,12 @@ func TestAnyLogMakesAValidRequestThatExtendsTheLastOne(t *testing.T) {
 					log = stored(t, log)
 				}
 				before := fmt.Sprint(log)
-				reply, err := client.Stream(t.Context(), llm.Request{System: "Be brief.", Tools: tools(), Messages: log}, nil)
-				if err != nil {
-					t.Fatalf("seed %d, turn %d: %v", seed, turn, err)
+				req := llm.Request{System: "Be brief.", Tools: tools(), Messages: log}
+				mustStream(t, client, req, nil)
+				req.Memo = memo
+				reply := mustStream(t, client, req, nil)
+				if sent := server.Requests()[2*turn:]; !bytes.Equal(sent[0].Body, sent[1].Body) {
+					t.Fatalf("seed %d, turn %d: the memo made\n%s\nof\n%s", seed, turn, sent[1].Body, sent[0].Body)
 				}
 				if before != fmt.Sprint(log) {
 					t.Fatalf("seed %d, turn %d: the log was changed", seed, turn)

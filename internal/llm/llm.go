@@ -31,7 +31,13 @@ type Request struct {
 	Thinking  Level // empty: the model's own default
 	MaxTokens int   // zero: the model's MaxTokens
 	Search    bool  // the provider may search the web once; see [Model.Searches]
+	Memo      *Memo // may be nil
 }
+
+// A Memo is where a client keeps its work on one request for the next. Requests
+// that share one have the same System, Tools and Search, come one at a time, and
+// each has the Messages of the one before at its start.
+type Memo struct{ Kept any }
 
 // A Tool describes a function that the model may call.
 type Tool struct {

@@ -78,7 +78,8 @@ func TestALogRebuildsItsSession(t *testing.T) {
 		}
 		loaded, err := Peek(path)
 		must(t, err)
-		if !reflect.DeepEqual(loaded.Messages(), s.Messages()) || !reflect.DeepEqual(loaded.State(), s.State()) || !reflect.DeepEqual(loaded.Epoch(), s.Epoch()) {
+		if !reflect.DeepEqual(loaded.Messages(), s.Messages()) || !reflect.DeepEqual(loaded.State(), s.State()) ||
+			!reflect.DeepEqual(loaded.Epoch(), s.Epoch()) || s.Epoch() != nil && loaded.Tokens() != s.Tokens() {
 			t.Fatalf("loaded %.300s, held %.300s", texts(loaded.Messages()), texts(s.Messages()))
 		}
 		messages := s.Messages()

@@ -168,6 +168,3 @@ func Peek(path string) (*Session, error) {
 	}
 	return s, nil
 }
-
-// Dir returns the folder that the session was started for.
-func (s *Session) Dir() string { return s.header.Dir }

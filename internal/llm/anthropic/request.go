@@ -4,6 +4,7 @@ package anthropic
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 
 	"chela/internal/llm"
 	"chela/internal/llm/wire"
@@ -30,15 +31,18 @@ func (Messages) SetHeaders(h http.Header, key string) {
 	}
 }
 
-type request struct {
-	Model        string          `json:"model"`
+type preamble struct {
+	Model    string      `json:"model"`
+	Tools    []tool      `json:"tools,omitempty"`
+	System   []block     `json:"system,omitempty"`
+	Messages [0]struct{} `json:"messages"`
+}
+
+type options struct {
 	Stream       bool            `json:"stream"`
 	MaxTokens    int             `json:"max_tokens"`
 	Thinking     *thinkingConfig `json:"thinking,omitempty"`
 	OutputConfig *outputConfig   `json:"output_config,omitempty"`
-	Tools        []tool          `json:"tools,omitempty"`
-	System       []block         `json:"system,omitempty"`
-	Messages     []message       `json:"messages"`
 }
 
 type tool struct {
@@ -76,10 +80,16 @@ type imageSource struct {
 	Data      string `json:"data"`
 }
 
-// Encode implements [wire.Protocol].
-func (p Messages) Encode(req llm.Request) any {
-	out := request{Model: p.Model, Stream: true, MaxTokens: req.MaxTokens, Messages: encodeMessages(req.Messages)}
+// Options implements [wire.Protocol].
+func (p Messages) Options(req llm.Request) any {
+	out := options{Stream: true, MaxTokens: req.MaxTokens}
 	out.Thinking, out.OutputConfig = p.Thinking.configure(req)
+	return out
+}
+
+// Preamble implements [wire.Protocol].
+func (p Messages) Preamble(req llm.Request) any {
+	out := preamble{Model: p.Model}
 	for _, t := range req.Tools {
 		out.Tools = append(out.Tools, tool{Name: t.Name, Description: t.Description, InputSchema: wire.Schema(t)})
 	}
@@ -94,21 +104,22 @@ func (p Messages) Encode(req llm.Request) any {
 	return out
 }
 
-func encodeMessages(messages []llm.Message) []message {
-	out := make([]message, 0, len(messages))
-	previous, last := wire.CachePoints(messages)
+// Items implements [wire.Protocol].
+func (Messages) Items(messages []llm.Message, marked []int) []any {
+	var out []any
+	var last *message
 	for i, m := range messages {
 		role, blocks := string(m.Role), encodeBlocks(m.Content)
 		if m.Role == llm.ToolResult {
 			role = "user"
 			blocks = []block{{Type: "tool_result", ToolUseID: m.ToolCallID, Content: blocks, IsError: m.IsError}}
 		}
-		blocks[len(blocks)-1].Cache = i == previous || i == last
+		blocks[len(blocks)-1].Cache = wire.CacheMarker(slices.Contains(marked, i))
 		if m.Role == llm.ToolResult && messages[i-1].Role == llm.ToolResult {
-			results := &out[len(out)-1]
-			results.Content = append(results.Content, blocks...)
+			last.Content = append(last.Content, blocks...)
 		} else {
-			out = append(out, message{role, blocks})
+			last = &message{role, blocks}
+			out = append(out, last)
 		}
 	}
 	return out

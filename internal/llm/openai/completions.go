@@ -3,6 +3,7 @@ package openai
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 
 	"chela/internal/llm"
@@ -46,9 +47,14 @@ func (Completions) Path() string { return "/chat/completions" }
 // SetHeaders implements [wire.Protocol].
 func (Completions) SetHeaders(h http.Header, key string) { wire.SetBearer(h, key) }
 
-type chatRequest struct {
-	Model         string `json:"model"`
-	Stream        bool   `json:"stream"`
+type chatPreamble struct {
+	Model    string        `json:"model"`
+	Tools    []chatTool    `json:"tools,omitempty"`
+	Messages []chatMessage `json:"messages"`
+}
+
+type chatOptions struct {
+	Stream        bool `json:"stream"`
 	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
@@ -57,8 +63,6 @@ type chatRequest struct {
 	ReasoningEffort     string            `json:"reasoning_effort,omitempty"`
 	Reasoning           *reasoningConfig  `json:"reasoning,omitempty"`
 	Thinking            map[string]string `json:"thinking,omitempty"`
-	Tools               []chatTool        `json:"tools,omitempty"`
-	Messages            []chatMessage     `json:"messages"`
 }
 
 type chatTool struct {
@@ -97,9 +101,9 @@ type chatCall struct {
 	ExtraContent json.RawMessage `json:"extra_content,omitempty"`
 }
 
-// Encode implements [wire.Protocol].
-func (p Completions) Encode(req llm.Request) any {
-	out := chatRequest{Model: p.Model, Stream: true, Messages: p.encodeMessages(req)}
+// Options implements [wire.Protocol].
+func (p Completions) Options(req llm.Request) any {
+	out := chatOptions{Stream: true}
 	out.StreamOptions.IncludeUsage = true
 	if p.Dialect == OpenAI {
 		out.MaxCompletionTokens = req.MaxTokens
@@ -115,22 +119,28 @@ func (p Completions) Encode(req llm.Request) any {
 	default:
 		out.ReasoningEffort = effort(req.Thinking)
 	}
+	return out
+}
+
+// Preamble implements [wire.Protocol].
+func (p Completions) Preamble(req llm.Request) any {
+	out := chatPreamble{Model: p.Model, Messages: []chatMessage{}}
 	for _, t := range req.Tools {
 		t.Parameters = wire.Schema(t)
 		out.Tools = append(out.Tools, chatTool{"function", t})
 	}
+	if req.System != "" {
+		out.Messages = []chatMessage{{Role: "system", Content: p.encodeContent(llm.Text(req.System), true)}}
+	}
 	return out
 }
 
-func (p Completions) encodeMessages(req llm.Request) []chatMessage {
-	out := make([]chatMessage, 0, len(req.Messages)+1)
-	if req.System != "" {
-		out = append(out, chatMessage{Role: "system", Content: p.encodeContent(llm.Text(req.System), true)})
-	}
-	previous, last := wire.CachePoints(req.Messages)
+// Items implements [wire.Protocol].
+func (p Completions) Items(messages []llm.Message, marked []int) []any {
+	var out []any
 	var images llm.Content // a tool's message cannot hold them, so they follow the results
-	for i, m := range req.Messages {
-		marked := i == previous || i == last
+	for i, m := range messages {
+		marked := slices.Contains(marked, i)
 		switch m.Role {
 		case llm.Assistant:
 			out = append(out, p.encodeReply(m.Content))
@@ -138,7 +148,7 @@ func (p Completions) encodeMessages(req llm.Request) []chatMessage {
 			var text llm.Content
 			text, images = moveImages(m, images)
 			out = append(out, chatMessage{Role: "tool", ToolCallID: m.ToolCallID, Content: p.encodeContent(text, marked)})
-			if len(images) > 0 && (i == last || req.Messages[i+1].Role != llm.ToolResult) {
+			if len(images) > 0 && (i+1 == len(messages) || messages[i+1].Role != llm.ToolResult) {
 				out = append(out, chatMessage{Role: "user", Content: p.encodeContent(images, false)})
 				images = nil
 			}

@@ -24,16 +24,19 @@ func (Responses) Path() string { return "/responses" }
 // SetHeaders implements [wire.Protocol].
 func (Responses) SetHeaders(h http.Header, key string) { wire.SetBearer(h, key) }
 
-type responsesRequest struct {
-	Model           string           `json:"model"`
+type responsesPreamble struct {
+	Model        string      `json:"model"`
+	MaxToolCalls int         `json:"max_tool_calls,omitempty"` // of tools that the provider runs
+	Tools        []any       `json:"tools,omitempty"`
+	Instructions string      `json:"instructions,omitempty"`
+	Input        [0]struct{} `json:"input"`
+}
+
+type responsesOptions struct {
 	Stream          bool             `json:"stream"`
 	Store           bool             `json:"store"`
 	MaxOutputTokens int              `json:"max_output_tokens"`
 	Reasoning       *reasoningConfig `json:"reasoning,omitempty"`
-	MaxToolCalls    int              `json:"max_tool_calls,omitempty"` // of tools that the provider runs
-	Tools           []any            `json:"tools,omitempty"`
-	Instructions    string           `json:"instructions,omitempty"`
-	Input           []any            `json:"input"`
 }
 
 type reasoningConfig struct {
@@ -80,17 +83,21 @@ type textSignature struct {
 	Phase   string `json:"phase,omitempty"`
 }
 
-// Encode implements [wire.Protocol].
-func (p Responses) Encode(req llm.Request) any {
-	out := responsesRequest{
-		Model: p.Model, Stream: true, MaxOutputTokens: max(req.MaxTokens, minOutputTokens), Instructions: req.System,
-	}
+// Options implements [wire.Protocol].
+func (Responses) Options(req llm.Request) any {
+	out := responsesOptions{Stream: true, MaxOutputTokens: max(req.MaxTokens, minOutputTokens)}
 	if req.Thinking != "" {
 		out.Reasoning = &reasoningConfig{Effort: effort(req.Thinking)}
 		if req.Thinking != llm.Off {
 			out.Reasoning.Summary = "auto"
 		}
 	}
+	return out
+}
+
+// Preamble implements [wire.Protocol].
+func (p Responses) Preamble(req llm.Request) any {
+	out := responsesPreamble{Model: p.Model, Instructions: req.System}
 	for _, t := range req.Tools {
 		t.Parameters = wire.Schema(t)
 		out.Tools = append(out.Tools, functionTool{Type: "function", Tool: t})
@@ -100,14 +107,20 @@ func (p Responses) Encode(req llm.Request) any {
 		out.Tools = append(out.Tools, json.RawMessage(`{"type":"web_search","user_location":{"type":"approximate"}}`))
 		out.MaxToolCalls = 1
 	}
-	for _, m := range req.Messages {
+	return out
+}
+
+// Items implements [wire.Protocol]. OpenAI caches without markers.
+func (Responses) Items(messages []llm.Message, _ []int) []any {
+	var out []any
+	for _, m := range messages {
 		switch m.Role {
 		case llm.Assistant:
-			out.Input = appendReply(out.Input, m.Content)
+			out = appendReply(out, m.Content)
 		case llm.ToolResult:
-			out.Input = append(out.Input, inputItem{Type: "function_call_output", CallID: m.ToolCallID, Output: encodeInput(m.Content)})
+			out = append(out, inputItem{Type: "function_call_output", CallID: m.ToolCallID, Output: encodeInput(m.Content)})
 		default:
-			out.Input = append(out.Input, inputItem{Type: "message", Role: "user", Content: encodeInput(m.Content)})
+			out = append(out, inputItem{Type: "message", Role: "user", Content: encodeInput(m.Content)})
 		}
 	}
 	return out

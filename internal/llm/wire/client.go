@@ -6,10 +6,8 @@
 package wire
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -33,9 +31,19 @@ type Protocol interface {
 	Path() string
 	// SetHeaders adds the key, which may be empty, and whatever else is needed.
 	SetHeaders(h http.Header, key string)
-	// Encode returns the value whose JSON is the request's body. The messages
-	// have been through [llm.History] and MaxTokens is set.
-	Encode(req llm.Request) any
+
+	// A request's body is one JSON object in three parts, so that what does not
+	// change is encoded once. Messages have been through [llm.History].
+
+	// Preamble returns an object with the model, the system prompt and the tools.
+	// Its last field is the list that the items go into.
+	Preamble(req llm.Request) any
+	// Items returns some messages as elements of that list. A call comes with its
+	// results. The messages at the marked indexes should end in a [CacheMarker].
+	Items(messages []llm.Message, marked []int) []any
+	// Options returns an object with the other fields. MaxTokens is set.
+	Options(req llm.Request) any
+
 	// NewDecoder returns a decoder that writes one stream to reply.
 	NewDecoder(reply *Reply) Decoder
 }
@@ -51,22 +59,24 @@ type Decoder interface {
 type Client struct {
 	Endpoint
 	Protocol Protocol
+	Body     []byte // if set, a request that another program wrote, which is sent as it is
 }
 
 // Stream implements [llm.Client].
 func (c *Client) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
-	req.Messages = llm.History(c.Model, req.Messages)
+	draft := c.draftOf(req.Memo)
+	req.Messages = draft.history.Mend(req.Messages)
 	req.MaxTokens = cmp.Or(req.MaxTokens, c.Model.MaxTokens)
 	if strings.TrimSpace(req.System) == "" {
 		req.System = ""
 	}
 
 	reply := NewReply(onDelta)
-	err := c.exchange(ctx, req, reply)
+	err := c.exchange(ctx, draft, req, reply)
 	if fault, ok := errors.AsType[*Fault](err); ok && req.Thinking != "" && fault.refusesLevel() {
 		// Which levels a model takes is not published. Its default always works.
 		req.Thinking, reply = "", NewReply(onDelta)
-		err = c.exchange(ctx, req, reply)
+		err = c.exchange(ctx, draft, req, reply)
 	}
 	if err != nil {
 		sentImages := slices.ContainsFunc(req.Messages, func(m llm.Message) bool { return m.Content.HasImage() })
@@ -76,16 +86,14 @@ func (c *Client) Stream(ctx context.Context, req llm.Request, onDelta func(llm.D
 }
 
 // exchange sends req and reads the answer into reply.
-func (c *Client) exchange(ctx context.Context, req llm.Request, reply *Reply) error {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(c.Protocol.Encode(req)); err != nil {
+func (c *Client) exchange(ctx context.Context, draft *draft, req llm.Request, reply *Reply) error {
+	body, err := draft.encode(req)
+	if err != nil {
 		return &llm.Error{Kind: llm.Rejected, Message: fmt.Sprintf("a tool's parameters are not valid JSON: %v", err)}
 	}
 	header := http.Header{"Accept": {"text/event-stream"}}
 	c.Protocol.SetHeaders(header, c.Key)
-	resp, err := c.send(ctx, http.MethodPost, c.BaseURL+c.Protocol.Path(), header, body.Bytes())
+	resp, err := c.send(ctx, http.MethodPost, c.BaseURL+c.Protocol.Path(), header, body...)
 	if err != nil {
 		return err
 	}

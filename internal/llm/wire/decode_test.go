@@ -130,8 +130,7 @@ func fuzzDecoder(f *testing.F, p wire.Protocol, cases []streamCase) {
 			}
 			seen[call.ID] = true
 		}
-		req := llm.Request{Messages: llm.History(llm.Model{}, []llm.Message{m})}
-		if _, err := json.Marshal(p.Encode(req)); err != nil {
+		if _, err := json.Marshal(p.Items(llm.History(llm.Model{}, []llm.Message{m}), nil)); err != nil {
 			t.Fatalf("the reply cannot be sent back: %v", err)
 		}
 	})

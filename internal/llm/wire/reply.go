@@ -197,8 +197,13 @@ func (p *Part) appendTo(content llm.Content) llm.Content {
 // giveUniqueIDs replaces the call ids that are missing, ill-formed or in use.
 func giveUniqueIDs(content llm.Content, history []llm.Message) {
 	used := map[string]bool{}
-	for _, m := range history {
-		used[m.ToolCallID] = true
+	for _, call := range content.Calls() {
+		used[call.ID] = false
+	}
+	for i := range history {
+		if _, wanted := used[history[i].ToolCallID]; wanted {
+			used[history[i].ToolCallID] = true
+		}
 	}
 	for i := range content {
 		if b := &content[i]; b.Type == llm.CallBlock {

@@ -1,31 +1,107 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/json"
+	"slices"
 
 	"chela/internal/llm"
 )
+
+// A draft is a conversation as far as one client has encoded it for good.
+type draft struct {
+	client  *Client
+	history *llm.Mender
+	start   []byte // of every request from now on; it ends inside the list of items
+	settled int    // how many messages that holds
+}
+
+// draftOf returns the client's draft in memo, which it starts if need be.
+func (c *Client) draftOf(memo *llm.Memo) *draft {
+	if memo == nil {
+		memo = &llm.Memo{}
+	}
+	d, ok := memo.Kept.(*draft)
+	if !ok || d.client != c {
+		d = &draft{client: c, history: llm.NewMender(c.Model)}
+		memo.Kept = d
+	}
+	return d
+}
+
+// encode returns the pieces of a request's body.
+func (d *draft) encode(req llm.Request) ([][]byte, error) {
+	if d.client.Body != nil {
+		return [][]byte{d.client.Body}, nil
+	}
+	protocol := d.client.Protocol
+	if d.start == nil {
+		preamble, err := appendJSON(nil, protocol.Preamble(req))
+		if err != nil {
+			return nil, err
+		}
+		d.start = bytes.TrimSuffix(preamble, []byte("]}"))
+	}
+
+	// A marker finds an earlier cache entry only within 20 blocks. Marking the very
+	// place where the last request ended finds it however many calls the reply made.
+	reply := lastReply(req.Messages)
+	open := max(0, lastReply(req.Messages[:max(0, reply)])) // no marker will be before this again
+	marked := []int{reply - 1 - open, len(req.Messages) - 1 - open}
+
+	start, err := appendItems(d.start, protocol.Items(req.Messages[d.settled:open], nil))
+	if err != nil {
+		return nil, err
+	}
+	d.start, d.settled = start, open
+	last := len(start) - 1 // the rest begins with this byte, which tells whether a comma is due
+	rest, err := appendItems([]byte{start[last]}, protocol.Items(req.Messages[open:], marked))
+	if err != nil {
+		return nil, err
+	}
+	options, err := appendJSON(nil, protocol.Options(req))
+	if err != nil {
+		return nil, err
+	}
+	return [][]byte{start[:last], append(rest, "],"...), options[len("{"):]}, nil
+}
+
+// lastReply returns the index of the last assistant message, or -1.
+func lastReply(messages []llm.Message) int {
+	for i, m := range slices.Backward(messages) {
+		if m.Role == llm.Assistant {
+			return i
+		}
+	}
+	return -1
+}
+
+// appendItems adds to JSON text that ends inside a list.
+func appendItems(text []byte, items []any) (_ []byte, err error) {
+	for _, item := range items {
+		if text[len(text)-1] != '[' {
+			text = append(text, ',')
+		}
+		if text, err = appendJSON(text, item); err != nil {
+			return nil, err
+		}
+	}
+	return text, nil
+}
+
+func appendJSON(text []byte, value any) ([]byte, error) {
+	buffer := bytes.NewBuffer(text)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), err
+}
 
 // A CacheMarker asks Claude to cache the request up to the block that has it.
 type CacheMarker bool
 
 // MarshalJSON writes a marker that is set; omitempty leaves out the others.
 func (CacheMarker) MarshalJSON() ([]byte, error) { return []byte(`{"type":"ephemeral"}`), nil }
-
-// CachePoints returns the indexes of the messages that should end in a marker:
-// the last one, and the one with which the previous request ended, or -1.
-//
-// A marker finds an earlier cache entry only within 20 blocks. Marking the very
-// place of that entry finds it however many calls the last reply made.
-func CachePoints(messages []llm.Message) (previous, last int) {
-	last = len(messages) - 1
-	for i := last; i > 0; i-- {
-		if messages[i].Role == llm.Assistant {
-			return i - 1, last
-		}
-	}
-	return -1, last
-}
 
 // Schema returns a tool's parameters, which no protocol lets be absent.
 func Schema(t llm.Tool) json.RawMessage {

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"chela/internal/llm"
-	"chela/internal/llm/anthropic"
 	"chela/internal/llm/openai"
 	"chela/internal/llm/wire"
 )
@@ -181,28 +180,5 @@ func TestSilenceTimesOut(t *testing.T) {
 				}
 			})
 		})
-	}
-}
-
-// BenchmarkStream is the client's own work for a short reply to a 100-message session.
-func BenchmarkStream(b *testing.B) {
-	const reply = "data: {\"type\":\"message_start\"}\n\ndata: {\"type\":\"content_block_start\",\"content_block\":{\"type\":\"text\"}}\n\n" +
-		"data: {\"type\":\"content_block_delta\",\"delta\":{\"text\":\"Hello\"}}\n\ndata: {\"type\":\"message_stop\"}\n\n"
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		fmt.Fprint(w, reply)
-	}))
-	defer server.Close()
-	client, req := newClient(server.URL), llm.Request{System: strings.Repeat("word ", 1000)}
-	client.Protocol = anthropic.Messages{Model: "m"}
-	for range 50 {
-		text := llm.Text(strings.Repeat("word ", 50))
-		req.Messages = append(req.Messages, llm.Message{Role: llm.Assistant, Content: text}, llm.Message{Role: llm.User, Content: text})
-	}
-	b.ReportAllocs()
-	for b.Loop() {
-		if _, err := client.Stream(b.Context(), req, nil); err != nil {
-			b.Fatal(err)
-		}
 	}
 }
