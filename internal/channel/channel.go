@@ -107,6 +107,15 @@ type Attachment struct {
 	Ref   string `json:"ref"`             // for [Fetcher.Fetch]; stored, and still good after a restart
 }
 
+// Describe returns the words that stand in a message's text for something that
+// is no text, such as "[poll: Lunch?]".
+func Describe(kind string, details ...string) string {
+	if words := strings.Fields(strings.Join(details, " ")); len(words) > 0 {
+		kind += ": " + strings.Join(words, " ")
+	}
+	return "[" + kind + "]"
+}
+
 // A Quote is the message that another one replies to.
 type Quote struct {
 	SenderName string
@@ -136,14 +145,3 @@ type File struct {
 	Name string
 	Data []byte
 }
-
-// An Error is a failure about which the service said more than "it failed".
-type Error struct {
-	Err        error
-	Permanent  bool          // trying again cannot help
-	RetryAfter time.Duration // the service asks for this pause
-	MovedTo    Address       // the chat has this address now
-}
-
-func (e *Error) Error() string { return e.Err.Error() }
-func (e *Error) Unwrap() error { return e.Err }

@@ -78,12 +78,10 @@ func (l *line) run(ctx context.Context, woken <-chan struct{}) {
 		if time.Since(started) > maxReconnectPause {
 			failures = 1
 		}
-		pause, permanent := worker.Backoff(failures, maxReconnectPause), false
-		if e, ok := errors.AsType[*channel.Error](err); ok {
-			pause, permanent = max(pause, e.RetryAfter), e.Permanent
-		}
-		l.down(err, permanent)
-		if permanent {
+		failure := channel.Classify(err)
+		pause := max(worker.Backoff(failures, maxReconnectPause), failure.RetryAfter)
+		l.down(err, failure.Permanent)
+		if failure.Permanent {
 			log.Error("channel needs the owner", "error", err)
 			worker.Sleep(ctx, permanentPause, woken)
 		} else {

@@ -2,7 +2,6 @@ package outbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -103,10 +102,7 @@ func (o *Outbox) Capped(tx *store.Tx, folder string) bool {
 
 func (o *Outbox) send(ctx context.Context, part store.Part) {
 	id, err := o.attempt(ctx, part)
-	failure, _ := errors.AsType[*channel.Error](err)
-	if failure == nil {
-		failure = &channel.Error{}
-	}
+	failure := channel.Classify(err)
 	o.record(ctx, func(tx *store.Tx) {
 		switch {
 		case err == nil:

@@ -3,7 +3,6 @@ package channeltest
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -218,10 +217,7 @@ func (f *fixture) checkError(err error) channel.Error {
 		f.Fatal("got no error")
 	}
 	f.checkNoSecret(err.Error())
-	if class, ok := errors.AsType[*channel.Error](err); ok {
-		return *class
-	}
-	return channel.Error{Err: err}
+	return channel.Classify(err)
 }
 
 func (f *fixture) checkNoSecret(text string) {

@@ -44,7 +44,7 @@ func (c client) application(ctx context.Context) (application, error) {
 		return app, err
 	}
 	if app.Flags&contentFlags == 0 {
-		return app, permanent(noContent)
+		return app, channel.Permanent(noContent)
 	}
 	err := c.read(ctx, "/users/@me", &app.bot)
 	return app, err
@@ -69,7 +69,7 @@ func link(ctx context.Context, opts channel.Options, dialog channel.Dialog) (cha
 		return channel.Linked{}, err
 	}
 	dialog.Say(fmt.Sprintf(inviteNote, app.inviteLink()))
-	return channel.Linked{Account: "@" + app.bot.Username, Secrets: map[string]string{name: api.token}}, nil
+	return channel.Linked{Account: "@" + app.bot.Username, Secrets: map[string]string{name: api.Secret}}, nil
 }
 
 // Verify implements [channel.Verifier].

@@ -8,12 +8,7 @@
 package discord
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -62,18 +57,6 @@ func newBot(opts channel.Options) (channel.Channel, error) {
 	return &bot{api: api, roster: opts.Roster, log: opts.Log}, nil
 }
 
-func newClient(opts channel.Options, token string) (client, error) {
-	token = strings.TrimSpace(token)
-	if strings.Count(token, ".") != 2 || url.QueryEscape(token) != token {
-		return client{}, errors.New("the discord token is not three parts joined by dots; copy it again from the Bot page of the Developer Portal")
-	}
-	base := strings.TrimRight(cmp.Or(opts.APIURL, defaultURL), "/")
-	if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return client{}, errors.New("channels.discord.api_url is not an http or https address; correct it or remove it")
-	}
-	return client{http: cmp.Or(opts.HTTP, http.DefaultClient), url: base, token: token}, nil
-}
-
 // parse names no person: a direct conversation's id is not that of the person in it.
 func parse(chat channel.Address) (channel.Person, error) {
 	_, err := destination(chat, "")
@@ -85,11 +68,11 @@ func destination(chat channel.Address, thread string) (snowflake, error) {
 	digits, named := strings.CutPrefix(string(chat), name+":")
 	id, ok := parseID(digits)
 	if !named || !ok {
-		return 0, permanent("%q is not a discord chat; give its channel id, as in discord:1290000000000000000", chat)
+		return 0, channel.Permanent("%q is not a discord chat; give its channel id, as in discord:1290000000000000000", chat)
 	}
 	if thread != "" {
 		if id, ok = parseID(thread); !ok {
-			return 0, permanent("%q is not a discord thread; give its id", thread)
+			return 0, channel.Permanent("%q is not a discord thread; give its id", thread)
 		}
 	}
 	return id, nil
@@ -101,13 +84,3 @@ func parseID(s string) (snowflake, bool) {
 }
 
 func address(id snowflake) channel.Address { return channel.Address(name + ":" + id.String()) }
-
-func permanent(format string, args ...any) error {
-	return &channel.Error{Err: fmt.Errorf(format, args...), Permanent: true}
-}
-
-// refused reports a lasting refusal of one request, as opposed to one of the token.
-func refused(err error) bool {
-	class, ok := errors.AsType[*channel.Error](err)
-	return ok && class.Permanent && !errors.Is(err, errBadToken)
-}

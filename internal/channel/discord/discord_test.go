@@ -47,7 +47,7 @@ func TestPreviewsStayOffAndALostDraftHidesNoAnswer(t *testing.T) {
 		out := channel.Outgoing{Chat: chatOf(fake.Direct), Key: "k1", Chunk: w.Render("https://example.com so far")[0]}
 		w.server.Fail(fake.Write, fake.Fault{Drop: true})
 		_, err := w.Draft(w.Context(), out)
-		w.classOf(err, "cannot reach")
+		w.ClassOf(err, "cannot reach")
 		out.Chunk = w.Render("done")[0]
 		for range 2 { // a send, and then an edit
 			if out.Replaces, err = w.Send(w.Context(), out); err != nil {
@@ -63,7 +63,7 @@ func TestPreviewsStayOffAndALostDraftHidesNoAnswer(t *testing.T) {
 func TestFileOverTheLimit(t *testing.T) {
 	inWorld(t, func(w *world) {
 		_, err := w.Send(w.Context(), channel.Outgoing{Chat: chatOf(fake.Direct), File: &channel.File{Data: make([]byte, 10<<20+1)}})
-		if !w.classOf(err, "10 MB").Permanent {
+		if !w.ClassOf(err, "10 MB").Permanent {
 			w.Error("the send may be tried again")
 		}
 	})
@@ -71,10 +71,10 @@ func TestFileOverTheLimit(t *testing.T) {
 
 func TestFetchOutlastsTheURL(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		m := w.hear(fake.Incoming{Channel: fake.Direct, Forwarded: true, Files: []fake.File{{Name: "a.txt", Data: []byte("kept")}}})
 		w.restart()
-		w.pass(48 * time.Hour)
+		w.Pass(48 * time.Hour)
 		body, err := w.Fetch(w.Context(), m.Files[0].Ref)
 		if err != nil {
 			w.Fatal(err)
@@ -99,7 +99,7 @@ func TestLink(t *testing.T) {
 	inWorld(t, func(w *world) {
 		for _, answer := range []string{" " + fake.Token + "\n", ""} {
 			d := &dialog{answer: answer}
-			linked, err := Kind().Link(w.Context(), w.options, d)
+			linked, err := Kind().Link(w.Context(), w.Options, d)
 			if err != nil || linked.Account != "@"+fake.Username || linked.Secrets[name] != fake.Token {
 				w.Errorf("got %+v, %v", linked, err)
 			}
@@ -109,8 +109,8 @@ func TestLink(t *testing.T) {
 		}
 		w.server.AllowContent(false)
 		for answer, want := range map[string]string{"the client secret": "three parts", "a.wrong.token": "refused the bot token", "": "Message Content"} {
-			_, err := Kind().Link(w.Context(), w.options, &dialog{answer: answer})
-			w.classOf(err, want)
+			_, err := Kind().Link(w.Context(), w.Options, &dialog{answer: answer})
+			w.ClassOf(err, want)
 		}
 	})
 }

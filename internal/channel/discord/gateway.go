@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/coder/websocket/wsjson"
 
 	"chela/internal/channel"
+	"chela/internal/channel/rest"
 	"chela/internal/channel/socket"
 	"chela/internal/worker"
 )
@@ -61,16 +61,13 @@ type gateway struct {
 
 // openGateway connects and sends first, which identifies or resumes. It calls
 // heard for each heartbeat that a working session answers.
-func openGateway(ctx context.Context, client *http.Client, url string, first command, heard func()) (*socket.Feed[frame], error) {
+func openGateway(ctx context.Context, api client, url string, first command, heard func()) (*socket.Feed[frame], error) {
 	opening, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	options := &websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{"User-Agent": {userAgent}}}
-	//nolint:bodyclose // the library closes it
-	conn, _, err := websocket.Dial(opening, strings.TrimRight(url, "/")+"/?v=10&encoding=json", options)
+	conn, err := socket.Dial(opening, api.Client, strings.TrimRight(url, "/")+"/?v=10&encoding=json", rest.MaxAnswer)
 	if err != nil {
-		return nil, unreachable(err)
+		return nil, err
 	}
-	conn.SetReadLimit(maxAnswer)
 	interval, err := greet(opening, conn, first)
 	if err != nil {
 		_ = conn.CloseNow() // err says more
@@ -153,13 +150,13 @@ func (g *gateway) beat(ctx context.Context) {
 func disconnected(err error) error {
 	switch code := int(websocket.CloseStatus(err)); code {
 	case 4004:
-		return &channel.Error{Err: errBadToken, Permanent: true}
+		return errBadToken
 	case 4014:
-		return permanent(noContent)
+		return channel.Permanent(noContent)
 	case 4011:
-		return permanent("the discord bot is in too many servers for one connection; give Chela a bot of its own")
+		return channel.Permanent("the discord bot is in too many servers for one connection; give Chela a bot of its own")
 	case 4010, 4012, 4013:
-		return permanent("discord does not accept this client (close code %d); update Chela", code)
+		return channel.Permanent("discord does not accept this client (close code %d); update Chela", code)
 	}
 	return fmt.Errorf("lost the connection to discord: %w", err)
 }

@@ -89,7 +89,7 @@ func (l *listener) convert(ctx context.Context, m *message) (channel.Message, er
 	if parent != nil {
 		msg.Quote = &channel.Quote{SenderName: parent.Author.name(), Text: names.text(parent, parent.Content)}
 		for _, file := range parent.files() {
-			msg.Quote.Text = strings.TrimSpace(msg.Quote.Text + "\n[file: " + file.Name + "]")
+			msg.Quote.Text = strings.TrimSpace(msg.Quote.Text + "\n" + channel.Describe("file", file.Name))
 		}
 		msg.Addressed = msg.Addressed || parent.Author.ID == l.pos.Bot
 	}
@@ -175,10 +175,10 @@ func (n names) text(m *message, words string) string {
 			lines = append(lines, mention().ReplaceAllStringFunc(words, func(code string) string { return n.spell(code, part.Mentions) }))
 		}
 		for _, sticker := range part.Stickers {
-			lines = append(lines, "[sticker: "+sticker.Name+"]")
+			lines = append(lines, channel.Describe("sticker", sticker.Name))
 		}
 		if part.Poll != nil {
-			lines = append(lines, "[poll: "+part.Poll.Question.Text+"]")
+			lines = append(lines, channel.Describe("poll", part.Poll.Question.Text))
 		}
 	}
 	return strings.TrimSpace(strings.Join(lines, "\n"))

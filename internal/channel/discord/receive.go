@@ -59,7 +59,7 @@ func (b *bot) Receive(ctx context.Context, cursor string, in channel.Inbox) erro
 }
 
 func (l *listener) resume(ctx context.Context) error {
-	data := map[string]any{"token": l.api.token, "session_id": l.pos.Session, "seq": l.pos.Seq}
+	data := map[string]any{"token": l.api.Secret, "session_id": l.pos.Session, "seq": l.pos.Seq}
 	return l.listen(ctx, l.pos.URL, command{Op: opResume, Data: data})
 }
 
@@ -81,12 +81,12 @@ func (l *listener) identify(ctx context.Context) error {
 		}
 	}
 	properties := map[string]string{"os": runtime.GOOS, "browser": "chela", "device": "chela"}
-	data := map[string]any{"token": l.api.token, "intents": intents, "properties": properties}
+	data := map[string]any{"token": l.api.Secret, "intents": intents, "properties": properties}
 	return l.listen(ctx, entry.URL, command{Op: opIdentify, Data: data})
 }
 
 func (l *listener) listen(ctx context.Context, url string, first command) error {
-	events, err := openGateway(ctx, l.api.http, url, first, l.in.Heard)
+	events, err := openGateway(ctx, l.api, url, first, l.in.Heard)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (l *listener) begin(ctx context.Context, event frame) error {
 		URL     string `json:"resume_gateway_url"`
 	}
 	if err := json.Unmarshal(event.Data, &ready); err != nil {
-		return unreachable(err)
+		return l.api.Unreachable(err)
 	}
 	next := position{Bot: ready.User.ID, Session: ready.Session, URL: ready.URL, Seq: event.Seq, Stored: firstID(time.Now())}
 	if l.pos.Bot == next.Bot {

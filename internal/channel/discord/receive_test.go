@@ -11,11 +11,11 @@ import (
 
 func TestRestartResumesTheSession(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		w.restart()
 		w.server.Post(fake.Incoming{Channel: fake.General, Text: "in a chat that is not attached"})
-		w.connect(&w.inbox)
-		w.expect("in a chat that is not attached")
+		w.Connect(&w.Inbox)
+		w.Expect("in a chat that is not attached")
 		if w.server.Identifies() != 1 || w.server.Calls(fake.History) != 0 {
 			w.Errorf("identified %d times and read history %d times", w.server.Identifies(), w.server.Calls(fake.History))
 		}
@@ -25,9 +25,9 @@ func TestRestartResumesTheSession(t *testing.T) {
 // goDown leaves the adapter with a cursor whose session has ended.
 func (w *world) goDown(attached ...fake.ID) {
 	for _, id := range attached {
-		w.attached = append(w.attached, chatOf(id))
+		w.Chats = append(w.Chats, chatOf(id))
 	}
-	w.connect(&w.inbox)
+	w.Connect(&w.Inbox)
 	w.restart()
 	w.server.EndSessions()
 }
@@ -36,19 +36,19 @@ func TestBackFillCoversADayOfAttachedChats(t *testing.T) {
 	inWorld(t, func(w *world) {
 		const deleted = 404
 		w.goDown(deleted, fake.General)
-		w.pass(time.Hour)
+		w.Pass(time.Hour)
 		w.server.Post(fake.Incoming{Channel: fake.General, Text: "too old"})
-		w.pass(25 * time.Hour)
+		w.Pass(25 * time.Hour)
 		open, archived := w.server.StartThread(0), w.server.StartThread(0)
 		w.server.Post(fake.Incoming{Channel: open, Text: "open"})
 		w.server.Post(fake.Incoming{Channel: archived, Text: "archived"})
 		w.server.Archive(archived)
 		w.server.Post(fake.Incoming{Channel: fake.General, Text: "channel"})
 		w.server.Post(fake.Incoming{Channel: fake.Direct, Text: "not attached"})
-		w.connect(&w.inbox)
-		w.expect("open", "archived", "channel")
-		if !strings.Contains(w.logged.String(), "discord:404") {
-			w.Errorf("the log does not name the chat that was skipped: %s", &w.logged)
+		w.Connect(&w.Inbox)
+		w.Expect("open", "archived", "channel")
+		if !strings.Contains(w.Logged.String(), "discord:404") {
+			w.Errorf("the log does not name the chat that was skipped: %s", &w.Logged)
 		}
 	})
 }
@@ -60,13 +60,13 @@ func TestSlowBackFillKeepsTheConnectionAndTheOrder(t *testing.T) {
 		for range 10 {
 			w.server.Fail(fake.History, fake.Fault{Status: http.StatusTooManyRequests, RetryAfter: 20500 * time.Millisecond})
 		}
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		w.server.Post(fake.Incoming{Channel: fake.Direct, Text: "meanwhile"})
-		w.pass(200 * time.Second)
-		w.expect()
-		w.pass(5 * time.Second)
+		w.Pass(200 * time.Second)
+		w.Expect()
+		w.Pass(5 * time.Second)
 		w.hear(fake.Incoming{Channel: fake.Direct, Text: "after"})
-		w.expect("missed", "meanwhile", "after")
+		w.Expect("missed", "meanwhile", "after")
 	})
 }
 
@@ -74,12 +74,12 @@ func TestFailedBackFillIsTakenUpInTheSameSession(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.goDown(fake.Direct)
 		w.server.Post(fake.Incoming{Channel: fake.Direct, Text: "missed"})
-		w.pass(time.Hour)
+		w.Pass(time.Hour)
 		w.server.Fail(fake.History, fake.Fault{Status: http.StatusBadGateway})
-		w.connect(&w.inbox)
-		w.failure("502")
-		w.connect(&w.inbox)
-		w.expect("missed")
+		w.Connect(&w.Inbox)
+		w.Failure("502")
+		w.Connect(&w.Inbox)
+		w.Expect("missed")
 		if n := w.server.Identifies(); n != 2 {
 			w.Errorf("identified %d times", n)
 		}
@@ -88,15 +88,15 @@ func TestFailedBackFillIsTakenUpInTheSameSession(t *testing.T) {
 
 func TestAnotherBotsCursorIsIgnored(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.attached = append(w.attached, chatOf(fake.Direct))
+		w.Chats = append(w.Chats, chatOf(fake.Direct))
 		w.server.Post(fake.Incoming{Channel: fake.Direct, Text: "old", Age: time.Hour})
-		other := listener{in: &w.inbox, pos: position{Bot: 7, Session: "gone", URL: "ws://discord.test/gone", Stored: 1}}
+		other := listener{in: &w.Inbox, pos: position{Bot: 7, Session: "gone", URL: "ws://discord.test/gone", Stored: 1}}
 		if err := other.store(w.Context(), nil); err != nil {
 			w.Fatal(err)
 		}
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		w.hear(fake.Incoming{Channel: fake.Direct, Text: "new"})
-		w.expect("new")
+		w.Expect("new")
 	})
 }
 
@@ -106,9 +106,9 @@ func TestCloseCodes(t *testing.T) {
 		4004: true, 4010: true, 4011: true, 4012: true, 4013: true, 4014: true,
 	} {
 		inWorld(t, func(w *world) {
-			w.connect(&w.inbox)
+			w.Connect(&w.Inbox)
 			w.server.Disconnect(code)
-			if class := w.failure("discord"); class.Permanent != fatal {
+			if class := w.Failure("discord"); class.Permanent != fatal {
 				w.Errorf("close code %d gave %+v", code, class)
 			}
 		})
@@ -117,11 +117,11 @@ func TestCloseCodes(t *testing.T) {
 
 func TestFatalResumeStartsNoSession(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		w.restart()
 		w.server.AllowContent(false)
-		w.connect(&w.inbox)
-		if class := w.failure("Message Content Intent"); !class.Permanent || w.server.Identifies() != 1 {
+		w.Connect(&w.Inbox)
+		if class := w.Failure("Message Content Intent"); !class.Permanent || w.server.Identifies() != 1 {
 			w.Errorf("got %+v after %d identifies", class, w.server.Identifies())
 		}
 	})
@@ -130,9 +130,9 @@ func TestFatalResumeStartsNoSession(t *testing.T) {
 func TestRequestsToReconnect(t *testing.T) {
 	for op, pause := range map[int]time.Duration{opReconnect: 0, opInvalidSession: identifyPause} {
 		inWorld(t, func(w *world) {
-			w.connect(&w.inbox)
+			w.Connect(&w.Inbox)
 			w.server.Signal(op)
-			if class := w.failure("discord"); class.Permanent || class.RetryAfter != pause {
+			if class := w.Failure("discord"); class.Permanent || class.RetryAfter != pause {
 				w.Errorf("operation %d gave %+v", op, class)
 			}
 		})
@@ -143,8 +143,8 @@ func TestLastSessionsAreSpared(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.server.SetStarts(spareSessions + 1)
 		w.goDown()
-		w.connect(&w.inbox)
-		if class := w.failure("used up"); class.Permanent || class.RetryAfter != time.Hour || w.server.Identifies() != 1 {
+		w.Connect(&w.Inbox)
+		if class := w.Failure("used up"); class.Permanent || class.RetryAfter != time.Hour || w.server.Identifies() != 1 {
 			w.Errorf("got %+v after %d identifies", class, w.server.Identifies())
 		}
 	})
@@ -152,18 +152,18 @@ func TestLastSessionsAreSpared(t *testing.T) {
 
 func TestHealthFollowsHeartbeats(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		for range 30 {
-			before := w.inbox.TimesHeard()
-			w.pass(time.Minute)
-			if w.inbox.TimesHeard() == before {
+			before := w.Inbox.TimesHeard()
+			w.Pass(time.Minute)
+			if w.Inbox.TimesHeard() == before {
 				w.Fatal("a quiet minute passed without Heard")
 			}
 		}
 		w.server.Silence(true)
-		before := w.inbox.TimesHeard()
-		if class := w.failure("heartbeats"); class.Permanent || w.inbox.TimesHeard() != before {
-			w.Errorf("got %+v and %d more calls of Heard", class, w.inbox.TimesHeard()-before)
+		before := w.Inbox.TimesHeard()
+		if class := w.Failure("heartbeats"); class.Permanent || w.Inbox.TimesHeard() != before {
+			w.Errorf("got %+v and %d more calls of Heard", class, w.Inbox.TimesHeard()-before)
 		}
 	})
 }
@@ -171,7 +171,7 @@ func TestHealthFollowsHeartbeats(t *testing.T) {
 func TestWhatAMessageSays(t *testing.T) {
 	role, person := "<@&"+fake.BotRole.String()+">", "<@"+fake.Person.String()+">"
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		for _, c := range []struct {
 			in        fake.Incoming
 			want      string
@@ -197,18 +197,18 @@ func TestWhatAMessageSays(t *testing.T) {
 
 func TestWhatIsNotReported(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		for _, extra := range []map[string]any{{"webhook_id": "12"}, {"type": 6}, {"content": ""}, {"mentions": "unreadable"}} {
 			w.server.Post(fake.Incoming{Channel: fake.General, Text: "skip", Extra: extra})
 		}
 		w.server.AddPreview(fake.General, w.server.Post(fake.Incoming{Channel: fake.General, Text: "a link"}))
-		w.expect("a link")
+		w.Expect("a link")
 	})
 }
 
 func TestThreadQuotesItsStart(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		question := w.send("Shall I book it?")
 		m := w.hear(fake.Incoming{Channel: w.server.StartThread(question.ID), Text: "yes"})
 		if m.Chat != chatOf(fake.General) || m.ChatName != "#general" || m.Thread != question.ID.String() ||

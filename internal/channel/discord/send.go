@@ -1,14 +1,14 @@
 package discord
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
-	"mime/multipart"
 	"net/http"
+	"net/url"
 
 	"chela/internal/channel"
+	"chela/internal/channel/rest"
 )
 
 // A post is a new message, or new content for one.
@@ -24,8 +24,10 @@ type post struct {
 
 // newPost turns previews off. For one Discord would fetch any URL that the model
 // wrote, and so carry data past the sandbox's network policy.
-func newPost(chunk channel.Chunk, nonce string) post {
-	return post{Content: cmp.Or(chunk.Markup, chunk.Plain), Nonce: nonce, EnforceNonce: nonce != "", Flags: suppressEmbeds}
+func newPost(chunk channel.Chunk, nonce string) []byte {
+	p := post{Content: cmp.Or(chunk.Markup, chunk.Plain), Nonce: nonce, EnforceNonce: nonce != "", Flags: suppressEmbeds}
+	data, _ := json.Marshal(p) // strings and numbers cannot fail
+	return data
 }
 
 // Send implements [channel.Channel].
@@ -35,19 +37,18 @@ func (b *bot) Send(ctx context.Context, out channel.Outgoing) (string, error) {
 		return "", err
 	}
 	if draft, ok := parseID(out.Replaces); ok && out.File == nil {
-		if err := b.api.call(ctx, http.MethodPatch, messagePath(to, draft), newPost(out.Chunk, ""), nil); err == nil {
+		if err := b.api.call(ctx, http.MethodPatch, messagePath(to, draft), rest.JSON(newPost(out.Chunk, "")), nil); err == nil {
 			return out.Replaces, nil
 		} else if !refused(err) {
 			return "", err
 		}
 	}
-	var sent message
-	if path := channelPath(to) + "/messages"; out.File != nil {
-		err = b.api.upload(ctx, path, newPost(channel.Chunk{}, out.Key), out.File, &sent)
-	} else {
-		err = b.api.call(ctx, http.MethodPost, path, newPost(out.Chunk, out.Key), &sent)
+	body := rest.JSON(newPost(out.Chunk, out.Key))
+	if out.File != nil {
+		body = rest.Upload(url.Values{"payload_json": {string(newPost(channel.Chunk{}, out.Key))}}, "files[0]", out.File)
 	}
-	if err != nil {
+	var sent message
+	if err := b.api.call(ctx, http.MethodPost, channelPath(to)+"/messages", body, &sent); err != nil {
 		return "", err
 	}
 	return sent.ID.String(), nil
@@ -68,9 +69,9 @@ func (b *bot) Retract(ctx context.Context, chat channel.Address, thread, id stri
 	}
 	draft, ok := parseID(id)
 	if !ok {
-		return permanent("%q is not a discord message", id)
+		return channel.Permanent("%q is not a discord message", id)
 	}
-	return b.api.call(ctx, http.MethodDelete, messagePath(in, draft), nil, nil)
+	return b.api.call(ctx, http.MethodDelete, messagePath(in, draft), rest.Body{}, nil)
 }
 
 // Typing implements [channel.Typist].
@@ -79,30 +80,5 @@ func (b *bot) Typing(ctx context.Context, chat channel.Address, thread string) e
 	if err != nil {
 		return err
 	}
-	return b.api.call(ctx, http.MethodPost, channelPath(in)+"/typing", nil, nil)
-}
-
-func (c client) upload(ctx context.Context, path string, p post, file *channel.File, result any) error {
-	payload, err := json.Marshal(p)
-	if err != nil {
-		return err
-	}
-	var body bytes.Buffer
-	form := multipart.NewWriter(&body)
-	if err := form.WriteField("payload_json", string(payload)); err != nil {
-		return err
-	}
-	part, err := form.CreateFormFile("files[0]", cmp.Or(file.Name, "file"))
-	if err != nil {
-		return err
-	}
-	if _, err := part.Write(file.Data); err != nil {
-		return err
-	}
-	if err := form.Close(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
-	defer cancel()
-	return c.do(ctx, http.MethodPost, path, form.FormDataContentType(), &body, result)
+	return b.api.call(ctx, http.MethodPost, channelPath(in)+"/typing", rest.Body{}, nil)
 }

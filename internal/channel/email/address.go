@@ -44,7 +44,7 @@ func chatOf(address string) channel.Address { return channel.Address(name + ":" 
 func correspondent(chat channel.Address) (string, error) {
 	address, err := parseAddress(strings.TrimPrefix(string(chat), name+":"))
 	if err != nil || chatOf(address) != chat {
-		return "", permanent("%q is not an email chat; give one address in lower case, as in email:name@example.com", chat)
+		return "", channel.Permanent("%q is not an email chat; give one address in lower case, as in email:name@example.com", chat)
 	}
 	return address, nil
 }

@@ -33,11 +33,11 @@ type content struct {
 
 func (it *item) content() (content, error) {
 	if len(it.raw) > maxMail {
-		return content{}, permanent("the mail is larger than %d MiB", maxMail>>20)
+		return content{}, channel.Permanent("the mail is larger than %d MiB", maxMail>>20)
 	}
 	root, _ := message.ReadWithOptions(bytes.NewReader(it.raw), &message.ReadOptions{MaxHeaderBytes: maxHeader})
 	if root == nil { // with an unknown character set or encoding it can still be read
-		return content{}, permanent("the mail's header is malformed or larger than %d KiB", maxHeader>>10)
+		return content{}, channel.Permanent("the mail's header is malformed or larger than %d KiB", maxHeader>>10)
 	}
 	var c content
 	text, err := c.read(root, 0)
@@ -48,7 +48,7 @@ func (it *item) content() (content, error) {
 // read returns the text of a part and collects its files.
 func (c *content) read(part *message.Entity, depth int) (string, error) {
 	if c.parts++; c.parts > maxParts || depth > maxDepth {
-		return "", permanent("the mail has more than %d parts, or nests them more than %d deep", maxParts, maxDepth)
+		return "", channel.Permanent("the mail has more than %d parts, or nests them more than %d deep", maxParts, maxDepth)
 	}
 	kind, _, _ := part.Header.ContentType()
 	if parts := part.MultipartReader(); parts != nil {
@@ -57,7 +57,7 @@ func (c *content) read(part *message.Entity, depth int) (string, error) {
 	kind, _, _ = strings.Cut(strings.ToLower(kind), ";") // malformed parameters come with it
 	data, err := io.ReadAll(part.Body)
 	if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
-		return "", permanent("a part of the mail is not encoded as it says")
+		return "", channel.Permanent("a part of the mail is not encoded as it says")
 	}
 	disposition, _, _ := part.Header.ContentDisposition()
 	filename, _ := (&mail.AttachmentHeader{Header: part.Header}).Filename()
@@ -119,10 +119,10 @@ func (a *account) Fetch(ctx context.Context, ref string) (io.ReadCloser, error) 
 	}
 	i, err := strconv.Atoi(number)
 	if err != nil || i < 0 || i >= len(c.files) {
-		return nil, permanent("mail %s has no such attachment", id)
+		return nil, channel.Permanent("mail %s has no such attachment", id)
 	}
 	if len(c.files[i].Data) > channel.MaxAttachment {
-		return nil, permanent("the attachment is larger than %d MiB", channel.MaxAttachment>>20)
+		return nil, channel.ErrTooLarge
 	}
 	return io.NopCloser(bytes.NewReader(c.files[i].Data)), nil
 }

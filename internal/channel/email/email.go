@@ -10,7 +10,6 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -151,9 +150,4 @@ func (a *account) Advise(_ context.Context, chat channel.Address) (string, error
 		return "The assistant never answers mail from its own account. Write to it from another address, and attach that.", nil
 	}
 	return "", nil
-}
-
-// permanent returns an error that trying again cannot cure.
-func permanent(format string, args ...any) error {
-	return &channel.Error{Err: fmt.Errorf(format, args...), Permanent: true}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/emersion/go-imap/v2"
 	"github.com/emersion/go-imap/v2/imapclient"
 
+	"chela/internal/channel"
 	"chela/internal/clip"
 )
 
@@ -125,7 +126,7 @@ func fetch(c *imapclient.Client, part imap.PartSpecifier, limit int64, uids []im
 func (a *account) open(ctx context.Context, id string) (it *item, err error) {
 	at, ok := parsePlace(id)
 	if !ok || at.uid == 0 {
-		return nil, permanent("%q is not the id of a mail; take one from a search", clip.Short(id, 80))
+		return nil, channel.Permanent("%q is not the id of a mail; take one from a search", clip.Short(id, 80))
 	}
 	err = a.withIMAP(ctx, nil, func(c *imapclient.Client) error {
 		inbox, err := examineInbox(c)
@@ -135,7 +136,7 @@ func (a *account) open(ctx context.Context, id string) (it *item, err error) {
 		return err
 	})
 	if it == nil && err == nil {
-		return nil, permanent("mail %s is no longer in the inbox", id)
+		return nil, channel.Permanent("mail %s is no longer in the inbox", id)
 	}
 	return it, err
 }

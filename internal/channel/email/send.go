@@ -24,7 +24,7 @@ func (a *account) Send(ctx context.Context, out channel.Outgoing) (string, error
 		return "", err
 	}
 	if out.File != nil && len(out.File.Data) > channel.MaxAttachment {
-		return "", permanent("%q is over email's limit of %d MiB; compress it or send it in parts", out.File.Name, channel.MaxAttachment>>20)
+		return "", channel.ErrTooLarge
 	}
 	c := composition{
 		from:      mail.Address{Name: a.opts.Name, Address: a.address},
@@ -36,7 +36,7 @@ func (a *account) Send(ctx context.Context, out channel.Outgoing) (string, error
 		file:      out.File,
 	}
 	if _, ok := threadInID(c.id); !ok {
-		return "", permanent("the thread %q or the key %q does not fit in a message id", out.Thread, out.Key)
+		return "", channel.Permanent("the thread %q or the key %q does not fit in a message id", out.Thread, out.Key)
 	}
 	p, err := a.loadThread(out.Chat, out.Thread)
 	if err != nil {
@@ -55,7 +55,7 @@ func (a *account) Send(ctx context.Context, out channel.Outgoing) (string, error
 func (a *account) submit(ctx context.Context, c composition) error {
 	raw, err := c.encode()
 	if err != nil {
-		return permanent("cannot write the mail: %w", err)
+		return channel.Permanent("cannot write the mail: %w", err)
 	}
 	return a.withSMTP(ctx, func(client *smtp.Client) error {
 		err := client.SendMail(a.address, c.to, bytes.NewReader(raw))

@@ -127,10 +127,10 @@ func (l *answerLog) admit(chat channel.Address, thread, id string) error {
 		}
 	}
 	if inChat >= maxPerChat {
-		return permanent("%d mails from this address were answered in a day, which looks like a loop; write again tomorrow", inChat)
+		return channel.Permanent("%d mails from this address were answered in a day, which looks like a loop; write again tomorrow", inChat)
 	}
 	if inThread >= maxPerThread {
-		return permanent("%d mails in this thread were answered in a day, which looks like a loop; start a new thread", inThread)
+		return channel.Permanent("%d mails in this thread were answered in a day, which looks like a loop; start a new thread", inThread)
 	}
 	l.entries = append(l.entries, answer{chat: chat, thread: thread, id: id, at: time.Now()})
 	return nil

@@ -25,7 +25,7 @@ const (
 
 var (
 	errNotMatrix    = errors.New("the answer is not a matrix homeserver's; if this lasts, check the homeserver's address and the proxy")
-	errNoEncryption = errors.New("the room is encrypted, and this chela was built without matrix encryption; " +
+	errNoEncryption = channel.Permanent("the room is encrypted, and this chela was built without matrix encryption; " +
 		"build it with -tags goolm, or use an unencrypted room")
 )
 
@@ -67,8 +67,6 @@ func outOfReach(err error) bool {
 	return code == http.StatusForbidden || code == http.StatusNotFound || code == http.StatusBadRequest
 }
 
-func permanent(err error) error { return &channel.Error{Err: err, Permanent: true} }
-
 // explain words and classifies an error of mautrix's. Others pass unchanged.
 func explain(err error) error {
 	failure, ok := errors.AsType[mautrix.HTTPError](err)
@@ -95,9 +93,9 @@ func explain(err error) error {
 	class.RetryAfter = retryafter.Parse(failure.Response.Header.Get("Retry-After"), class.RetryAfter)
 	switch {
 	case status(err) == http.StatusUnauthorized:
-		return permanent(errors.New("the matrix homeserver refused the access token; sign in again with: chela channel add matrix"))
+		return channel.Permanent("the matrix homeserver refused the access token; sign in again with: chela channel add matrix")
 	case code == http.StatusRequestEntityTooLarge:
-		return permanent(errors.New("this is too large for the matrix homeserver; compress it or send it in parts"))
+		return channel.Permanent("this is too large for the matrix homeserver; compress it or send it in parts")
 	}
 	return class
 }

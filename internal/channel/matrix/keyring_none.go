@@ -29,5 +29,5 @@ func (*keyring) decrypt(context.Context, id.RoomID, rawEvent) (rawEvent, error) 
 }
 
 func (*keyring) encrypt(context.Context, *room, any) (*event.EncryptedEventContent, error) {
-	return nil, permanent(errNoEncryption)
+	return nil, errNoEncryption
 }

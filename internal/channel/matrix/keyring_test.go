@@ -79,7 +79,7 @@ func TestEncryptsFiles(t *testing.T) {
 	if data, _ := io.ReadAll(body); string(data) != "secret notes" || !bytes.Equal(data, file.Data) || bytes.Equal(data, server.File(uri)) || got.Name != file.Name {
 		t.Errorf("fetched %q as %+v; the homeserver has %q", data, got, server.File(uri))
 	}
-	for want, data := range map[string][]byte{"cannot decrypt": []byte("tampered"), "over the limit": make([]byte, channel.MaxAttachment+1)} {
+	for want, data := range map[string][]byte{"cannot decrypt": []byte("tampered"), "larger than 25 MiB": make([]byte, channel.MaxAttachment+1)} {
 		_, err = bot.Fetch(t.Context(), strings.Replace(got.Ref, uri, server.Upload(data), 1))
 		checkPermanent(t, err, want)
 	}

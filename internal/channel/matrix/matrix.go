@@ -178,7 +178,7 @@ func (a *account) Advise(ctx context.Context, chat channel.Address) (string, err
 func roomID(chat channel.Address) (id.RoomID, error) {
 	room, ok := strings.CutPrefix(string(chat), name+":")
 	if !ok || !isID(room, "!") {
-		return "", permanent(fmt.Errorf("%q is not a matrix room; give the id from its advanced settings, as in 'matrix:!abc:example.org'", chat))
+		return "", channel.Permanent("%q is not a matrix room; give the id from its advanced settings, as in 'matrix:!abc:example.org'", chat)
 	}
 	return id.RoomID(room), nil
 }

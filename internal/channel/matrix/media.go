@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -47,7 +46,7 @@ func attachments(content *event.MessageEventContent) []channel.Attachment {
 func (a *account) Fetch(ctx context.Context, ref string) (io.ReadCloser, error) {
 	var source fileRef
 	if json.Unmarshal([]byte(ref), &source) != nil || !source.URL.ParseOrIgnore().IsValid() {
-		return nil, permanent(errors.New("the message does not say where on matrix its file is; ask for it again"))
+		return nil, channel.Permanent("the message does not say where on matrix its file is; ask for it again")
 	}
 	s, err := a.connect(ctx)
 	if err != nil {
@@ -71,10 +70,10 @@ func decryptFile(body io.Reader, key *attachment.EncryptedFile) (io.ReadCloser, 
 		return nil, fmt.Errorf("the download from matrix broke off: %w", err)
 	}
 	if len(data) > channel.MaxAttachment {
-		return nil, permanent(fmt.Errorf("the file is over the limit of %d MB; ask for a smaller one", channel.MaxAttachment>>20))
+		return nil, channel.ErrTooLarge
 	}
 	if err := key.DecryptInPlace(data); err != nil {
-		return nil, permanent(fmt.Errorf("cannot decrypt the file (%w); ask for it again", err))
+		return nil, channel.Permanent("cannot decrypt the file (%w); ask for it again", err)
 	}
 	return io.NopCloser(bytes.NewReader(data)), nil
 }

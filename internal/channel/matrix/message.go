@@ -32,10 +32,10 @@ func readPost(e rawEvent) *post {
 	}
 	switch {
 	case e.is(event.EventSticker):
-		content.MsgType, content.Body = event.MsgText, "[sticker: "+content.Body+"]"
+		content.MsgType, content.Body = event.MsgText, channel.Describe("sticker", content.Body)
 	case e.is(event.EventUnstablePollStart):
 		question := gjson.GetBytes(e.Content, `org\.matrix\.msc3381\.poll\.start.question.org\.matrix\.msc1767\.text`)
-		content.MsgType, content.Body = event.MsgText, "[poll: "+question.Str+"]"
+		content.MsgType, content.Body = event.MsgText, channel.Describe("poll", question.Str)
 	case !e.is(event.EventMessage) || content.MsgType == "":
 		return nil
 	}
@@ -142,7 +142,7 @@ func (s *session) quote(ctx context.Context, room *room, which id.EventID, msg *
 	}
 	text := parent.text()
 	if parent.content.MsgType.IsMedia() {
-		text = strings.TrimSpace(text + "\n[file: " + parent.content.GetFileName() + "]")
+		text = strings.TrimSpace(text + "\n" + channel.Describe("file", parent.content.GetFileName()))
 	}
 	msg.Quote = &channel.Quote{SenderName: room.nameOf(parent.Sender), Text: text}
 	msg.Addressed = msg.Addressed || parent.Sender == s.me
@@ -166,7 +166,7 @@ func (p *post) text() string {
 	case kind == event.MsgEmote:
 		text = "* " + text
 	case kind == event.MsgLocation:
-		text = "[location: " + strings.TrimPrefix(p.content.GeoURI, "geo:") + "]"
+		text = channel.Describe("location", strings.TrimPrefix(p.content.GeoURI, "geo:"))
 	}
 	return strings.TrimSpace(pill().ReplaceAllString(text, "$1"))
 }

@@ -65,7 +65,7 @@ func (s *session) send(ctx context.Context, in id.RoomID, out channel.Outgoing) 
 		return "", err
 	}
 	if room.encrypted() && !canEncrypt {
-		return "", permanent(errNoEncryption)
+		return "", errNoEncryption
 	}
 	content := textContent(room, out.Chunk)
 	var draft *post

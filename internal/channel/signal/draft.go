@@ -28,7 +28,7 @@ func (r revision) id() string { return fmt.Sprintf(idFormat, r.first, r.latest, 
 
 func parseRevision(id string) (r revision, err error) {
 	if _, err := fmt.Sscanf(id, idFormat, &r.first, &r.latest, &r.edits); err != nil {
-		return r, fmt.Errorf("%q is not the id of a signal message", id)
+		return r, channel.Permanent("%q is not the id of a signal message", id)
 	}
 	return r, nil
 }
@@ -65,7 +65,7 @@ func (a *account) Retract(ctx context.Context, chat channel.Address, _, id strin
 	}
 	draft, err := parseRevision(id)
 	if err != nil {
-		return permanent(err)
+		return err
 	}
 	p["targetTimestamp"] = draft.first
 	return a.daemon.call(ctx, callTimeout, "remoteDelete", p, nil)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path"
 	"strings"
@@ -44,29 +43,22 @@ func (a attachment) isVoice() bool {
 func (d *dataMessage) describe() string {
 	switch {
 	case d.ViewOnce: // its sender wants no copy kept
-		return bracket("view-once media")
+		return channel.Describe("view-once media")
 	case d.Sticker != nil:
-		return bracket("sticker")
+		return channel.Describe("sticker")
 	case d.Payment != nil:
-		return bracket("payment")
+		return channel.Describe("payment")
 	case d.Poll != nil:
-		return bracket("poll", d.Poll.Question)
+		return channel.Describe("poll", d.Poll.Question)
 	case len(d.Contacts) > 0:
 		c := d.Contacts[0]
 		details := []string{c.Name.Given, c.Name.Family}
 		for _, phone := range c.Phones {
 			details = append(details, phone.Number)
 		}
-		return bracket("contact", details...)
+		return channel.Describe("contact", details...)
 	}
 	return ""
-}
-
-func bracket(kind string, details ...string) string {
-	if words := strings.Fields(strings.Join(details, " ")); len(words) > 0 {
-		kind += ": " + strings.Join(words, " ")
-	}
-	return "[" + kind + "]"
 }
 
 // Fetch implements [channel.Fetcher]. A ref names the copy that the daemon
@@ -77,7 +69,7 @@ func (a *account) Fetch(ctx context.Context, ref string) (io.ReadCloser, error) 
 	}
 	err := a.daemon.call(ctx, callTimeout, "getAttachment", params{"id": ref}, &file)
 	if errors.Is(err, errTooLong) {
-		return nil, permanent(fmt.Errorf("the file is over the limit of %d MB; send a smaller one", channel.MaxAttachment>>20))
+		return nil, channel.ErrTooLarge
 	} else if err != nil {
 		return nil, err
 	}

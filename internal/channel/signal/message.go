@@ -78,7 +78,7 @@ func (a *account) addQuote(m *channel.Message, q *quote) {
 		m.Quote.SenderName, m.Quote.Text = a.assistant, strings.TrimPrefix(m.Quote.Text, a.signature())
 	}
 	if m.Quote.Text == "" && len(q.Attachments) > 0 {
-		m.Quote.Text = bracket("file", q.Attachments[0].Name)
+		m.Quote.Text = channel.Describe("file", q.Attachments[0].Name)
 	}
 }
 

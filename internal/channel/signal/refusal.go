@@ -69,5 +69,3 @@ func refused(err error, code int) bool {
 	r, ok := errors.AsType[*refusal](err)
 	return ok && r.Code == code
 }
-
-func permanent(err error) error { return &channel.Error{Err: err, Permanent: true} }

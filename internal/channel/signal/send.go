@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -43,7 +42,7 @@ func (a *account) post(ctx context.Context, out channel.Outgoing, replaces int64
 	if out.File != nil {
 		uri, err := dataURI(out.File)
 		if err != nil {
-			return revision{}, permanent(err)
+			return revision{}, err
 		}
 		p["message"], p["attachments"], timeout = a.signature(), []string{uri}, uploadTimeout
 	} else {
@@ -64,9 +63,9 @@ func (a *account) post(ctx context.Context, out channel.Outgoing, replaces int64
 // take anything that is not a well-formed URI for the path of a file of its own.
 func dataURI(file *channel.File) (string, error) {
 	if len(file.Data) == 0 {
-		return "", fmt.Errorf("%q is empty, and signal-cli sends no empty file", file.Name)
+		return "", channel.Permanent("%q is empty, and signal-cli sends no empty file", file.Name)
 	} else if len(file.Data) > maxFile {
-		return "", fmt.Errorf("%q is over signal-cli's limit of %d MB; compress it or send it in parts", file.Name, maxFile>>20)
+		return "", channel.Permanent("%q is over signal-cli's limit of %d MB; compress it or send it in parts", file.Name, maxFile>>20)
 	}
 	mediaType, _, _ := strings.Cut(http.DetectContentType(file.Data), ";")
 	filename := url.QueryEscape(cmp.Or(file.Name, "file"))
@@ -87,7 +86,7 @@ func (a *account) Typing(ctx context.Context, chat channel.Address, _ string) er
 func destination(chat channel.Address) (params, error) {
 	person, err := parse(chat)
 	if err != nil {
-		return nil, permanent(err)
+		return nil, err
 	}
 	id := []string{strings.TrimPrefix(string(chat), name+":")}
 	if person == "" {

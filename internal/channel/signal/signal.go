@@ -126,7 +126,7 @@ func parse(chat channel.Address) (channel.Person, error) {
 	case ok && isGroupID(id):
 		return "", nil
 	}
-	return "", fmt.Errorf("%q is not a signal chat; give a person's UUID in lower case, or a group's id", chat)
+	return "", channel.Permanent("%q is not a signal chat; give a person's UUID in lower case, or a group's id", chat)
 }
 
 func isUUID(id string) bool {

@@ -160,7 +160,7 @@ func TestFetchRefusesMoreThanTheLimit(t *testing.T) {
 	a := connect(t, server, shared)
 	server.Post(fake.Incoming{Files: []fake.File{{Name: "huge.bin", Data: make([]byte, channel.MaxAttachment+1024)}}})
 	ref := new(channeltest.Inbox).Fill(t, a, 1)[0].Files[0].Ref
-	if _, err := a.Fetch(t.Context(), ref); !isPermanent(err) || !strings.Contains(err.Error(), "25 MB") {
+	if _, err := a.Fetch(t.Context(), ref); !isPermanent(err) || !strings.Contains(err.Error(), "25 MiB") {
 		t.Errorf("got %v", err)
 	}
 }

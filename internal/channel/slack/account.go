@@ -2,9 +2,9 @@ package slack
 
 import (
 	"context"
+	"errors"
 	"fmt"
-
-	web "github.com/slack-go/slack"
+	"net/url"
 
 	"chela/internal/channel"
 )
@@ -68,25 +68,25 @@ func (a *app) Advise(ctx context.Context, chat channel.Address) (string, error) 
 	return fmt.Sprintf(absentAdvice, me.User), nil
 }
 
-func (a *app) identity(ctx context.Context) (*web.AuthTestResponse, error) {
-	me, err := read(ctx, a.api.AuthTestContext)
-	if err == nil && me.UserID == "" {
-		err = errNotSlack
+func (a *app) identity(ctx context.Context) (me identity, err error) {
+	if err = a.api.read(ctx, "auth.test", nil, &me); err == nil && me.ID == "" {
+		err = errors.New("slack did not say whose the bot token is")
 	}
 	return me, err
 }
 
 func (a *app) socketURL(ctx context.Context) (string, error) {
-	var url string
-	err := call(ctx, func(ctx context.Context) (err error) {
-		_, url, err = a.api.StartSocketModeContext(ctx)
-		return err
-	})
-	return url, err
+	var opened struct {
+		URL string `json:"url"`
+	}
+	err := a.sockets.call(ctx, "apps.connections.open", nil, &opened)
+	return opened.URL, err
 }
 
-func (a *app) chatInfo(ctx context.Context, id string) (*web.Channel, error) {
-	return read(ctx, func(ctx context.Context) (*web.Channel, error) {
-		return a.api.GetConversationInfoContext(ctx, &web.GetConversationInfoInput{ChannelID: id})
-	})
+func (a *app) chatInfo(ctx context.Context, id string) (conversation, error) {
+	var info struct {
+		Chat conversation `json:"channel"`
+	}
+	err := a.api.read(ctx, "conversations.info", url.Values{"channel": {id}}, &info)
+	return info.Chat, err
 }

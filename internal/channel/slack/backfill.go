@@ -2,10 +2,10 @@ package slack
 
 import (
 	"context"
+	"net/url"
 	"slices"
+	"strconv"
 	"time"
-
-	web "github.com/slack-go/slack"
 
 	"chela/internal/channel"
 )
@@ -35,7 +35,7 @@ func (l *listener) backFill(ctx context.Context) error {
 	}
 	for _, chat := range chats {
 		err := l.backFillChat(ctx, chat, later(l.stored, began.Add(-maxBackFill)))
-		if hopeless(err) {
+		if refused(err) {
 			l.log.Warn("cannot catch up on a slack chat", "chat", chat, "error", err)
 		} else if err != nil {
 			return err
@@ -57,17 +57,17 @@ func (l *listener) backFillChat(ctx context.Context, chat channel.Address, since
 	missed := slices.Clone(history)
 	for _, parent := range history {
 		if timeOf(parent.LatestReply).After(since) {
-			replies, err := l.replies(ctx, thread{id, parent.Timestamp}, since)
-			if err != nil && !hopeless(err) {
+			replies, err := l.replies(ctx, thread{id, parent.Stamp}, since)
+			if err != nil && !refused(err) {
 				return err
 			}
-			l.parents[thread{id, parent.Timestamp}] = &parent.Msg
+			l.parents[thread{id, parent.Stamp}] = &parent
 			missed = append(missed, replies...)
 		}
 	}
-	missed = slices.DeleteFunc(missed, func(m web.Message) bool { return !timeOf(m.Timestamp).After(since) })
-	slices.SortFunc(missed, func(a, b web.Message) int { return timeOf(a.Timestamp).Compare(timeOf(b.Timestamp)) })
-	missed = slices.CompactFunc(missed, func(a, b web.Message) bool { return a.Timestamp == b.Timestamp })
+	missed = slices.DeleteFunc(missed, func(m message) bool { return !timeOf(m.Stamp).After(since) })
+	slices.SortFunc(missed, func(a, b message) int { return timeOf(a.Stamp).Compare(timeOf(b.Stamp)) })
+	missed = slices.CompactFunc(missed, func(a, b message) bool { return a.Stamp == b.Stamp })
 	messages, err := l.convertAll(ctx, id, missed)
 	if len(messages) == 0 {
 		return err
@@ -77,42 +77,31 @@ func (l *listener) backFillChat(ctx context.Context, chat channel.Address, since
 
 // history returns a chat's messages since a time, and a page of earlier ones: a
 // new reply shows only on its thread's parent, however old that is.
-func (l *listener) history(ctx context.Context, chat string, since time.Time) ([]web.Message, error) {
-	var messages []web.Message // newest first
-	params := web.GetConversationHistoryParameters{ChannelID: chat, Limit: pageSize}
-	for {
-		page, err := read(ctx, func(ctx context.Context) (*web.GetConversationHistoryResponse, error) {
-			return l.api.GetConversationHistoryContext(ctx, &params)
-		})
-		if err != nil {
-			return nil, err
-		}
-		messages = append(messages, page.Messages...)
-		params.Cursor = page.ResponseMetaData.NextCursor
-		earlier := len(messages) - pageSize
-		if params.Cursor == "" || earlier >= 0 && !timeOf(messages[earlier].Timestamp).After(since) {
-			return messages, nil
-		}
-	}
+func (l *listener) history(ctx context.Context, chat string, since time.Time) ([]message, error) {
+	return l.pages(ctx, "conversations.history", url.Values{"channel": {chat}}, func(newestFirst []message) bool {
+		earlier := len(newestFirst) - pageSize
+		return earlier >= 0 && !timeOf(newestFirst[earlier].Stamp).After(since)
+	})
 }
 
 // replies returns a thread's parent and its replies since a time.
-func (l *listener) replies(ctx context.Context, t thread, since time.Time) ([]web.Message, error) {
-	var messages []web.Message
-	params := web.GetConversationRepliesParameters{ChannelID: t.chat, Timestamp: t.parent, Oldest: stampOf(since), Limit: pageSize}
-	for {
-		page, next, err := l.threadPage(ctx, params)
-		messages, params.Cursor = append(messages, page...), next
-		if err != nil || next == "" {
-			return messages, err
-		}
-	}
+func (l *listener) replies(ctx context.Context, t thread, since time.Time) ([]message, error) {
+	params := url.Values{"channel": {t.chat}, "ts": {t.parent}, "oldest": {stampOf(since)}}
+	return l.pages(ctx, "conversations.replies", params, func([]message) bool { return false })
 }
 
-func (a *app) threadPage(ctx context.Context, params web.GetConversationRepliesParameters) (page []web.Message, next string, err error) {
-	page, err = read(ctx, func(ctx context.Context) (page []web.Message, err error) {
-		page, _, next, err = a.api.GetConversationRepliesContext(ctx, &params)
-		return page, err
-	})
-	return page, next, err
+// pages reads messages until there are no more, or enough.
+func (l *listener) pages(ctx context.Context, method string, params url.Values, enough func([]message) bool) ([]message, error) {
+	var messages []message
+	params.Set("limit", strconv.Itoa(pageSize))
+	for {
+		var p page
+		if err := l.api.read(ctx, method, params, &p); err != nil {
+			return messages, err
+		}
+		if messages = append(messages, p.Messages...); p.More.Cursor == "" || enough(messages) {
+			return messages, nil
+		}
+		params.Set("cursor", p.More.Cursor)
+	}
 }

@@ -3,10 +3,7 @@ package slack
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-
-	web "github.com/slack-go/slack"
+	"net/url"
 )
 
 // A thread is named by its chat and its parent's timestamp.
@@ -18,41 +15,40 @@ type directory struct {
 	*app
 	people  map[string]string
 	chats   map[string]string
-	parents map[thread]*web.Msg
+	parents map[thread]*message
 }
 
 func newDirectory(a *app) *directory {
-	return &directory{app: a, people: map[string]string{}, chats: map[string]string{}, parents: map[thread]*web.Msg{}}
+	return &directory{app: a, people: map[string]string{}, chats: map[string]string{}, parents: map[thread]*message{}}
 }
 
-// lookUp finds a value once. What is hopeless to ask for again is the zero value.
+// lookUp finds a value once. What Slack refuses to show is the zero value.
 func lookUp[K comparable, V any](cache map[K]V, key K, find func() (V, error)) (V, error) {
 	value, ok := cache[key]
 	if ok {
 		return value, nil
 	}
 	value, err := find()
-	if err != nil && !hopeless(err) {
+	if err != nil && !refused(err) {
 		return value, err
 	}
 	cache[key] = value
 	return value, nil
 }
 
-// hopeless reports whether Slack refuses a request, or gives an answer that the
-// library cannot read. Either would happen again, and must not hold up the rest.
-func hopeless(err error) bool {
-	_, unreadable := errors.AsType[*json.UnmarshalTypeError](err)
-	return unreadable || refused(err)
-}
-
 func (d *directory) personName(ctx context.Context, id string) (string, error) {
 	found, err := lookUp(d.people, id, func() (string, error) {
-		user, err := read(ctx, func(ctx context.Context) (*web.User, error) { return d.api.GetUserInfoContext(ctx, id) })
-		if err != nil {
-			return "", err
+		var info struct {
+			User struct {
+				Name    string `json:"name"`
+				Profile struct {
+					DisplayName string `json:"display_name"`
+					RealName    string `json:"real_name"`
+				} `json:"profile"`
+			} `json:"user"`
 		}
-		return cmp.Or(user.Profile.DisplayName, user.Profile.RealName, user.Name), nil
+		err := d.api.read(ctx, "users.info", url.Values{"user": {id}}, &info)
+		return cmp.Or(info.User.Profile.DisplayName, info.User.Profile.RealName, info.User.Name), err
 	})
 	return cmp.Or(found, id), err
 }
@@ -60,21 +56,19 @@ func (d *directory) personName(ctx context.Context, id string) (string, error) {
 func (d *directory) chatName(ctx context.Context, id string) (string, error) {
 	found, err := lookUp(d.chats, id, func() (string, error) {
 		info, err := d.chatInfo(ctx, id)
-		if err != nil {
-			return "", err
-		}
-		return info.Name, nil
+		return info.Name, err
 	})
 	return "#" + cmp.Or(found, id), err
 }
 
 // parent returns nil if Slack does not show it.
-func (d *directory) parent(ctx context.Context, t thread) (*web.Msg, error) {
-	return lookUp(d.parents, t, func() (*web.Msg, error) {
-		page, _, err := d.threadPage(ctx, web.GetConversationRepliesParameters{ChannelID: t.chat, Timestamp: t.parent, Limit: 1})
-		if len(page) == 0 {
+func (d *directory) parent(ctx context.Context, t thread) (*message, error) {
+	return lookUp(d.parents, t, func() (*message, error) {
+		var p page
+		err := d.api.read(ctx, "conversations.replies", url.Values{"channel": {t.chat}, "ts": {t.parent}, "limit": {"1"}}, &p)
+		if err != nil || len(p.Messages) == 0 {
 			return nil, err
 		}
-		return &page[0].Msg, nil
+		return &p.Messages[0], nil
 	})
 }

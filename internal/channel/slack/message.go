@@ -8,8 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	web "github.com/slack-go/slack"
-
 	"chela/internal/channel"
 )
 
@@ -17,13 +15,13 @@ import (
 const slackbot = "USLACKBOT"
 
 // convertAll returns the messages that people wrote.
-func (l *listener) convertAll(ctx context.Context, chat string, messages []web.Message) ([]channel.Message, error) {
+func (l *listener) convertAll(ctx context.Context, chat string, messages []message) ([]channel.Message, error) {
 	var converted []channel.Message
 	for _, m := range messages {
-		if !l.fromPerson(&m.Msg) {
+		if !l.fromPerson(&m) {
 			continue
 		}
-		msg, err := l.convert(ctx, chat, &m.Msg)
+		msg, err := l.convert(ctx, chat, &m)
 		if err != nil {
 			return nil, err
 		}
@@ -34,21 +32,21 @@ func (l *listener) convertAll(ctx context.Context, chat string, messages []web.M
 	return converted, nil
 }
 
-func (l *listener) fromPerson(m *web.Msg) bool {
-	switch m.SubType {
-	case "", web.MsgSubTypeFileShare, web.MsgSubTypeThreadBroadcast, web.MsgSubTypeMeMessage:
-		return m.BotID == "" && m.User != "" && m.User != l.me.UserID && m.User != slackbot
+func (l *listener) fromPerson(m *message) bool {
+	switch m.Subtype {
+	case "", "file_share", "thread_broadcast", "me_message":
+		return m.Bot == "" && m.User != "" && m.User != l.me.ID && m.User != slackbot
 	}
 	return false
 }
 
-func (l *listener) convert(ctx context.Context, chat string, m *web.Msg) (msg channel.Message, err error) {
+func (l *listener) convert(ctx context.Context, chat string, m *message) (msg channel.Message, err error) {
 	msg = channel.Message{
-		ID:        m.Timestamp,
+		ID:        m.Stamp,
 		Chat:      address(chat),
 		Private:   isDirect(chat),
 		Sender:    person(m.User),
-		Time:      timeOf(m.Timestamp),
+		Time:      timeOf(m.Stamp),
 		Files:     attachments(m),
 		Forwarded: len(shares(m)) > 0,
 	}
@@ -66,8 +64,8 @@ func (l *listener) convert(ctx context.Context, chat string, m *web.Msg) (msg ch
 	if msg.Text, err = l.text(ctx, m, words); err != nil {
 		return msg, err
 	}
-	if m.ThreadTimestamp != "" && m.ThreadTimestamp != m.Timestamp {
-		msg.Thread = m.ThreadTimestamp
+	if m.Thread != "" && m.Thread != m.Stamp {
+		msg.Thread = m.Thread
 		err = l.quoteParent(ctx, thread{chat, msg.Thread}, &msg)
 	}
 	return msg, err
@@ -79,7 +77,7 @@ func (l *listener) quoteParent(ctx context.Context, t thread, msg *channel.Messa
 	if parent == nil {
 		return err
 	}
-	msg.Addressed = msg.Addressed || parent.User == l.me.UserID
+	msg.Addressed = msg.Addressed || parent.User == l.me.ID
 	msg.Quote = &channel.Quote{SenderName: parent.Username}
 	if parent.User != "" {
 		if msg.Quote.SenderName, err = l.personName(ctx, parent.User); err != nil {
@@ -88,7 +86,7 @@ func (l *listener) quoteParent(ctx context.Context, t thread, msg *channel.Messa
 	}
 	text, err := l.text(ctx, parent, parent.Text)
 	for _, file := range attachments(parent) {
-		text += "\n[file: " + file.Name + "]"
+		text += "\n" + channel.Describe("file", file.Name)
 	}
 	msg.Quote.Text = strings.TrimSpace(text)
 	return err
@@ -97,7 +95,7 @@ func (l *listener) quoteParent(ctx context.Context, t thread, msg *channel.Messa
 // trimMention reports whether text calls the assistant, and drops the call from
 // its start if more follows.
 func (l *listener) trimMention(text string) (string, bool) {
-	code := "<@" + l.me.UserID + ">"
+	code := "<@" + l.me.ID + ">"
 	if rest, ok := strings.CutPrefix(strings.TrimSpace(text), code); ok && rest != "" {
 		return rest, true
 	}
@@ -105,11 +103,11 @@ func (l *listener) trimMention(text string) (string, bool) {
 }
 
 // shares returns the messages that m forwards.
-func shares(m *web.Msg) []web.Attachment {
-	return slices.DeleteFunc(slices.Clone(m.Attachments), func(a web.Attachment) bool { return !a.IsShare })
+func shares(m *message) []card {
+	return slices.DeleteFunc(slices.Clone(m.Cards), func(a card) bool { return !a.IsShare })
 }
 
-func files(m *web.Msg) []web.File {
+func files(m *message) []file {
 	all := slices.Clone(m.Files)
 	for _, share := range shares(m) {
 		all = append(all, share.Files...)
@@ -117,12 +115,12 @@ func files(m *web.Msg) []web.File {
 	return all
 }
 
-func attachments(m *web.Msg) []channel.Attachment {
+func attachments(m *message) []channel.Attachment {
 	var list []channel.Attachment
 	for _, f := range files(m) {
-		if !f.IsExternal {
+		if !f.External {
 			voice := strings.HasPrefix(f.Name, "audio_message") // as Slack's apps name a recorded clip
-			list = append(list, channel.Attachment{Name: cmp.Or(f.Name, f.ID), Size: int64(f.Size), Voice: voice, Ref: f.ID})
+			list = append(list, channel.Attachment{Name: cmp.Or(f.Name, f.ID), Size: f.Size, Voice: voice, Ref: f.ID})
 		}
 	}
 	return list
@@ -134,7 +132,7 @@ var token = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`&(
 var unescaper = sync.OnceValue(func() *strings.Replacer { return strings.NewReplacer("&amp;", "&", "&lt;", "<", "&gt;", ">") })
 
 // text returns words, then what m forwards, and a note of what cannot be fetched.
-func (l *listener) text(ctx context.Context, m *web.Msg, words string) (_ string, err error) {
+func (l *listener) text(ctx context.Context, m *message, words string) (_ string, err error) {
 	for _, share := range shares(m) {
 		words += "\n" + share.Text
 	}
@@ -146,8 +144,8 @@ func (l *listener) text(ctx context.Context, m *web.Msg, words string) (_ string
 	})
 	lines := []string{text}
 	for _, f := range files(m) {
-		if f.IsExternal {
-			lines = append(lines, "[file kept elsewhere: "+f.Name+" "+f.URLPrivate+"]")
+		if f.External {
+			lines = append(lines, channel.Describe("file kept elsewhere", f.Name, f.URL))
 		}
 	}
 	return strings.TrimSpace(strings.Join(lines, "\n")), err

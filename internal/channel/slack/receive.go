@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	web "github.com/slack-go/slack"
-
 	"chela/internal/channel"
 	"chela/internal/channel/socket"
 )
@@ -20,7 +18,7 @@ const cursorFormat = "%s %s"
 type listener struct {
 	*directory
 	in     channel.Inbox
-	me     *web.AuthTestResponse
+	me     identity
 	stored time.Time
 }
 
@@ -40,7 +38,7 @@ func (l *listener) listen(ctx context.Context, cursor string) (err error) {
 	if err != nil {
 		return err
 	}
-	c, hello, err := connect(ctx, l.http, url, l.in.Heard)
+	c, hello, err := connect(ctx, l.api, url, l.in.Heard)
 	if err != nil {
 		return err
 	}
@@ -65,7 +63,7 @@ func (l *listener) listen(ctx context.Context, cursor string) (err error) {
 // resume catches up from a cursor. One that another app left says nothing of this one.
 func (l *listener) resume(ctx context.Context, cursor string) error {
 	var user, stamp string
-	if _, err := fmt.Sscanf(cursor, cursorFormat, &user, &stamp); err != nil || user != l.me.UserID {
+	if _, err := fmt.Sscanf(cursor, cursorFormat, &user, &stamp); err != nil || user != l.me.ID {
 		l.stored = time.Now()
 	} else {
 		l.stored = timeOf(stamp)
@@ -81,37 +79,34 @@ func (l *listener) handle(ctx context.Context, e envelope) error {
 		return nil
 	}
 	var payload struct {
-		Event struct {
-			web.Message
-			Blocks json.RawMessage `json:"blocks"` // they repeat the text, in shapes that Slack keeps adding to
-		} `json:"event"`
+		Event event `json:"event"`
 	}
 	if json.Unmarshal(e.Payload, &payload) != nil {
 		l.log.Warn("skipped a slack event that cannot be read", "envelope", e.ID)
 		return nil //nolint:nilerr // it would be no more readable a second time
 	}
-	switch event := payload.Event.Message; event.Type {
+	switch event := payload.Event; event.Type {
 	case "message", "app_mention": // both give one mention the same id, so it is stored once
 		return l.take(ctx, event)
 	case "member_joined_channel":
-		if event.User == l.me.UserID {
+		if event.User == l.me.ID {
 			return l.join(ctx, event)
 		}
 	}
 	return nil
 }
 
-func (l *listener) take(ctx context.Context, event web.Message) error {
-	m, edited := event.Msg, event.SubType == web.MsgSubTypeMessageChanged && event.SubMessage != nil
+func (l *listener) take(ctx context.Context, event event) error {
+	m, edited := event.message, event.Subtype == "message_changed" && event.Changed != nil
 	if edited {
-		m = *event.SubMessage
-		delete(l.parents, thread{event.Channel, m.Timestamp})
+		m = *event.Changed
+		delete(l.parents, thread{event.Chat, m.Stamp})
 		// A link's preview arriving, or a reply being counted, is a change too.
-		if m.Edited == nil || event.PreviousMessage != nil && event.PreviousMessage.Text == m.Text {
+		if m.Edited == nil || event.Previous != nil && event.Previous.Text == m.Text {
 			return nil
 		}
 	}
-	messages, err := l.convertAll(ctx, event.Channel, []web.Message{{Msg: m}})
+	messages, err := l.convertAll(ctx, event.Chat, []message{m})
 	if len(messages) == 0 {
 		return err
 	}
@@ -120,24 +115,16 @@ func (l *listener) take(ctx context.Context, event web.Message) error {
 	return l.store(ctx, channel.Batch{Messages: messages})
 }
 
-func (l *listener) join(ctx context.Context, event web.Message) error {
-	chatName, err := l.chatName(ctx, event.Channel)
+func (l *listener) join(ctx context.Context, event event) error {
+	chatName, err := l.chatName(ctx, event.Chat)
 	if err != nil {
 		return err
 	}
-	join := channel.Join{Chat: address(event.Channel), ChatName: chatName, By: person(event.Inviter)}
+	join := channel.Join{Chat: address(event.Chat), ChatName: chatName, By: person(event.Inviter)}
 	return l.store(ctx, channel.Batch{Joins: []channel.Join{join}})
 }
 
 func (l *listener) store(ctx context.Context, batch channel.Batch) error {
-	batch.Cursor = fmt.Sprintf(cursorFormat, l.me.UserID, stampOf(l.stored))
+	batch.Cursor = fmt.Sprintf(cursorFormat, l.me.ID, stampOf(l.stored))
 	return l.in.Store(ctx, batch)
 }
-
-// timeOf reads a timestamp, such as "1700000000.000100", which is also a message's id.
-func timeOf(stamp string) time.Time {
-	sinceEpoch, _ := time.ParseDuration(stamp + "s") // anything else counts as long ago
-	return time.Unix(0, 0).Add(sinceEpoch)
-}
-
-func stampOf(t time.Time) string { return fmt.Sprintf("%d.%06d", t.Unix(), t.Nanosecond()/1000) }

@@ -32,50 +32,50 @@ func (g gate) Store(ctx context.Context, batch channel.Batch) error {
 
 func TestAcknowledgesOnlyWhatIsStored(t *testing.T) {
 	inWorld(t, func(w *world) {
-		g := gate{&w.inbox, make(chan error)}
+		g := gate{&w.Inbox, make(chan error)}
 		check := func(when string, want int) {
-			w.pass(time.Second)
+			w.Pass(time.Second)
 			if got := w.server.Unacknowledged(); got != want {
 				w.Errorf("%d events are unacknowledged %s", got, when)
 			}
 		}
-		w.connect(g)
+		w.Connect(g)
 		w.server.Post(fake.Incoming{Chat: fake.Direct, Text: "hello"})
 		check("while storing", 1)
 		g.outcome <- errors.New("disk full")
-		w.failure("disk full")
+		w.Failure("disk full")
 		check("after a failure", 1)
-		w.connect(g)
+		w.Connect(g)
 		g.outcome <- nil
 		check("after storing", 0)
-		w.expect("hello")
+		w.Expect("hello")
 	})
 }
 
 func TestOneMentionIsOneMessage(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.server.SubscribeToMentions()
-		w.attached = append(w.attached, address(fake.General))
-		w.connect(&w.inbox)
+		w.Chats = append(w.Chats, address(fake.General))
+		w.Connect(&w.Inbox)
 		w.hear(fake.Incoming{Chat: fake.General, Text: botMention + " hello"})
 		w.restart()
-		w.connect(&w.inbox) // history has it a third time
-		w.expect("hello")
+		w.Connect(&w.Inbox) // history has it a third time
+		w.Expect("hello")
 	})
 }
 
 func TestBackFillCoversADayOfAttachedChats(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.attached = []channel.Address{address(fake.Random), address(fake.General)}
+		w.Chats = []channel.Address{address(fake.Random), address(fake.General)}
 		parent := w.server.Post(fake.Incoming{Chat: fake.General, Text: "parent", Age: 30 * 24 * time.Hour})
 		for i := range pageSize - 2 {
 			w.server.Post(fake.Incoming{Chat: fake.General, Text: "history", Age: time.Duration(i+1) * time.Minute})
 		}
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		w.restart()
-		w.pass(time.Hour)
+		w.Pass(time.Hour)
 		w.server.Post(fake.Incoming{Chat: fake.General, Text: "too old"})
-		w.pass(25 * time.Hour)
+		w.Pass(25 * time.Hour)
 		var want []string
 		for range 250 {
 			w.server.Post(fake.Incoming{Chat: fake.General, Text: "reply", Thread: parent})
@@ -85,40 +85,40 @@ func TestBackFillCoversADayOfAttachedChats(t *testing.T) {
 		w.server.Post(fake.Incoming{Chat: fake.General, Text: "both", Thread: parent, Broadcast: true})
 		w.server.Post(fake.Incoming{Chat: fake.Direct, Text: "not attached"})
 		w.server.GiveUp()
-		w.connect(&w.inbox)
-		w.expect(append(want, "both")...)
-		if m := w.inbox.Stored().Messages[0]; m.Thread != parent || m.Quote == nil || m.Quote.Text != "parent" {
+		w.Connect(&w.Inbox)
+		w.Expect(append(want, "both")...)
+		if m := w.Inbox.Stored().Messages[0]; m.Thread != parent || m.Quote == nil || m.Quote.Text != "parent" {
 			w.Errorf("got %+v", m)
 		}
-		if !strings.Contains(w.logged.String(), fake.Random) {
-			w.Errorf("the log does not name the chat that was skipped: %s", &w.logged)
+		if !strings.Contains(w.Logged.String(), fake.Random) {
+			w.Errorf("the log does not name the chat that was skipped: %s", &w.Logged)
 		}
 	})
 }
 
 func TestBackFillOutlastsAnOutageAndRateLimits(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.attached = append(w.attached, address(fake.Direct))
-		w.connect(&w.inbox)
+		w.Chats = append(w.Chats, address(fake.Direct))
+		w.Connect(&w.Inbox)
 		w.restart()
 		w.server.Post(fake.Incoming{Chat: fake.Direct, Text: "missed"})
-		w.pass(time.Hour)
+		w.Pass(time.Hour)
 		limit := fake.Fault{Status: http.StatusTooManyRequests, RetryAfter: time.Minute}
 		w.server.Fail("conversations.history", fake.Fault{Status: http.StatusBadGateway}, limit, limit)
-		w.connect(&w.inbox)
-		w.failure("Bad Gateway")
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
+		w.Failure("Bad Gateway")
+		w.Connect(&w.Inbox)
 		w.server.Post(fake.Incoming{Chat: fake.Direct, Text: "meanwhile"})
-		w.pass(119 * time.Second)
-		w.expect()
-		w.pass(time.Second)
-		w.expect("missed", "meanwhile")
+		w.Pass(119 * time.Second)
+		w.Expect()
+		w.Pass(time.Second)
+		w.Expect("missed", "meanwhile")
 	})
 }
 
 func TestThreadQuotesItsParent(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		theirs := w.hear(fake.Incoming{Chat: fake.General, Text: "Lunch?", Files: []fake.File{{Name: "menu.pdf"}}})
 		m := w.hear(fake.Incoming{Chat: fake.General, Text: "yes", Thread: theirs.ID})
 		if m.Addressed || m.Quote == nil || *m.Quote != (channel.Quote{SenderName: "Person", Text: "Lunch?\n[file: menu.pdf]"}) {
@@ -142,7 +142,7 @@ func TestThreadQuotesItsParent(t *testing.T) {
 
 func TestWhatAMessageSays(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		for _, c := range []struct {
 			in        fake.Incoming
 			want      string
@@ -172,12 +172,12 @@ func TestWhatAMessageSays(t *testing.T) {
 
 func TestWhatIsAcknowledgedButNotReported(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		for _, extra := range []object{{"user": slackbot}, {"subtype": "channel_topic"}, {"bot_id": "B1"}, {"text": 1}, {"type": "reaction_added"}} {
 			w.server.Post(fake.Incoming{Chat: fake.General, Text: "skip", Extra: extra})
 		}
 		w.server.AddPreview(fake.General, w.server.Post(fake.Incoming{Chat: fake.General, Text: "a link"}))
-		w.expect("a link")
+		w.Expect("a link")
 		if n := w.server.Unacknowledged(); n > 0 {
 			w.Errorf("%d events are unacknowledged", n)
 		}
@@ -187,22 +187,22 @@ func TestWhatIsAcknowledgedButNotReported(t *testing.T) {
 func TestIDsStandInForNamesThatAreRefused(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.server.Grant("chat:write")
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		if m := w.hear(fake.Incoming{Chat: fake.General, Text: "hello"}); m.SenderName != fake.Person || m.ChatName != "#"+fake.General {
 			w.Errorf("got %+v", m)
 		}
 		_, err := w.Fetch(w.Context(), "F1")
-		w.classOf(err, "lacks the scope files:read")
+		w.ClassOf(err, "lacks the scope files:read")
 	})
 }
 
 func TestReportsAnInvitation(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		w.server.Invite(fake.Random)
-		w.expect()
+		w.Expect()
 		want := []channel.Join{{Chat: address(fake.Random), ChatName: "#random", By: person(fake.Person)}}
-		if got := w.inbox.Stored().Joins; !slices.Equal(got, want) {
+		if got := w.Inbox.Stored().Joins; !slices.Equal(got, want) {
 			w.Errorf("got %+v", got)
 		}
 	})
@@ -211,9 +211,9 @@ func TestReportsAnInvitation(t *testing.T) {
 func TestRequestsToDisconnect(t *testing.T) {
 	for reason, want := range map[string]string{"refresh_requested": "new connection", "link_disabled": "socket mode is off"} {
 		inWorld(t, func(w *world) {
-			w.connect(&w.inbox)
+			w.Connect(&w.Inbox)
 			w.server.Disconnect(reason)
-			if class := w.failure(want); class.Permanent {
+			if class := w.Failure(want); class.Permanent {
 				w.Errorf("%s gave %+v", reason, class)
 			}
 		})
@@ -223,9 +223,9 @@ func TestRequestsToDisconnect(t *testing.T) {
 func TestWarnsOfASecondProgram(t *testing.T) {
 	inWorld(t, func(w *world) {
 		for _, want := range []bool{false, true} {
-			w.connect(&w.inbox)
-			if strings.Contains(w.logged.String(), "other connections") != want {
-				w.Errorf("the log is %q", &w.logged)
+			w.Connect(&w.Inbox)
+			if strings.Contains(w.Logged.String(), "other connections") != want {
+				w.Errorf("the log is %q", &w.Logged)
 			}
 		}
 	})
@@ -233,18 +233,18 @@ func TestWarnsOfASecondProgram(t *testing.T) {
 
 func TestHealthFollowsPings(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		for range 30 {
-			before := w.inbox.TimesHeard()
-			w.pass(time.Minute)
-			if w.inbox.TimesHeard() == before {
+			before := w.Inbox.TimesHeard()
+			w.Pass(time.Minute)
+			if w.Inbox.TimesHeard() == before {
 				w.Fatal("a quiet minute passed without Heard")
 			}
 		}
 		w.server.Silence(true)
-		before := w.inbox.TimesHeard()
-		if class := w.failure("pings"); class.Permanent || w.inbox.TimesHeard() != before {
-			w.Errorf("got %+v and %d more calls of Heard", class, w.inbox.TimesHeard()-before)
+		before := w.Inbox.TimesHeard()
+		if class := w.Failure("pings"); class.Permanent || w.Inbox.TimesHeard() != before {
+			w.Errorf("got %+v and %d more calls of Heard", class, w.Inbox.TimesHeard()-before)
 		}
 	})
 }

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/slack-go/slack/slackutilsx"
-
 	"chela/internal/channel"
 	"chela/internal/channel/markup"
 )
@@ -29,7 +27,12 @@ func (a *app) Render(markdown string) []channel.Chunk {
 }
 
 func fits(piece markup.Text) bool {
-	return len(slackutilsx.EscapeMessage(piece.Plain())) <= maxText && len(toBlocks(piece)) <= maxBlocks
+	return len(escape(piece.Plain())) <= maxText && len(toBlocks(piece)) <= maxBlocks
+}
+
+// escape keeps plain text from holding a link or a mention.
+func escape(text string) string {
+	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
 }
 
 // An element is a rich text block, a passage of one, or a run of text in a passage.

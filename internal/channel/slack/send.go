@@ -1,12 +1,8 @@
 package slack
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
-
-	web "github.com/slack-go/slack"
+	"net/url"
 
 	"chela/internal/channel"
 )
@@ -19,69 +15,45 @@ func (a *app) Send(ctx context.Context, out channel.Outgoing) (string, error) {
 		return "", err
 	}
 	if out.File != nil {
-		return a.upload(ctx, chat, out.Thread, out.File)
+		return a.upload(ctx, inThread(url.Values{"channel_id": {chat}}, out.Thread), out.File)
 	}
 	if out.Replaces != "" {
-		if id, err := a.write(ctx, chat, out.Chunk, web.MsgOptionUpdate(out.Replaces)); !refused(err) {
+		if id, err := a.write(ctx, "chat.update", url.Values{"channel": {chat}, "ts": {out.Replaces}}, out.Chunk); !refused(err) {
 			return id, err
 		}
 	}
-	if out.Thread != "" {
-		return a.write(ctx, chat, out.Chunk, web.MsgOptionTS(out.Thread))
-	}
-	return a.write(ctx, chat, out.Chunk, web.MsgOptionPost())
+	return a.write(ctx, "chat.postMessage", inThread(url.Values{"channel": {chat}}, out.Thread), out.Chunk)
 }
 
-// write puts a chunk in a place: as blocks, or as plain text if Slack refuses those.
-func (a *app) write(ctx context.Context, chat string, chunk channel.Chunk, place web.MsgOption) (string, error) {
-	var blocks web.Blocks
-	if json.Unmarshal([]byte(chunk.Markup), &blocks) == nil {
-		id, err := a.post(ctx, chat, chunk.Plain, blocks.BlockSet, place)
-		if !answered(err, "invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long") {
-			return id, err
-		}
+func inThread(params url.Values, thread string) url.Values {
+	if thread != "" {
+		params.Set("thread_ts", thread)
 	}
-	return a.post(ctx, chat, chunk.Plain, nil, place)
+	return params
 }
 
-func (a *app) post(ctx context.Context, chat, text string, blocks []web.Block, place web.MsgOption) (id string, _ error) {
-	options := []web.MsgOption{
-		place,
-		web.MsgOptionBlocks(blocks...),
-		// Escaped and left unparsed, the text cannot mention anyone.
-		web.MsgOptionText(text, true), web.MsgOptionParse(false), web.MsgOptionDisableMarkdown(),
-		// For a preview Slack would fetch any URL that the model wrote, and so
-		// carry data past the sandbox's network policy.
-		web.MsgOptionDisableLinkUnfurl(), web.MsgOptionDisableMediaUnfurl(),
+// write calls a method that takes a chunk: as blocks, or as plain text if Slack refuses those.
+func (a *app) write(ctx context.Context, method string, params url.Values, chunk channel.Chunk) (string, error) {
+	// Escaped and left unparsed, the text cannot mention anyone.
+	params.Set("text", escape(chunk.Plain))
+	params.Set("parse", "none")
+	params.Set("mrkdwn", "false")
+	// For a preview Slack would fetch any URL that the model wrote, and so
+	// carry data past the sandbox's network policy.
+	params.Set("unfurl_links", "false")
+	params.Set("unfurl_media", "false")
+	if chunk.Markup != "" {
+		params.Set("blocks", chunk.Markup)
 	}
-	err := call(ctx, func(ctx context.Context) (err error) {
-		_, id, _, err = a.api.SendMessageContext(ctx, chat, options...)
-		return err
-	})
-	if err == nil && id == "" {
-		err = errNotSlack
+	var sent struct {
+		Stamp string `json:"ts"`
 	}
-	return id, err
-}
-
-func (a *app) upload(ctx context.Context, chat, thread string, file *channel.File) (string, error) {
-	if len(file.Data) == 0 {
-		return "", permanent("%q is empty, and slack takes no empty file", file.Name)
+	err := a.api.call(ctx, method, params, &sent)
+	if answered(err, "invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long") {
+		params.Del("blocks")
+		err = a.api.call(ctx, method, params, &sent)
 	}
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
-	defer cancel()
-	sent, err := a.api.UploadFileContext(ctx, web.UploadFileParameters{
-		Channel:         chat,
-		ThreadTimestamp: thread,
-		Filename:        cmp.Or(file.Name, "file"),
-		Title:           file.Name,
-		FileSize:        len(file.Data),
-		Reader:          bytes.NewReader(file.Data),
-	})
-	if err != nil {
-		return "", classify(err)
-	}
-	return sent.ID, nil
+	return sent.Stamp, err
 }
 
 // Draft implements [channel.Drafter].
@@ -95,10 +67,7 @@ func (a *app) Retract(ctx context.Context, chat channel.Address, _, id string) e
 	if err != nil {
 		return err
 	}
-	return call(ctx, func(ctx context.Context) error {
-		_, _, err := a.api.DeleteMessageContext(ctx, in, id)
-		return err
-	})
+	return a.api.call(ctx, "chat.delete", url.Values{"channel": {in}, "ts": {id}}, nil)
 }
 
 // Typing implements [channel.Typist]. Slack lets an app show a status only in a
@@ -108,6 +77,5 @@ func (a *app) Typing(ctx context.Context, chat channel.Address, thread string) e
 	if err != nil || thread == "" {
 		return err
 	}
-	status := web.AssistantThreadsSetStatusParameters{ChannelID: in, ThreadTS: thread, Status: "is typing..."}
-	return call(ctx, func(ctx context.Context) error { return a.api.SetAssistantThreadsStatusContext(ctx, status) })
+	return a.api.call(ctx, "assistant.threads.setStatus", url.Values{"channel_id": {in}, "thread_ts": {thread}, "status": {"is typing..."}}, nil)
 }

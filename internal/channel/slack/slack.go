@@ -1,21 +1,17 @@
 // Package slack is the channel for a Slack app in Socket Mode.
 //
-// The Web API is called through slack-go. The socket is handled here, because the
-// library's client reconnects by itself and does not say when Slack was last heard.
+// It speaks the Web API and the socket directly, because a library's client
+// reconnects by itself and does not say when Slack was last heard.
 package slack
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net/http"
 	"net/url"
 	"strings"
 
-	web "github.com/slack-go/slack"
-
 	"chela/internal/channel"
+	"chela/internal/channel/rest"
 )
 
 const (
@@ -40,10 +36,10 @@ func Kind() channel.Kind {
 
 // An app is one Slack app, installed in one workspace.
 type app struct {
-	api    *web.Client
-	http   *http.Client
-	roster channel.Roster
-	log    *slog.Logger
+	api     client // with the bot token
+	sockets client // with the app-level token
+	roster  channel.Roster
+	log     *slog.Logger
 }
 
 var (
@@ -62,13 +58,11 @@ func newApp(opts channel.Options) (channel.Channel, error) {
 	if !isToken(appToken, "xapp-") {
 		return nil, errors.New("the slack app-level token is not of the form xapp-1-abc; copy it again from the app's Basic Information page")
 	}
-	base := strings.TrimRight(cmp.Or(opts.APIURL, defaultURL), "/")
-	if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("channels.slack.api_url is not an http or https address; correct it or remove it")
+	api, err := rest.New(name, defaultURL, callTimeout, opts)
+	if err != nil {
+		return nil, err
 	}
-	client := cmp.Or(opts.HTTP, http.DefaultClient)
-	api := web.New(botToken, web.OptionAppLevelToken(appToken), web.OptionAPIURL(base+"/"), web.OptionHTTPClient(client))
-	return &app{api: api, http: client, roster: opts.Roster, log: opts.Log}, nil
+	return &app{api: newClient(api, botToken), sockets: newClient(api, appToken), roster: opts.Roster, log: opts.Log}, nil
 }
 
 func isToken(s, prefix string) bool { return strings.HasPrefix(s, prefix) && url.QueryEscape(s) == s }
@@ -82,7 +76,7 @@ func parse(chat channel.Address) (channel.Person, error) {
 func chatID(chat channel.Address) (string, error) {
 	id, named := strings.CutPrefix(string(chat), name+":")
 	if !named || !isID(id, "CGD") {
-		return "", permanent("%q is not a slack chat; give the channel id from its details, as in slack:C0123456789", chat)
+		return "", channel.Permanent("%q is not a slack chat; give the channel id from its details, as in slack:C0123456789", chat)
 	}
 	return id, nil
 }
@@ -101,8 +95,4 @@ func person(id string) channel.Person {
 		return ""
 	}
 	return channel.Person(address(id))
-}
-
-func permanent(format string, args ...any) error {
-	return &channel.Error{Err: fmt.Errorf(format, args...), Permanent: true}
 }

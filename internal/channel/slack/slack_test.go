@@ -1,11 +1,13 @@
 package slack
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
 	"chela/internal/channel"
+	"chela/internal/channel/rest"
 	fake "chela/internal/fake/slack"
 )
 
@@ -84,11 +86,11 @@ func TestTypingShowsOnlyInAThread(t *testing.T) {
 
 func TestFilesOutsideTheLimits(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.connect(&w.inbox)
+		w.Connect(&w.Inbox)
 		m := w.hear(fake.Incoming{Chat: fake.Direct, Files: []fake.File{{Name: "big.bin", Data: make([]byte, channel.MaxAttachment+1)}}})
 		_, tooLarge := w.Fetch(w.Context(), m.Files[0].Ref)
 		_, empty := w.Send(w.Context(), channel.Outgoing{Chat: m.Chat, File: &channel.File{Name: "empty.txt"}})
-		if !w.classOf(tooLarge, "25 MB").Permanent || !w.classOf(empty, "no empty file").Permanent {
+		if !w.ClassOf(tooLarge, "25 MiB").Permanent || !w.ClassOf(empty, "no empty file").Permanent {
 			w.Error("they may be tried again")
 		}
 	})
@@ -97,16 +99,16 @@ func TestFilesOutsideTheLimits(t *testing.T) {
 func TestBothTokensAreChecked(t *testing.T) {
 	for secret, prefix := range map[string]string{name: "xoxb-", appSecret: "xapp-"} {
 		inWorld(t, func(w *world) {
-			w.options.Secrets[secret] = "xoxp-a-persons-token"
-			_, err := Kind().New(w.options)
-			w.classOf(err, prefix)
+			w.Options.Secrets[secret] = "xoxp-a-persons-token"
+			_, err := Kind().New(w.Options)
+			w.ClassOf(err, prefix)
 
-			w.options.Secrets[secret] = prefix + "revoked"
+			w.Options.Secrets[secret] = prefix + "revoked"
 			w.restart()
 			_, err = w.Verify(w.Context())
-			w.classOf(err, "refused a token")
-			w.connect(&w.inbox)
-			if class := w.failure("refused a token"); !class.Permanent || w.inbox.TimesHeard() > 0 {
+			w.ClassOf(err, "refused a token")
+			w.Connect(&w.Inbox)
+			if class := w.Failure("refused a token"); !class.Permanent || w.Inbox.TimesHeard() > 0 {
 				w.Errorf("got %+v", class)
 			}
 		})
@@ -129,4 +131,26 @@ func TestParseRefusesAllButAChatsID(t *testing.T) {
 			t.Errorf("took %q", chat)
 		}
 	}
+}
+
+func TestOnlySlackIsShownTheToken(t *testing.T) {
+	api := client{rest.Client{URL: "http://api.test/api", HTTP: &http.Client{}}}
+	for address, want := range map[string]bool{
+		"https://files.slack.com/a": true, "https://files.slack-gov.com/a": true, "http://api.test/a": true,
+		"http://files.slack.com/a": false, "https://notslack.com/a": false, "https://slack.com.a.test/a": false,
+		"http://api.test:81/a": false, "http://api.te/a": false, "https://slack.com@a.test/": false, "": false,
+	} {
+		if _, err := api.forFile(address); (err == nil) != want {
+			t.Errorf("%q gave %v", address, err)
+		}
+	}
+}
+
+func TestTheSignInPageIsNotAFile(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.Connect(&w.Inbox)
+		m := w.hear(fake.Incoming{Chat: fake.Direct, Files: []fake.File{{Name: "a.txt", Data: []byte("a"), Locked: true}}})
+		_, err := w.Fetch(w.Context(), m.Files[0].Ref)
+		w.ClassOf(err, "answered 302")
+	})
 }

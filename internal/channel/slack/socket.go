@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
+	"chela/internal/channel/socket"
 	"chela/internal/worker"
 )
 
@@ -34,15 +34,13 @@ type connection struct {
 	heard func() // called for each ping that Slack answers
 }
 
-func connect(ctx context.Context, client *http.Client, url string, heard func()) (c connection, hello envelope, _ error) {
+func connect(ctx context.Context, api client, url string, heard func()) (c connection, hello envelope, _ error) {
 	opening, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	//nolint:bodyclose // the library closes it
-	conn, _, err := websocket.Dial(opening, url, &websocket.DialOptions{HTTPClient: client})
+	conn, err := socket.Dial(opening, api.Client, url, maxEnvelope)
 	if err != nil {
-		return c, hello, classify(err)
+		return c, hello, err
 	}
-	conn.SetReadLimit(maxEnvelope)
 	c = connection{conn, heard}
 	if hello, err = c.next(opening); err != nil {
 		_ = conn.CloseNow() // err says more

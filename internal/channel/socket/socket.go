@@ -4,14 +4,30 @@ package socket
 
 import (
 	"context"
+	"net/http"
 	"sync"
 
 	"github.com/coder/websocket"
 
+	"chela/internal/channel/rest"
 	"chela/internal/worker"
 )
 
 const readAhead = 1024 // events
+
+// Dial opens a WebSocket whose messages hold at most limit bytes. It sends no credential.
+func Dial(ctx context.Context, api rest.Client, url string, limit int64) (*websocket.Conn, error) {
+	options := &websocket.DialOptions{HTTPClient: api.HTTP}
+	if api.UserAgent != "" {
+		options.HTTPHeader = http.Header{"User-Agent": {api.UserAgent}}
+	}
+	conn, _, err := websocket.Dial(ctx, url, options) //nolint:bodyclose // the library closes it
+	if err != nil {
+		return nil, api.Unreachable(err)
+	}
+	conn.SetReadLimit(limit)
+	return conn, nil
+}
 
 // A Feed is the events of one connection.
 type Feed[T any] struct {

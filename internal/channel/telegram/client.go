@@ -1,110 +1,56 @@
 package telegram
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"chela/internal/channel"
+	"chela/internal/channel/rest"
 )
 
-const (
-	callTimeout   = 50 * time.Second // longer than a poll, and within the minute that health allows
-	uploadTimeout = 10 * time.Minute
-	maxAnswer     = 32 << 20 // bytes; far more than a full batch of updates
-)
+const callTimeout = 50 * time.Second // longer than a poll, and within the minute that health allows
 
-// A client calls the Bot API's methods.
+// A client calls the Bot API's methods. The token is part of every URL.
 type client struct {
-	http   *http.Client
-	url    string // holds the token
-	files  string // where downloads start; holds it too
-	secret string // the part of the token that must never be shown
+	rest.Client
+	token string
 }
 
 // call decodes the method's result into result, which may be nil.
 func (c client) call(ctx context.Context, method string, params url.Values, result any) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return c.post(ctx, method, "application/x-www-form-urlencoded", strings.NewReader(params.Encode()), result)
+	return c.post(ctx, method, rest.Form(params), result)
 }
 
-// upload is call with a file as the parameter named field.
-func (c client) upload(ctx context.Context, method string, params url.Values, field string, file *channel.File, result any) error {
-	var body bytes.Buffer
-	form := multipart.NewWriter(&body)
-	for key := range params {
-		if err := form.WriteField(key, params.Get(key)); err != nil {
-			return err
-		}
-	}
-	part, err := form.CreateFormFile(field, cmp.Or(file.Name, "file"))
+func (c client) post(ctx context.Context, method string, body rest.Body, result any) error {
+	answer, err := c.Do(ctx, http.MethodPost, c.URL+"/bot"+c.token+"/"+method, body)
 	if err != nil {
 		return err
 	}
-	if _, err := part.Write(file.Data); err != nil {
-		return err
-	}
-	if err := form.Close(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
-	defer cancel()
-	return c.post(ctx, method, form.FormDataContentType(), &body, result)
-}
-
-func (c client) post(ctx context.Context, method, contentType string, body io.Reader, result any) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url+method, body)
-	if err != nil {
-		return c.unreachable(err)
-	}
-	req.Header.Set("Content-Type", contentType)
-	resp, err := c.http.Do(req)
-	if err != nil {
-		return c.unreachable(err)
-	}
-	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
-	if err != nil {
-		return c.unreachable(err)
-	}
-
-	answer := struct {
+	outcome := struct {
 		OK     bool `json:"ok"`
 		Result any  `json:"result"`
 		refusal
 	}{Result: result}
-	if json.Unmarshal(data, &answer) != nil || !answer.OK && answer.Code == 0 {
-		return fmt.Errorf("the answer to %s (http %d) is not telegram's; if this lasts, check the proxy and api_url", method, resp.StatusCode)
+	if json.Unmarshal(answer.Data, &outcome) != nil || !outcome.OK && outcome.Code == 0 {
+		return c.Foreign(answer)
 	}
-	if !answer.OK {
-		answer.Description = c.redact(answer.Description)
-		return answer.classify()
+	if !outcome.OK {
+		outcome.Description = c.Redact(outcome.Description)
+		return outcome.classify()
 	}
 	return nil
 }
 
-// unreachable reports a failure of the network without the URL, which holds the token.
-func (c client) unreachable(err error) error {
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
-	}
-	if redacted := c.redact(err.Error()); redacted != err.Error() {
-		err = errors.New(redacted)
-	}
-	return fmt.Errorf("cannot reach telegram: %w", err)
+func (c client) download(ctx context.Context, path string) (io.ReadCloser, error) {
+	return c.Download(ctx, c.URL+"/file/bot"+c.token+"/"+path)
 }
-
-func (c client) redact(s string) string { return strings.ReplaceAll(s, c.secret, "[token]") }
 
 // A refusal is Telegram's answer to a call that it did not carry out.
 type refusal struct {

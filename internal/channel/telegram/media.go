@@ -2,9 +2,11 @@ package telegram
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"io"
+	"net/url"
 	"slices"
-	"strings"
 
 	"chela/internal/channel"
 )
@@ -90,41 +92,49 @@ type titled struct {
 func (m media) describe() string {
 	switch {
 	case len(m.Photo) > 0:
-		return bracket("photo")
+		return channel.Describe("photo")
 	case m.Voice != nil:
-		return bracket("voice note")
+		return channel.Describe("voice note")
 	case m.Video != nil, m.VideoNote != nil, m.Animation != nil: // an animation is also a document
-		return bracket("video")
+		return channel.Describe("video")
 	case m.Story != nil:
-		return bracket("story")
+		return channel.Describe("story")
 	case m.PaidMedia != nil:
-		return bracket("paid media")
+		return channel.Describe("paid media")
 	case m.Audio != nil:
-		return bracket("audio", m.Audio.Name)
+		return channel.Describe("audio", m.Audio.Name)
 	case m.Document != nil:
-		return bracket("file", m.Document.Name)
+		return channel.Describe("file", m.Document.Name)
 	case m.Sticker != nil:
-		return bracket("sticker", m.Sticker.Emoji)
+		return channel.Describe("sticker", m.Sticker.Emoji)
 	case m.Dice != nil:
-		return bracket("dice", m.Dice.Emoji)
+		return channel.Describe("dice", m.Dice.Emoji)
 	case m.Game != nil:
-		return bracket("game", m.Game.Title)
+		return channel.Describe("game", m.Game.Title)
 	case m.Checklist != nil:
-		return bracket("checklist", m.Checklist.Title)
+		return channel.Describe("checklist", m.Checklist.Title)
 	case m.Location != nil:
 		place := cmp.Or(m.Venue, &titled{}).Title
-		return bracket("location", fmt.Sprintf("%.5f, %.5f", m.Location.Latitude, m.Location.Longitude), place)
+		return channel.Describe("location", fmt.Sprintf("%.5f, %.5f", m.Location.Latitude, m.Location.Longitude), place)
 	case m.Contact != nil:
-		return bracket("contact", m.Contact.name(), m.Contact.Phone)
+		return channel.Describe("contact", m.Contact.name(), m.Contact.Phone)
 	case m.Poll != nil:
-		return bracket("poll", m.Poll.Question)
+		return channel.Describe("poll", m.Poll.Question)
 	}
 	return ""
 }
 
-func bracket(kind string, details ...string) string {
-	if detail := strings.TrimSpace(strings.Join(details, " ")); detail != "" {
-		return "[" + kind + ": " + detail + "]"
+// Fetch implements [channel.Fetcher]. A ref is a file's id, which lasts; the
+// path to download it from is good for only an hour.
+func (b *bot) Fetch(ctx context.Context, ref string) (io.ReadCloser, error) {
+	var file struct {
+		Path string `json:"file_path"`
 	}
-	return "[" + kind + "]"
+	err := b.api.call(ctx, "getFile", url.Values{"file_id": {ref}}, &file)
+	if says(err, "file is too big") {
+		return nil, channel.Permanent("telegram gives a bot no file over 20 MB; compress it or send it in parts")
+	} else if err != nil {
+		return nil, err
+	}
+	return b.api.download(ctx, file.Path)
 }

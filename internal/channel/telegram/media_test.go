@@ -45,7 +45,7 @@ func TestFetchNamesTelegramsLimit(t *testing.T) {
 
 func TestAnErrorPageIsNotAFile(t *testing.T) {
 	_, b := start(t)
-	if _, err := b.api.download(t.Context(), "expired"); err == nil || strings.Contains(err.Error(), b.api.secret) {
+	if _, err := b.api.download(t.Context(), "expired"); err == nil || strings.Contains(err.Error(), b.api.Secret) {
 		t.Errorf("got %v", err)
 	}
 }

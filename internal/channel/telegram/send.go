@@ -2,11 +2,11 @@ package telegram
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 
 	"chela/internal/channel"
+	"chela/internal/channel/rest"
 )
 
 const (
@@ -58,15 +58,14 @@ func (b *bot) writeChunk(ctx context.Context, method string, params url.Values, 
 
 func (b *bot) sendFile(ctx context.Context, params url.Values, file *channel.File, sent *message) error {
 	if len(file.Data) > maxFile {
-		err := fmt.Errorf("%q is over telegram's limit of %d MB; compress it or send it in parts", file.Name, maxFile>>20)
-		return &channel.Error{Err: err, Permanent: true}
+		return channel.Permanent("%q is over telegram's limit of %d MB; compress it or send it in parts", file.Name, maxFile>>20)
 	}
 	if isPhoto(file.Data) {
-		if err := b.api.upload(ctx, "sendPhoto", params, "photo", file, sent); !refused(err, http.StatusBadRequest) {
+		if err := b.api.post(ctx, "sendPhoto", rest.Upload(params, "photo", file), sent); !refused(err, http.StatusBadRequest) {
 			return err
 		}
 	}
-	return b.api.upload(ctx, "sendDocument", params, "document", file, sent)
+	return b.api.post(ctx, "sendDocument", rest.Upload(params, "document", file), sent)
 }
 
 func isPhoto(data []byte) bool {
@@ -90,7 +89,7 @@ func (b *bot) Typing(ctx context.Context, chat channel.Address, thread string) e
 func destination(chat channel.Address, thread string) (url.Values, error) {
 	id, err := chatID(chat)
 	if err != nil {
-		return nil, &channel.Error{Err: err, Permanent: true}
+		return nil, err
 	}
 	params := url.Values{"chat_id": {decimal(id)}}
 	if thread != "" {

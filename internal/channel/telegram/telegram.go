@@ -5,16 +5,14 @@
 package telegram
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"chela/internal/channel"
+	"chela/internal/channel/rest"
 )
 
 const (
@@ -59,17 +57,12 @@ func newBot(opts channel.Options) (channel.Channel, error) {
 	if err != nil || id <= 0 || secret == "" || url.QueryEscape(secret) != secret {
 		return nil, errors.New("the telegram token is not of the form 123456:ABC-def; copy it again from @BotFather")
 	}
-	base := strings.TrimRight(cmp.Or(opts.APIURL, defaultURL), "/")
-	if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("channels.telegram.api_url is not an http or https address; correct it or remove it")
+	api, err := rest.New(name, defaultURL, callTimeout, opts)
+	if err != nil {
+		return nil, err
 	}
-	api := client{
-		http:   cmp.Or(opts.HTTP, http.DefaultClient),
-		url:    base + "/bot" + token + "/",
-		files:  base + "/file/bot" + token + "/",
-		secret: secret,
-	}
-	return &bot{api: api, id: id}, nil
+	api.Secret = secret
+	return &bot{api: client{api, token}, id: id}, nil
 }
 
 // parse relies on a private chat having the id of the person in it. Every other
@@ -85,7 +78,7 @@ func parse(chat channel.Address) (channel.Person, error) {
 func chatID(chat channel.Address) (int64, error) {
 	id, err := strconv.ParseInt(strings.TrimPrefix(string(chat), name+":"), 10, 64)
 	if err != nil || id == 0 || address(id) != chat {
-		return 0, fmt.Errorf("%q is not a telegram chat; give its number, as in telegram:42 or telegram:-100123", chat)
+		return 0, channel.Permanent("%q is not a telegram chat; give its number, as in telegram:42 or telegram:-100123", chat)
 	}
 	return id, nil
 }

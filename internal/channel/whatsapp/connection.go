@@ -15,7 +15,7 @@ import (
 const loginTimeout = time.Minute
 
 var (
-	errLoggedOut = permanent(errors.New("whatsapp has unlinked this device; " + linkStep))
+	errLoggedOut = channel.Permanent("whatsapp has unlinked this device; " + linkStep)
 	errDropped   = errors.New("the connection to whatsapp was lost")
 	errNoLogin   = errors.New("whatsapp did not answer the login within a minute")
 )
@@ -89,9 +89,9 @@ func ending(value any) error {
 	case *events.LoggedOut:
 		return errLoggedOut
 	case *events.StreamReplaced:
-		return permanent(errors.New("another program connected to whatsapp with a copy of this device's keys; stop it and restart chela"))
+		return channel.Permanent("another program connected to whatsapp with a copy of this device's keys; stop it and restart chela")
 	case *events.ClientOutdated:
-		return permanent(errors.New("whatsapp refuses this version of chela as too old; update chela"))
+		return channel.Permanent("whatsapp refuses this version of chela as too old; update chela")
 	case *events.TemporaryBan:
 		err := fmt.Errorf("whatsapp has banned the number for a time (%v); see on the phone when that ends, and restart chela then", e.Code)
 		return &channel.Error{Err: err, Permanent: true, RetryAfter: e.Expire}

@@ -66,7 +66,7 @@ func read(m *waE2E.Message) content {
 // summary is the content as text alone, for a quote.
 func (c content) summary() string {
 	for _, file := range c.files {
-		c.text += "\n" + bracket("file", file.Name)
+		c.text += "\n" + channel.Describe("file", file.Name)
 	}
 	return strings.TrimSpace(c.text)
 }
@@ -74,14 +74,7 @@ func (c content) summary() string {
 type contextual interface{ GetContextInfo() *waE2E.ContextInfo }
 
 func described(m contextual, kind string, details ...string) content {
-	return content{text: bracket(kind, details...), context: m.GetContextInfo()}
-}
-
-func bracket(kind string, details ...string) string {
-	if detail := strings.Fields(strings.Join(details, " ")); len(detail) > 0 {
-		return "[" + kind + ": " + strings.Join(detail, " ") + "]"
-	}
-	return "[" + kind + "]"
+	return content{text: channel.Describe(kind, details...), context: m.GetContextInfo()}
 }
 
 type located interface {

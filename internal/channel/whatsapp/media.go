@@ -25,8 +25,6 @@ import (
 
 const maxPhoto = 5 << 20 // a larger one is sent as a document
 
-var errTooLarge = permanent(fmt.Errorf("the file is over %d MB; compress it or send it in parts", channel.MaxAttachment>>20))
-
 // A mediaMessage is a message of any type that has a file.
 type mediaMessage interface {
 	whatsmeow.DownloadableMessage
@@ -76,7 +74,7 @@ func extension(mimeType string) string {
 func (a *account) Fetch(ctx context.Context, ref string) (io.ReadCloser, error) {
 	var media mediaRef
 	if err := json.Unmarshal([]byte(ref), &media); err != nil {
-		return nil, permanent(errors.New("the attachment is not one of whatsapp's"))
+		return nil, channel.Permanent("the attachment is not one of whatsapp's")
 	}
 	// A run that resumes at start-up asks before the login is done.
 	c, err := a.awaitClient(ctx)
@@ -85,10 +83,10 @@ func (a *account) Fetch(ctx context.Context, ref string) (io.ReadCloser, error) 
 	}
 	data, err := c.Download(ctx, media)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, errTooLarge
+		return nil, channel.ErrTooLarge
 	}
 	if isAny(err, whatsmeow.ErrMediaDownloadFailedWith403, whatsmeow.ErrMediaDownloadFailedWith404, whatsmeow.ErrMediaDownloadFailedWith410) {
-		return nil, permanent(errors.New("whatsapp no longer has the file; send it again"))
+		return nil, channel.Permanent("whatsapp no longer has the file; send it again")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("download from whatsapp: %w", err)
@@ -99,7 +97,7 @@ func (a *account) Fetch(ctx context.Context, ref string) (io.ReadCloser, error) 
 // upload returns the message that shows a file.
 func upload(ctx context.Context, c client, file *channel.File, caption string) (*waE2E.Message, error) {
 	if len(file.Data) > channel.MaxAttachment {
-		return nil, errTooLarge
+		return nil, channel.ErrTooLarge
 	}
 	photo, format, err := image.DecodeConfig(bytes.NewReader(file.Data))
 	if err == nil && (format == "jpeg" || format == "png") && len(file.Data) <= maxPhoto {

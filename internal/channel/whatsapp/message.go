@@ -50,7 +50,7 @@ func (r *receiver) takeUnreadable(ctx context.Context, e *events.UndecryptableMe
 		r.Log.Info("could not decrypt a whatsapp message, and asked for it again", "chat", address(e.Info.Chat))
 		return nil
 	}
-	return r.take(ctx, &events.Message{Info: e.Info, Message: textMessage(bracket("view-once message, which only a phone can open"))})
+	return r.take(ctx, &events.Message{Info: e.Info, Message: textMessage(channel.Describe("view-once message, which only a phone can open"))})
 }
 
 // wants judges a message by where it is from.

@@ -115,14 +115,14 @@ func classify(err error) error {
 		return ok && slices.Contains(codes, code)
 	}
 	switch {
-	case errors.Is(err, errTooLarge):
+	case errors.Is(err, channel.ErrTooLarge):
 		return err
 	case isAny(err, whatsmeow.ErrNotInGroup, whatsmeow.ErrGroupNotFound):
-		return permanent(errors.New("the number is not in this whatsapp group; add it there"))
+		return channel.Permanent("the number is not in this whatsapp group; add it there")
 	case strings.HasPrefix(err.Error(), "no LID found"):
-		return permanent(errors.New("this number is not on whatsapp; check it and its country code"))
+		return channel.Permanent("this number is not on whatsapp; check it and its country code")
 	case refused("401", "403", "404"):
-		return permanent(fmt.Errorf("whatsapp refused the message (%w); check on the phone that the number may write in this chat", err))
+		return channel.Permanent("whatsapp refused the message (%w); check on the phone that the number may write in this chat", err)
 	case refused("429"), errors.Is(err, whatsmeow.ErrIQRateOverLimit):
 		return &channel.Error{Err: fmt.Errorf("whatsapp asks for a pause: %w", err), RetryAfter: ratePause}
 	}

@@ -11,7 +11,6 @@ package whatsapp
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
@@ -111,8 +110,8 @@ func chatJID(chat channel.Address) (types.JID, error) {
 	if address(jid) == chat && (isGroup || isPerson(jid) && isNumber(user)) {
 		return jid, nil
 	}
-	return types.EmptyJID, permanent(fmt.Errorf("%q is not a whatsapp chat; write it as "+
-		"whatsapp:15551234567@s.whatsapp.net, with the country code and no plus, or whatsapp:120363012345678901@g.us", chat))
+	return types.EmptyJID, channel.Permanent("%q is not a whatsapp chat; write it as "+
+		"whatsapp:15551234567@s.whatsapp.net, with the country code and no plus, or whatsapp:120363012345678901@g.us", chat)
 }
 
 func isNumber(s string) bool { return s != "" && s[0] != '0' && strings.Trim(s, "0123456789") == "" }
@@ -123,5 +122,3 @@ func isPerson(jid types.JID) bool {
 
 func address(jid types.JID) channel.Address { return channel.Address(name + ":" + jid.String()) }
 func person(jid types.JID) channel.Person   { return channel.Person(address(jid)) }
-
-func permanent(err error) error { return &channel.Error{Err: err, Permanent: true} }

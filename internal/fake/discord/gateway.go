@@ -53,20 +53,20 @@ func (s *Server) Identifies() int {
 }
 
 // SetStarts sets how many sessions may still be started today.
-func (s *Server) SetStarts(n int) { s.change(func() { s.starts = n }) }
+func (s *Server) SetStarts(n int) { s.mu.Change(func() { s.starts = n }) }
 
 // AllowContent turns the Message Content intent on or off in the portal.
-func (s *Server) AllowContent(on bool) { s.change(func() { s.content = on }) }
+func (s *Server) AllowContent(on bool) { s.mu.Change(func() { s.content = on }) }
 
 // Silence makes the gateway stop answering heartbeats, or start again.
-func (s *Server) Silence(on bool) { s.change(func() { s.silent = on }) }
+func (s *Server) Silence(on bool) { s.mu.Change(func() { s.silent = on }) }
 
 // EndSessions makes every session impossible to resume.
-func (s *Server) EndSessions() { s.change(func() { clear(s.sessions) }) }
+func (s *Server) EndSessions() { s.mu.Change(func() { clear(s.sessions) }) }
 
 // Disconnect closes every connection with a code.
 func (s *Server) Disconnect(code int) {
-	s.change(func() {
+	s.mu.Change(func() {
 		for _, l := range s.links {
 			l.code = websocket.StatusCode(code)
 		}
@@ -75,7 +75,7 @@ func (s *Server) Disconnect(code int) {
 
 // Signal sends an operation, such as 7 for "reconnect", on every connection.
 func (s *Server) Signal(op int) {
-	s.change(func() {
+	s.mu.Change(func() {
 		for _, l := range s.links {
 			l.frames = append(l.frames, object{"op": op, "d": nil, "s": nil, "t": nil})
 		}
@@ -118,7 +118,7 @@ func (s *Server) serveGateway(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	l := &link{host: r.Host, frames: []object{{"op": 10, "d": object{"heartbeat_interval": HeartbeatInterval.Milliseconds()}}}}
-	s.change(func() { s.links = append(s.links, l) })
+	s.mu.Change(func() { s.links = append(s.links, l) })
 	ctx, cancel := context.WithCancel(r.Context())
 	var reader sync.WaitGroup
 	reader.Go(func() {
@@ -134,7 +134,7 @@ func (s *Server) writeFrames(ctx context.Context, conn *websocket.Conn, l *link)
 	for {
 		var frames []object
 		var code websocket.StatusCode
-		err := s.await(ctx, func() bool {
+		err := s.mu.Await(ctx, func() bool {
 			frames, code, l.frames = l.frames, l.code, nil
 			if l.session != nil {
 				frames, l.next = append(frames, l.session.events[l.next:]...), len(l.session.events)
@@ -171,7 +171,7 @@ func (s *Server) readCommands(ctx context.Context, conn *websocket.Conn, l *link
 		if err != nil {
 			return
 		}
-		s.change(func() {
+		s.mu.Change(func() {
 			if code := s.obey(l, command.Op, command.Data); code != 0 {
 				l.code = code
 			}

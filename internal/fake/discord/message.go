@@ -77,13 +77,13 @@ func (s *Server) Post(in Incoming) ID {
 	if in.Voice {
 		m.flags = 1 << 13
 	}
-	s.change(func() { s.add(m) })
+	s.mu.Change(func() { s.add(m) })
 	return m.id
 }
 
 // Edit has the author change a message.
 func (s *Server) Edit(channel, id ID, text string) {
-	s.change(func() {
+	s.mu.Change(func() {
 		m := s.channels[channel].find(id)
 		m.Text, m.edited = text, true
 		s.publish("MESSAGE_UPDATE", m)
@@ -92,13 +92,13 @@ func (s *Server) Edit(channel, id ID, text string) {
 
 // AddPreview announces a message again, as when a link's preview is ready.
 func (s *Server) AddPreview(channel, id ID) {
-	s.change(func() { s.publish("MESSAGE_UPDATE", s.channels[channel].find(id)) })
+	s.mu.Change(func() { s.publish("MESSAGE_UPDATE", s.channels[channel].find(id)) })
 }
 
 // StartThread opens a thread in [General], from a message if that is not 0, and
 // returns its id.
 func (s *Server) StartThread(from ID) (id ID) {
-	s.change(func() {
+	s.mu.Change(func() {
 		id = cmp.Or(from, s.newID(0))
 		s.channels[id] = &channel{id: id, parent: General, kind: 11, name: "a thread"}
 	})
@@ -106,7 +106,7 @@ func (s *Server) StartThread(from ID) (id ID) {
 }
 
 // Archive closes a thread.
-func (s *Server) Archive(thread ID) { s.change(func() { s.channels[thread].archived = true }) }
+func (s *Server) Archive(thread ID) { s.mu.Change(func() { s.channels[thread].archived = true }) }
 
 func (s *Server) add(m *message) {
 	m.id, m.at = s.newID(m.Age), time.Now().Add(-m.Age)
@@ -188,7 +188,7 @@ func (s *Server) Sent() []Sent {
 
 // Next waits for a new message from the bot, and returns each one once.
 func (s *Server) Next(ctx context.Context) (sent Sent, err error) {
-	err = s.await(ctx, func() bool {
+	err = s.mu.Await(ctx, func() bool {
 		if s.taken == len(s.sent) {
 			return false
 		}

@@ -7,14 +7,14 @@ package discord
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"chela/internal/fake/monitor"
 )
 
 // An ID is a snowflake.
@@ -48,16 +48,14 @@ const BasePath = "/api/v10"
 
 // A Server is Discord. Its methods may be called from any goroutine.
 type Server struct {
+	monitor.Script[Fault] // by group of calls
+
 	URL string // the base of the API
 
 	http   *httptest.Server
 	routes *http.ServeMux
 
-	mu       sync.Mutex
-	changed  chan struct{} // closed and replaced at each change
-	closed   bool
-	faults   map[string][]Fault
-	calls    map[string]int
+	mu       monitor.Monitor
 	lastID   ID
 	channels map[ID]*channel
 	files    map[ID]File
@@ -69,10 +67,7 @@ type Server struct {
 // New returns a server that listens nowhere, for use as an [http.Handler].
 func New() *Server {
 	s := &Server{
-		changed: make(chan struct{}),
-		faults:  map[string][]Fault{},
-		calls:   map[string]int{},
-		files:   map[ID]File{},
+		files: map[ID]File{},
 		channels: map[ID]*channel{
 			Direct:  {id: Direct, kind: 1},
 			General: {id: General, name: "general"},
@@ -93,7 +88,7 @@ func Start() *Server {
 
 // Close ends every connection and stops the server.
 func (s *Server) Close() {
-	s.change(func() { s.closed = true })
+	s.mu.Stop()
 	if s.http != nil {
 		s.http.Close()
 	}
@@ -101,35 +96,6 @@ func (s *Server) Close() {
 
 // ServeHTTP answers one request.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.routes.ServeHTTP(w, r) }
-
-// change runs f under the lock and wakes whatever is waiting.
-func (s *Server) change(f func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	f()
-	close(s.changed)
-	s.changed = make(chan struct{})
-}
-
-// await calls ready under the lock, after each change, until it reports true.
-func (s *Server) await(ctx context.Context, ready func() bool) error {
-	for {
-		s.mu.Lock()
-		done, closed, changed := ready(), s.closed, s.changed
-		s.mu.Unlock()
-		switch {
-		case done:
-			return nil
-		case closed:
-			return http.ErrServerClosed
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
 
 // newID returns an id made age ago.
 func (s *Server) newID(age time.Duration) ID {
@@ -156,18 +122,6 @@ const (
 	Typing  = "typing"
 	Other   = "other"
 )
-
-// Fail makes the next calls of a group go wrong: one call for each fault.
-func (s *Server) Fail(group string, faults ...Fault) {
-	s.change(func() { s.faults[group] = append(s.faults[group], faults...) })
-}
-
-// Calls returns how many calls of a group have come with the right token.
-func (s *Server) Calls(group string) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.calls[group]
-}
 
 // An object is a JSON object.
 type object = map[string]any
@@ -207,11 +161,8 @@ func (s *Server) attempt(group string, r *http.Request, serve endpoint) (result 
 		return invalidForm()
 	}
 	var fault Fault
-	s.change(func() {
-		s.calls[group]++
-		if faults := s.faults[group]; len(faults) > 0 {
-			fault, s.faults[group] = faults[0], faults[1:]
-		}
+	s.mu.Change(func() {
+		fault = s.Call(group)
 		if fault.Status != 0 {
 			result = &refusal{status: fault.Status, Message: http.StatusText(fault.Status), RetryAfter: fault.RetryAfter.Seconds()}
 		} else if !fault.Hang {
@@ -219,7 +170,7 @@ func (s *Server) attempt(group string, r *http.Request, serve endpoint) (result 
 		}
 	})
 	if fault.Hang {
-		_ = s.await(r.Context(), func() bool { return false }) // until the caller gives up
+		_ = s.mu.Await(r.Context(), func() bool { return false }) // until the caller gives up
 	}
 	if fault.Hang || fault.Drop {
 		panic(http.ErrAbortHandler)

@@ -32,7 +32,7 @@ type Incoming struct {
 func (s *Server) Post(in Incoming) (timestamp int64) {
 	self := Person{UUID: UUID, Number: Number, Name: "Owner"}
 	from, to := cmp.Or(in.From, self), cmp.Or(in.To, self)
-	s.change(func() {
+	s.mu.Change(func() {
 		timestamp = s.timestamp() - in.Age.Milliseconds()
 		s.chats[cmp.Or(in.Group, from.UUID)] = true
 		data := s.dataMessage(in, timestamp)
@@ -58,7 +58,7 @@ func (s *Server) Post(in Incoming) (timestamp int64) {
 }
 
 // Deliver hands over anything, such as a receipt or an exception.
-func (s *Server) Deliver(delivery map[string]any) { s.change(func() { s.deliver(delivery) }) }
+func (s *Server) Deliver(delivery map[string]any) { s.mu.Change(func() { s.deliver(delivery) }) }
 
 func (s *Server) dataMessage(in Incoming, timestamp int64) object {
 	data := object{"timestamp": timestamp, "message": orNull(in.Text), "expiresInSeconds": 0, "viewOnce": false}
@@ -94,7 +94,7 @@ func (s *Server) subscribed() bool {
 }
 
 // WaitSubscribed waits until a client is receiving.
-func (s *Server) WaitSubscribed(ctx context.Context) error { return s.await(ctx, s.subscribed) }
+func (s *Server) WaitSubscribed(ctx context.Context) error { return s.mu.Await(ctx, s.subscribed) }
 
 func (s *Server) deliver(delivery object) {
 	if !s.config.OnStart && !s.subscribed() {

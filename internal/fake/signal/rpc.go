@@ -51,18 +51,6 @@ type Fault struct {
 	Hang       bool   // never answer
 }
 
-// Fail makes the next calls of a method, such as "send", go wrong: one call for
-// each fault.
-func (s *Server) Fail(method string, faults ...Fault) {
-	s.change(func() { s.faults[method] = slices.Concat(s.faults[method], faults) })
-}
-
-// Calls returns how often a method has been called.
-func (s *Server) Calls(method string) (n int) {
-	s.change(func() { n = s.calls[method] })
-	return n
-}
-
 func (f Fault) refusal() *refusal {
 	r, result := userError("Failed to send message"), object{"type": f.Result}
 	switch f.Result {
@@ -87,11 +75,7 @@ func (s *Server) handle(c *client, line []byte) bool {
 	if slices.ContainsFunc(req.Params.Attachments, func(a string) bool { return len(a) > maxString }) {
 		return false
 	}
-	s.calls[req.Method]++
-	var fault Fault
-	if faults := s.faults[req.Method]; len(faults) > 0 {
-		fault, s.faults[req.Method] = faults[0], faults[1:]
-	}
+	fault := s.Call(req.Method)
 	if fault.Hang {
 		return true
 	}

@@ -38,7 +38,7 @@ type shown struct {
 // Next returns the first message or edit that it has not yet returned, waiting
 // for one if it must.
 func (s *Server) Next(ctx context.Context) (next Sent, err error) {
-	err = s.await(ctx, func() bool {
+	err = s.mu.Await(ctx, func() bool {
 		if s.taken == len(s.sent) {
 			return false
 		}
@@ -52,7 +52,7 @@ func (s *Server) Next(ctx context.Context) (next Sent, err error) {
 // Visible returns the account's messages as people see them now: edited, and
 // without those that are deleted.
 func (s *Server) Visible() (visible []Sent) {
-	s.change(func() {
+	s.mu.Change(func() {
 		for _, m := range s.shown {
 			visible = append(visible, m.Sent)
 		}

@@ -15,6 +15,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"chela/internal/fake/monitor"
 )
 
 // The account.
@@ -34,23 +36,21 @@ type Config struct {
 
 // A Server is a daemon. Its methods may be called from any goroutine.
 type Server struct {
+	monitor.Script[Fault] // by method
+
 	URL string // such as "tcp://127.0.0.1:4000" or "unix:///tmp/socket"
 
 	config   Config
 	listener net.Listener
 	workers  sync.WaitGroup
 
-	mu            sync.Mutex
-	changed       chan struct{} // closed and replaced at each change
-	closed        bool
+	mu            monitor.Monitor
 	linked        bool
 	linkURI       string
 	clients       map[*client]bool
 	subscriptions int
-	queue         []object // on Signal's server
-	clock         int64    // the last timestamp given out
-	faults        map[string][]Fault
-	calls         map[string]int
+	queue         []object        // on Signal's server
+	clock         int64           // the last timestamp given out
 	chats         map[string]bool // that the account can write to
 	files         map[string][]byte
 	sent          []Sent
@@ -82,11 +82,8 @@ func Start(config Config) (*Server, error) {
 		URL:      network + "://" + listener.Addr().String(),
 		config:   config,
 		listener: listener,
-		changed:  make(chan struct{}),
 		linked:   !config.Unlinked,
 		clients:  map[*client]bool{},
-		faults:   map[string][]Fault{},
-		calls:    map[string]int{},
 		chats:    map[string]bool{UUID: true},
 		files:    map[string][]byte{},
 	}
@@ -101,36 +98,8 @@ func Start(config Config) (*Server, error) {
 // Close ends every connection and stops the server.
 func (s *Server) Close() {
 	s.listener.Close()
-	s.change(func() { s.closed = true })
+	s.mu.Stop()
 	s.workers.Wait()
-}
-
-// change runs f under the lock and wakes whatever is waiting.
-func (s *Server) change(f func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	f()
-	close(s.changed)
-	s.changed = make(chan struct{})
-}
-
-// await returns once ready, which runs under the lock, holds.
-func (s *Server) await(ctx context.Context, ready func() bool) error {
-	for {
-		s.mu.Lock()
-		done, closed, changed := ready(), s.closed, s.changed
-		s.mu.Unlock()
-		if done {
-			return nil
-		} else if closed {
-			return net.ErrClosed
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }
 
 // timestamp returns the time in milliseconds, and never the same twice.
@@ -141,14 +110,14 @@ func (s *Server) timestamp() int64 {
 
 func (s *Server) serve(conn net.Conn) {
 	c := &client{}
-	s.change(func() { s.clients[c] = true })
+	s.mu.Change(func() { s.clients[c] = true })
 	s.workers.Go(func() { s.write(conn, c) })
 	lines := bufio.NewScanner(conn)
 	lines.Buffer(nil, 64<<20)
 	for open := true; open && lines.Scan(); {
-		s.change(func() { open = s.handle(c, lines.Bytes()) })
+		s.mu.Change(func() { open = s.handle(c, lines.Bytes()) })
 	}
-	s.change(func() {
+	s.mu.Change(func() {
 		delete(s.clients, c)
 		c.done = true
 	})
@@ -159,7 +128,7 @@ func (s *Server) write(conn io.WriteCloser, c *client) {
 	defer conn.Close()
 	for done := false; !done; {
 		var out []object
-		err := s.await(context.Background(), func() bool {
+		err := s.mu.Await(context.Background(), func() bool {
 			out, c.out, done = c.out, nil, c.done
 			return len(out) > 0 || done
 		})

@@ -9,9 +9,10 @@ import (
 
 // A File is an attachment.
 type File struct {
-	Name  string
-	Data  []byte
-	Voice bool // recorded in the app, which gives it a name of its own
+	Name   string
+	Data   []byte
+	Voice  bool // recorded in the app, which gives it a name of its own
+	Locked bool // the app may not read it
 
 	id string
 }
@@ -32,15 +33,16 @@ func (s *Server) filesInfo(r *http.Request) object {
 	return object{"file": f.object(r.Host)}
 }
 
-// serveFile answers a caller without the token as Slack does: with a page, and no error.
+// serveFile answers a caller who may not read the file as Slack does: with the
+// way to a page, and no error.
 func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) {
-	data := []byte("<html>Sign in</html>")
-	s.change(func() {
-		if f := s.files[r.PathValue("file")]; f != nil && r.Header.Get("Authorization") == "Bearer "+BotToken {
-			data = f.Data
-		}
-	})
-	_, _ = w.Write(data) // it fails only if the caller has gone
+	var f *File
+	s.mu.Change(func() { f = s.files[r.PathValue("file")] })
+	if f == nil || f.Locked || r.Header.Get("Authorization") != "Bearer "+BotToken {
+		http.Redirect(w, r, "/?redir="+r.URL.Path, http.StatusFound)
+		return
+	}
+	_, _ = w.Write(f.Data) // it fails only if the caller has gone
 }
 
 func (s *Server) getUploadURL(r *http.Request) object {
@@ -59,7 +61,7 @@ func (s *Server) serveUpload(w http.ResponseWriter, r *http.Request) {
 	}
 	defer body.Close()
 	data, err := io.ReadAll(body)
-	s.change(func() {
+	s.mu.Change(func() {
 		if f := s.files[r.PathValue("file")]; f != nil && err == nil {
 			f.Data = data
 		} else {

@@ -56,7 +56,7 @@ type message struct {
 func (s *Server) Post(in Incoming) string {
 	m := &message{Incoming: in}
 	m.From, m.Files = cmp.Or(in.From, Person), slices.Clone(in.Files)
-	s.change(func() {
+	s.mu.Change(func() {
 		for i := range m.Files {
 			m.Files[i].id = s.newID("F")
 			s.files[m.Files[i].id] = &m.Files[i]
@@ -68,12 +68,12 @@ func (s *Server) Post(in Incoming) string {
 
 // Edit has the author change a message.
 func (s *Server) Edit(chat, ts, text string) {
-	s.change(func() { s.edit(s.chats[chat].find(ts), text) })
+	s.mu.Change(func() { s.edit(s.chats[chat].find(ts), text) })
 }
 
 // AddPreview announces a change that leaves the text alone, as when a link's preview is ready.
 func (s *Server) AddPreview(chat, ts string) {
-	s.change(func() {
+	s.mu.Change(func() {
 		m := s.chats[chat].find(ts)
 		s.publishChange(m, s.object(m, s.host))
 	})
@@ -81,7 +81,7 @@ func (s *Server) AddPreview(chat, ts string) {
 
 // Invite has the person add the app to a channel.
 func (s *Server) Invite(chat string) {
-	s.change(func() {
+	s.mu.Change(func() {
 		s.chats[chat].member = true
 		s.publish(object{"type": "member_joined_channel", "user": BotUser, "channel": chat, "inviter": Person})
 		s.add(&message{Incoming: Incoming{Chat: chat, From: BotUser, Text: "joined", Extra: object{"subtype": "channel_join"}}})
@@ -184,7 +184,7 @@ func (s *Server) Sent() []Sent {
 
 // Next waits for a new message from the app, and returns each one once.
 func (s *Server) Next(ctx context.Context) (sent Sent, err error) {
-	err = s.await(ctx, func() bool {
+	err = s.mu.Await(ctx, func() bool {
 		if s.taken == len(s.sent) {
 			return false
 		}

@@ -7,7 +7,6 @@ package slack
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -15,8 +14,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"chela/internal/fake/monitor"
 )
 
 // Who and what exists from the start.
@@ -37,34 +37,29 @@ const BasePath = "/api"
 
 // A Server is Slack. Its methods may be called from any goroutine.
 type Server struct {
+	monitor.Script[Fault] // by method
+
 	URL string // the base of the API
 
 	http   *httptest.Server
 	routes *http.ServeMux
 
-	mu      sync.Mutex
-	changed chan struct{} // closed and replaced at each change
-	closed  bool
-	faults  map[string][]Fault
-	calls   map[string]int
-	scopes  []string // nil grants all
-	serial  int
-	lastTS  int64 // microseconds
-	chats   map[string]*chat
-	files   map[string]*File
-	sent    []*message
-	taken   int // how many of sent Next has returned
+	mu     monitor.Monitor
+	scopes []string // nil grants all
+	serial int
+	lastTS int64 // microseconds
+	chats  map[string]*chat
+	files  map[string]*File
+	sent   []*message
+	taken  int // how many of sent Next has returned
 	socket
 }
 
 // New returns a server that listens nowhere, for use as an [http.Handler].
 func New() *Server {
 	s := &Server{
-		routes:  http.NewServeMux(),
-		changed: make(chan struct{}),
-		faults:  map[string][]Fault{},
-		calls:   map[string]int{},
-		files:   map[string]*File{},
+		routes: http.NewServeMux(),
+		files:  map[string]*File{},
 		chats: map[string]*chat{
 			Direct:  {id: Direct, member: true},
 			General: {id: General, name: "general", member: true},
@@ -76,6 +71,7 @@ func New() *Server {
 	s.routes.HandleFunc("GET /link", s.serveSocket)
 	s.routes.HandleFunc("POST /upload/{file}", s.serveUpload)
 	s.routes.HandleFunc("GET /files-pri/{file}", s.serveFile)
+	s.routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Sign in</html>") })
 	return s
 }
 
@@ -89,7 +85,7 @@ func Start() *Server {
 
 // Close ends every connection and stops the server.
 func (s *Server) Close() {
-	s.change(func() { s.closed = true })
+	s.mu.Stop()
 	if s.http != nil {
 		s.http.Close()
 	}
@@ -98,42 +94,13 @@ func (s *Server) Close() {
 // ServeHTTP answers one request.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.routes.ServeHTTP(w, r) }
 
-// change runs f under the lock and wakes whatever is waiting.
-func (s *Server) change(f func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	f()
-	close(s.changed)
-	s.changed = make(chan struct{})
-}
-
-// await calls ready under the lock, after each change, until it reports true.
-func (s *Server) await(ctx context.Context, ready func() bool) error {
-	for {
-		s.mu.Lock()
-		done, closed, changed := ready(), s.closed, s.changed
-		s.mu.Unlock()
-		switch {
-		case done:
-			return nil
-		case closed:
-			return http.ErrServerClosed
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
 func (s *Server) newID(kind string) string {
 	s.serial++
 	return fmt.Sprintf("%s%09d", kind, s.serial)
 }
 
 // Grant limits the bot token to these scopes.
-func (s *Server) Grant(scopes ...string) { s.change(func() { s.scopes = scopes }) }
+func (s *Server) Grant(scopes ...string) { s.mu.Change(func() { s.scopes = scopes }) }
 
 // A Fault is a way for one call to go wrong.
 type Fault struct {
@@ -147,19 +114,6 @@ type Fault struct {
 // Write stands for both chat.postMessage and chat.update in [Server.Fail] and [Server.Calls].
 const Write = "write"
 
-// Fail makes the next calls of a method, such as "users.info", go wrong: one
-// call for each fault.
-func (s *Server) Fail(method string, faults ...Fault) {
-	s.change(func() { s.faults[method] = append(s.faults[method], faults...) })
-}
-
-// Calls returns how often a method has been called with the right token.
-func (s *Server) Calls(method string) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.calls[method]
-}
-
 // An object is a JSON object.
 type object = map[string]any
 
@@ -169,9 +123,9 @@ func (s *Server) serveMethod(w http.ResponseWriter, r *http.Request) {
 	var result object
 	var fault Fault
 	token := cmp.Or(r.PostFormValue("token"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-	s.change(func() { result, fault = s.attempt(r.PathValue("method"), token, r) })
+	s.mu.Change(func() { result, fault = s.attempt(r.PathValue("method"), token, r) })
 	if fault.Hang {
-		_ = s.await(r.Context(), func() bool { return false }) // until the caller gives up
+		_ = s.mu.Await(r.Context(), func() bool { return false }) // until the caller gives up
 	}
 	switch {
 	case fault.Hang, fault.Drop:
@@ -200,10 +154,7 @@ func (s *Server) attempt(name, token string, r *http.Request) (result object, fa
 	case name == "chat.postMessage", name == "chat.update":
 		name = Write
 	}
-	s.calls[name]++
-	if faults := s.faults[name]; len(faults) > 0 {
-		fault, s.faults[name] = faults[0], faults[1:]
-	}
+	fault = s.Call(name)
 	if fault.Error != "" || fault.Status != 0 || fault.Hang {
 		return refuse(fault.Error), fault
 	}

@@ -44,17 +44,17 @@ func (s *Server) Unacknowledged() int {
 }
 
 // GiveUp drops the events that wait for a connection, as Slack does after its last retry.
-func (s *Server) GiveUp() { s.change(func() { s.pending = nil }) }
+func (s *Server) GiveUp() { s.mu.Change(func() { s.pending = nil }) }
 
 // SubscribeToMentions makes a mention in a channel arrive as app_mention too.
-func (s *Server) SubscribeToMentions() { s.change(func() { s.mentions = true }) }
+func (s *Server) SubscribeToMentions() { s.mu.Change(func() { s.mentions = true }) }
 
 // Silence makes the socket stop answering pings, or start again.
-func (s *Server) Silence(on bool) { s.change(func() { s.silent = on }) }
+func (s *Server) Silence(on bool) { s.mu.Change(func() { s.silent = on }) }
 
 // Disconnect tells every connection that it is about to end.
 func (s *Server) Disconnect(reason string) {
-	s.change(func() {
+	s.mu.Change(func() {
 		for _, l := range s.links {
 			l.frames = append(l.frames, object{"type": "disconnect", "reason": reason})
 		}
@@ -73,7 +73,7 @@ func (s *Server) openConnection(r *http.Request) object {
 
 func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	var valid bool
-	s.change(func() {
+	s.mu.Change(func() {
 		valid = s.tickets[r.FormValue("ticket")]
 		delete(s.tickets, r.FormValue("ticket"))
 	})
@@ -86,11 +86,11 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	l := &link{}
-	s.change(func() {
+	s.mu.Change(func() {
 		s.links = append(s.links, l)
 		l.frames = []object{{"type": "hello", "num_connections": len(s.links)}}
 	})
-	defer s.change(func() { s.links = slices.DeleteFunc(s.links, func(other *link) bool { return other == l }) })
+	defer s.mu.Change(func() { s.links = slices.DeleteFunc(s.links, func(other *link) bool { return other == l }) })
 	ctx, cancel := context.WithCancel(r.Context())
 	var reader sync.WaitGroup
 	reader.Go(func() {
@@ -116,14 +116,14 @@ func (s *Server) readAcknowledgements(ctx context.Context, conn *websocket.Conn)
 		if wsjson.Read(ctx, conn, &ack) != nil {
 			return
 		}
-		s.change(func() { s.pending = slices.DeleteFunc(s.pending, func(e *envelope) bool { return e.id == ack.ID }) })
+		s.mu.Change(func() { s.pending = slices.DeleteFunc(s.pending, func(e *envelope) bool { return e.id == ack.ID }) })
 	}
 }
 
 func (s *Server) writeFrames(ctx context.Context, conn *websocket.Conn, l *link) {
 	for {
 		var frames []object
-		if s.await(ctx, func() bool { frames = s.due(l); return len(frames) > 0 }) != nil {
+		if s.mu.Await(ctx, func() bool { frames = s.due(l); return len(frames) > 0 }) != nil {
 			return
 		}
 		for _, frame := range frames {

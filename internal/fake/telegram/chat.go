@@ -108,7 +108,7 @@ func (s *Server) announce(c *chat, by int64, old string) {
 
 // AddBot has a person add the bot to a group.
 func (s *Server) AddBot(chat int64, title string, by int64) {
-	s.change(func() {
+	s.mu.Change(func() {
 		c := s.chat(chat, title)
 		c.blocked = false
 		s.announce(c, by, "left")
@@ -120,7 +120,7 @@ func (s *Server) AddBot(chat int64, title string, by int64) {
 
 // Promote has a person make the bot an administrator of a group.
 func (s *Server) Promote(chat, by int64) {
-	s.change(func() {
+	s.mu.Change(func() {
 		c := s.chat(chat, "")
 		old := c.status()
 		c.admin = true
@@ -130,7 +130,7 @@ func (s *Server) Promote(chat, by int64) {
 
 // Block has a person block the bot, or remove it from a group.
 func (s *Server) Block(chat, by int64) {
-	s.change(func() {
+	s.mu.Change(func() {
 		c := s.chat(chat, "")
 		old := c.status()
 		c.blocked = true
@@ -140,7 +140,7 @@ func (s *Server) Block(chat, by int64) {
 
 // Migrate has a person upgrade a group to a supergroup with a new id.
 func (s *Server) Migrate(from, to, by int64) {
-	s.change(func() {
+	s.mu.Change(func() {
 		group := s.chat(from, "")
 		group.movedTo = to
 		last, first := group.add(person(by, ""), 0), s.chat(to, group.name).add(person(by, ""), 0)
@@ -152,4 +152,4 @@ func (s *Server) Migrate(from, to, by int64) {
 
 // SetPrivacy turns privacy mode on or off. It starts off. While it is on, a bot
 // that is not a group's administrator gets only commands and replies to itself.
-func (s *Server) SetPrivacy(on bool) { s.change(func() { s.privacy = on }) }
+func (s *Server) SetPrivacy(on bool) { s.mu.Change(func() { s.privacy = on }) }

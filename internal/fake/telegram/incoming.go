@@ -36,7 +36,7 @@ func (s *Server) Post(in Incoming) (id int64) {
 	if in.Chat > 0 {
 		name = personName(in.From, in.Name)
 	}
-	s.change(func() {
+	s.mu.Change(func() {
 		c := s.chat(in.Chat, name)
 		m := c.add(person(in.From, in.Name), in.Topic)
 		id = c.lastID
@@ -66,7 +66,7 @@ func (s *Server) Post(in Incoming) (id int64) {
 
 // Edit has the sender of a message change its words.
 func (s *Server) Edit(chat, id int64, text string) {
-	s.change(func() {
+	s.mu.Change(func() {
 		c := s.chats[chat]
 		m := c.edit(id)
 		setWords(m, text, m["text"] == nil)

@@ -67,7 +67,7 @@ func (s *Server) Visible() []Sent {
 func (s *Server) Next(ctx context.Context) (Sent, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.await(ctx, func() bool { return s.taken < len(s.sent) }); err != nil {
+	if err := s.mu.AwaitLocked(ctx, func() bool { return s.taken < len(s.sent) }); err != nil {
 		return Sent{}, err
 	}
 	s.taken++

@@ -13,9 +13,9 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
-	"sync"
+
+	"chela/internal/fake/monitor"
 )
 
 // The bot's account.
@@ -30,17 +30,14 @@ type Server struct {
 	URL   string // the base of the API
 	Token string
 
-	http *httptest.Server
+	http   *httptest.Server
+	script monitor.Script[Fault] // by method, in lower case
 
-	mu       sync.Mutex
-	changed  chan struct{} // closed and replaced at each change
-	closed   bool
+	mu       monitor.Monitor
 	chats    map[int64]*chat
 	privacy  bool
 	webhook  bool
 	commands json.RawMessage
-	faults   map[string][]Fault
-	calls    map[string]int
 
 	files     map[string][]byte // by id
 	downloads map[string][]byte // by path
@@ -55,11 +52,8 @@ type Server struct {
 func New() *Server {
 	return &Server{
 		Token:     Token,
-		changed:   make(chan struct{}),
 		chats:     map[int64]*chat{},
 		commands:  json.RawMessage("[]"),
-		faults:    map[string][]Fault{},
-		calls:     map[string]int{},
 		files:     map[string][]byte{},
 		downloads: map[string][]byte{},
 		queue:     queue{nextID: 5000},
@@ -76,44 +70,10 @@ func Start() *Server {
 
 // Close ends every poll and stops the server.
 func (s *Server) Close() {
-	s.change(func() { s.closed = true })
+	s.mu.Stop()
 	if s.http != nil {
 		s.http.Close()
 	}
-}
-
-// change runs f under the lock and wakes whatever is waiting.
-func (s *Server) change(f func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	f()
-	s.wake()
-}
-
-func (s *Server) wake() {
-	close(s.changed)
-	s.changed = make(chan struct{})
-}
-
-// await returns once ready holds. The caller holds the lock, which is released
-// meanwhile.
-func (s *Server) await(ctx context.Context, ready func() bool) error {
-	for !ready() {
-		if s.closed {
-			return http.ErrServerClosed
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		changed := s.changed
-		s.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-		s.mu.Lock()
-	}
-	return nil
 }
 
 // A Fault is a way for one call to go wrong.
@@ -128,15 +88,12 @@ type Fault struct {
 // Fail makes the next calls of a method, such as "sendMessage", go wrong: one
 // call for each fault.
 func (s *Server) Fail(method string, faults ...Fault) {
-	method = strings.ToLower(method)
-	s.change(func() { s.faults[method] = slices.Concat(s.faults[method], faults) })
+	s.script.Fail(strings.ToLower(method), faults...)
 }
 
 // Calls returns how often a method has been called with the right token.
 func (s *Server) Calls(method string) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.calls[strings.ToLower(method)]
+	return s.script.Calls(strings.ToLower(method))
 }
 
 // ServeHTTP answers one call.
@@ -171,18 +128,14 @@ func (s *Server) serve(r *http.Request) (any, *refusal) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer s.wake()
-	s.calls[method]++
-	var fault Fault
-	if faults := s.faults[method]; len(faults) > 0 {
-		fault, s.faults[method] = faults[0], faults[1:]
-	}
+	defer s.mu.Wake()
+	fault := s.script.Call(method)
 	switch {
 	case fault.Code != 0:
 		return nil, fault.refusal()
 	case fault.Hang:
-		s.wake()
-		_ = s.await(r.Context(), func() bool { return false }) // until the caller gives up
+		s.mu.Wake()
+		_ = s.mu.AwaitLocked(r.Context(), func() bool { return false }) // until the caller gives up
 		panic(http.ErrAbortHandler)
 	case fault.Drop:
 		s.dispatch(r.Context(), method, req)

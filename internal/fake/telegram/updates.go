@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -51,10 +50,10 @@ func (s *Server) getUpdates(ctx context.Context, req request) (any, *refusal) {
 	if seconds := req.number("timeout"); seconds > 0 && len(s.updates) == 0 {
 		s.poller++
 		poller := s.poller
-		s.wake()
+		s.mu.Wake()
 		ctx, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second)
 		defer cancel()
-		_ = s.await(ctx, func() bool { // however the wait ends, the answer is what there is
+		_ = s.mu.AwaitLocked(ctx, func() bool { // however the wait ends, the answer is what there is
 			if s.poller == poller {
 				s.confirm(offset)
 			}
@@ -80,7 +79,7 @@ func conflict(why string) *refusal {
 func (s *Server) WaitPoll(ctx context.Context) (time.Time, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := s.await(ctx, func() bool { return !s.firstPoll.IsZero() })
+	err := s.mu.AwaitLocked(ctx, func() bool { return !s.firstPoll.IsZero() })
 	return s.firstPoll, err
 }
 
@@ -88,7 +87,7 @@ func (s *Server) WaitPoll(ctx context.Context) (time.Time, error) {
 func (s *Server) WaitCalls(ctx context.Context, method string, n int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.await(ctx, func() bool { return s.calls[strings.ToLower(method)] >= n })
+	return s.mu.AwaitLocked(ctx, func() bool { return s.Calls(method) >= n })
 }
 
 // Unconfirmed returns how many updates the next poll could still be given.
@@ -102,11 +101,11 @@ func (s *Server) Unconfirmed() int {
 func (s *Server) WaitConfirmed(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.await(ctx, func() bool { return len(s.updates) == 0 })
+	return s.mu.AwaitLocked(ctx, func() bool { return len(s.updates) == 0 })
 }
 
 // Renumber gives the next update this id, as happens after a quiet week.
-func (s *Server) Renumber(id int64) { s.change(func() { s.nextID = id }) }
+func (s *Server) Renumber(id int64) { s.mu.Change(func() { s.nextID = id }) }
 
 // SetWebhook refuses polls until the bot deletes the webhook.
-func (s *Server) SetWebhook() { s.change(func() { s.webhook = true }) }
+func (s *Server) SetWebhook() { s.mu.Change(func() { s.webhook = true }) }

@@ -1,0 +1,34 @@
+package channel
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// An Error is a failure about which the service said more than "it failed".
+type Error struct {
+	Err        error
+	Permanent  bool          // trying again cannot help
+	RetryAfter time.Duration // the service asks for this pause
+	MovedTo    Address       // the chat has this address now
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// ErrTooLarge means that a file is over [MaxAttachment].
+var ErrTooLarge = Permanent("it is larger than %d MiB; compress it or send it in parts", MaxAttachment>>20)
+
+// Permanent is [fmt.Errorf] for a failure that trying again cannot cure.
+func Permanent(format string, args ...any) error {
+	return &Error{Err: fmt.Errorf(format, args...), Permanent: true}
+}
+
+// Classify returns what is known of a failure. Of most errors, and of nil, that is nothing.
+func Classify(err error) Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return *e
+	}
+	return Error{Err: err}
+}

@@ -1,0 +1,146 @@
+// Package rest makes the HTTP requests of an adapter that speaks its service's
+// API directly. It bounds each one, and keeps URLs and secrets out of errors.
+// What an answer means is for the adapter to say.
+package rest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"chela/internal/channel"
+	"chela/internal/worker"
+)
+
+const (
+	uploadTimeout = 10 * time.Minute
+	maxPause      = time.Minute // that [Patiently] waits out
+
+	// MaxAnswer is in bytes. Discord's description of a large server runs to megabytes.
+	MaxAnswer = 32 << 20
+)
+
+// A Client is the way to one service. A changed copy is another client.
+type Client struct {
+	Service string
+	HTTP    *http.Client
+	URL     string        // the base of the API, without a final slash
+	Timeout time.Duration // of a request that carries no file
+	Secret  string        // is never shown in an error
+
+	UserAgent, Authorization string // sent unless empty
+}
+
+// New returns a client for the API at the owner's api_url, or else at defaultURL.
+func New(service, defaultURL string, timeout time.Duration, opts channel.Options) (Client, error) {
+	base := strings.TrimRight(cmp.Or(opts.APIURL, defaultURL), "/")
+	if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return Client{}, fmt.Errorf("channels.%s.api_url is not an http or https address; correct it or remove it", service)
+	}
+	return Client{Service: service, HTTP: cmp.Or(opts.HTTP, http.DefaultClient), URL: base, Timeout: timeout}, nil
+}
+
+// An Answer is a response of any status, read whole.
+type Answer struct {
+	Status     int
+	RetryAfter time.Duration // from the header; 0 if there is none
+	Data       []byte
+}
+
+// Do makes one request.
+func (c Client) Do(ctx context.Context, method, target string, body Body) (Answer, error) {
+	if body.hasFile {
+		c.Timeout = uploadTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	resp, err := c.open(ctx, method, target, body)
+	if err != nil {
+		return Answer{}, err
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, MaxAnswer))
+	if err != nil {
+		return Answer{}, c.Unreachable(err)
+	}
+	pause, _ := time.ParseDuration(resp.Header.Get("Retry-After") + "s")
+	return Answer{Status: resp.StatusCode, RetryAfter: max(pause, 0), Data: data}, nil
+}
+
+// Download opens a file, for as long as ctx lasts.
+func (c Client) Download(ctx context.Context, target string) (io.ReadCloser, error) {
+	resp, err := c.open(ctx, http.MethodGet, target, Body{})
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		resp.Body.Close()
+		return nil, fmt.Errorf("%s answered %d to the download of a file; send it again", c.Service, resp.StatusCode)
+	}
+	return resp.Body, nil
+}
+
+func (c Client) open(ctx context.Context, method, target string, body Body) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body.data))
+	if err != nil {
+		return nil, c.Unreachable(err)
+	}
+	for field, value := range map[string]string{"Content-Type": body.kind, "User-Agent": c.UserAgent, "Authorization": c.Authorization} {
+		if value != "" {
+			req.Header.Set(field, value)
+		}
+	}
+	resp, err := c.HTTP.Do(req)
+	if err != nil {
+		return nil, c.Unreachable(err)
+	}
+	return resp, nil
+}
+
+// Unreachable reports a failure of the network without the URL, which may hold
+// a token, a ticket or a signature.
+func (c Client) Unreachable(err error) error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	if redacted := c.Redact(err.Error()); redacted != err.Error() {
+		err = errors.New(redacted)
+	}
+	return fmt.Errorf("cannot reach %s: %w", c.Service, err)
+}
+
+// Redact takes the secret out of words that came from outside.
+func (c Client) Redact(s string) string {
+	if c.Secret == "" {
+		return s
+	}
+	return strings.ReplaceAll(s, c.Secret, "[token]")
+}
+
+// Foreign reports an answer that something in between gave. Whatever its status,
+// it says nothing about the request, and so is passing.
+func (c Client) Foreign(a Answer) error {
+	return fmt.Errorf("the answer (%d %s) is not %s's; if this lasts, check the proxy and api_url", a.Status, http.StatusText(a.Status), c.Service)
+}
+
+// Patiently repeats a read while the service asks for a short pause, which
+// catching up on many chats is bound to meet.
+func Patiently(ctx context.Context, read func() error) error {
+	for {
+		err := read()
+		pause := channel.Classify(err).RetryAfter
+		if pause <= 0 || pause > maxPause {
+			return err
+		}
+		if !worker.Sleep(ctx, pause, nil) {
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package slack
+
+import (
+	"fmt"
+	"time"
+)
+
+// Slack's types, with only the fields that Chela reads.
+
+// An identity is the app's bot user.
+type identity struct {
+	ID   string `json:"user_id"`
+	User string `json:"user"`
+	Team string `json:"team"`
+}
+
+type conversation struct {
+	Name     string `json:"name"`
+	IsMember bool   `json:"is_member"`
+}
+
+type event struct {
+	message
+	Type     string   `json:"type"`
+	Chat     string   `json:"channel"`
+	Inviter  string   `json:"inviter"`
+	Changed  *message `json:"message"` // in a message_changed, as it is now
+	Previous *message `json:"previous_message"`
+}
+
+type message struct {
+	Stamp       string    `json:"ts"` // its time and its id
+	Subtype     string    `json:"subtype"`
+	User        string    `json:"user"`
+	Username    string    `json:"username"` // of a bot that has no user
+	Bot         string    `json:"bot_id"`
+	Text        string    `json:"text"`
+	Thread      string    `json:"thread_ts"` // the parent's stamp, also on the parent
+	LatestReply string    `json:"latest_reply"`
+	Edited      *struct{} `json:"edited"`
+	Files       []file    `json:"files"`
+	Cards       []card    `json:"attachments"`
+}
+
+// A card is a link's preview, or a forwarded message.
+type card struct {
+	IsShare bool   `json:"is_share"`
+	Text    string `json:"text"`
+	Files   []file `json:"files"`
+}
+
+type file struct {
+	ID       string `json:"id"`
+	Name     string `json:"name"`
+	Size     int64  `json:"size"`
+	URL      string `json:"url_private"`
+	External bool   `json:"is_external"` // kept in another service
+}
+
+// A page is part of a chat's or a thread's history.
+type page struct {
+	Messages []message `json:"messages"`
+	More     struct {
+		Cursor string `json:"next_cursor"`
+	} `json:"response_metadata"`
+}
+
+// timeOf reads a stamp, such as "1700000000.000100".
+func timeOf(stamp string) time.Time {
+	sinceEpoch, _ := time.ParseDuration(stamp + "s") // anything else counts as long ago
+	return time.Unix(0, 0).Add(sinceEpoch)
+}
+
+func stampOf(t time.Time) string { return fmt.Sprintf("%d.%06d", t.Unix(), t.Nanosecond()/1000) }

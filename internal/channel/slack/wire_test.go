@@ -1,0 +1,56 @@
+package slack
+
+import (
+	"encoding/json"
+	"errors"
+	"reflect"
+	"testing"
+
+	web "github.com/slack-go/slack"
+
+	fake "chela/internal/fake/slack"
+)
+
+// The adapter and its fake were written together, so they could share a misspelling.
+
+func TestWireAgreesWithSlackGo(t *testing.T) {
+	files := []web.File{{ID: "F1", Name: "a", Size: 1, URLPrivate: "b", IsExternal: true}}
+	theirs := web.Message{SubMessage: &web.Msg{Text: "now"}, PreviousMessage: &web.Msg{Text: "before"}, Msg: web.Msg{
+		Type: "message", Channel: "C1", Inviter: "U2", Timestamp: "1.2", SubType: web.MsgSubTypeMessageChanged, User: "U1", Username: "c",
+		BotID: "B1", Text: "d", ThreadTimestamp: "1.1", LatestReply: "1.3", Edited: &web.Edited{}, Files: files,
+		Attachments: []web.Attachment{{IsShare: true, Text: "e", Files: files}},
+	}}
+	wantFiles := []file{{ID: "F1", Name: "a", Size: 1, URL: "b", External: true}}
+	want := event{Type: "message", Chat: "C1", Inviter: "U2", Changed: &message{Text: "now"}, Previous: &message{Text: "before"}, message: message{
+		Stamp: "1.2", Subtype: "message_changed", User: "U1", Username: "c", Bot: "B1", Text: "d", Thread: "1.1", LatestReply: "1.3",
+		Edited: &struct{}{}, Files: wantFiles, Cards: []card{{IsShare: true, Text: "e", Files: wantFiles}},
+	}}
+	var got event
+	data, err := json.Marshal(theirs)
+	if err := errors.Join(err, json.Unmarshal(data, &got)); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("read %s\nas %+v: %v", data, got, err)
+	}
+}
+
+func TestTheFakeServesSlackGo(t *testing.T) {
+	inWorld(t, func(w *world) {
+		api := web.New(fake.BotToken, web.OptionAPIURL(w.Options.APIURL+"/"), web.OptionHTTPClient(w.Options.HTTP))
+		var blocks web.Blocks
+		unread := json.Unmarshal([]byte(w.Render("[a](https://a.test)")[0].Markup), &blocks)
+		parent := w.server.Post(fake.Incoming{Chat: fake.Direct, Text: "parent"})
+		_, _, unposted := api.PostMessage(fake.Direct, web.MsgOptionTS(parent), web.MsgOptionBlocks(blocks.BlockSet...), web.MsgOptionText("@here", true),
+			web.MsgOptionParse(false), web.MsgOptionDisableLinkUnfurl(), web.MsgOptionDisableMediaUnfurl())
+		_, unshared := api.UploadFile(web.UploadFileParameters{Channel: fake.Direct, ThreadTimestamp: parent, Filename: "b", FileSize: 1, Content: "c"})
+		replies, _, next, unlisted := api.GetConversationReplies(&web.GetConversationRepliesParameters{ChannelID: fake.Direct, Timestamp: parent, Limit: 1})
+		if err := errors.Join(unread, unposted, unshared, unlisted); err != nil || len(replies) != 2 || next == "" {
+			w.Fatalf("listed %d messages and the cursor %q: %v", len(replies), next, err)
+		}
+		sent := w.server.Sent()
+		if m := sent[0]; m.Text != "a" || len(m.Links) != 1 || m.Thread != parent || m.Previews || m.Pings != nil {
+			w.Errorf("posted %+v", m)
+		}
+		if m := sent[1]; m.Thread != parent || m.File.Name != "b" || string(m.File.Data) != "c" {
+			w.Errorf("shared %+v", m)
+		}
+	})
+}
