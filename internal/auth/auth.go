@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/gofrs/flock"
 	"github.com/tailscale/hujson"
@@ -97,10 +98,31 @@ func (f *File) Set(name, key string) error {
 	if err := checkKey(name, key); err != nil {
 		return err
 	}
+	return f.put(name, literal(key))
+}
+
+// SetAll stores several secrets in one write, and removes those that are empty.
+// An entry that yields its key already stays, so that what the owner keeps in
+// the keychain or behind a command does not end up in the file.
+func (f *File) SetAll(keys map[string]string) error {
+	keys = maps.Clone(keys)
+	maps.DeleteFunc(keys, func(name, key string) bool { return key != "" && key == f.Key(name) })
+	return f.Change(func(secrets Secrets) error {
+		for name, key := range keys {
+			if secrets.put(name, literal(key)); key == "" {
+				delete(secrets, name)
+			}
+		}
+		return nil
+	})
+}
+
+// literal returns the entry for a key, which is never taken for a command.
+func literal(key string) Secret {
 	if needsEscape(key) {
 		key = "$" + key
 	}
-	return f.put(name, Secret{Type: APIKey, Key: key})
+	return Secret{Type: APIKey, Key: key}
 }
 
 // SetCommand stores a shell command of the owner's that prints a secret.
@@ -113,13 +135,19 @@ func (f *File) SetCommand(name, command string) error {
 
 func (f *File) put(name string, secret Secret) error {
 	return f.Change(func(secrets Secrets) error {
-		secret.Binding = secrets[name].Binding
-		secrets[name] = secret
+		secrets.put(name, secret)
 		return nil
 	})
 }
 
-func isOneLine(key string) bool { return key != "" && !strings.ContainsFunc(key, unicode.IsControl) }
+func (all Secrets) put(name string, secret Secret) {
+	secret.Binding = all[name].Binding
+	all[name] = secret
+}
+
+func isOneLine(key string) bool {
+	return key != "" && utf8.ValidString(key) && !strings.ContainsFunc(key, unicode.IsControl)
+}
 
 func checkKey(name, key string) error {
 	if !isOneLine(key) {
@@ -176,13 +204,19 @@ func (f *File) parse(data []byte) (Secrets, error) {
 	}
 	// The parsers' own errors quote the text, which here may be a key.
 	var entries Secrets
-	data, err := hujson.Standardize(data)
-	if err != nil || json.Unmarshal(data, &entries) != nil {
+	data, err := hujson.Standardize(append(data, '\n')) // which ends a comment on the last line
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields() // the next change would drop a key that is under a wrong name
+	if err != nil || decoder.Decode(&entries) != nil {
 		return nil, fmt.Errorf(`%s is not of the form {"NAME": {"type": "api_key", "key": "…"}}; mend it, or remove it and run chela auth set`, f.path)
 	}
 	for name, secret := range entries {
+		name = strings.ToLower(strings.TrimSpace(name))
+		if _, repeated := secrets[name]; repeated {
+			return nil, fmt.Errorf("%s has two secrets whose names differ only in letter case; keep one of them", f.path)
+		}
 		secret.Key = strings.TrimSpace(secret.Key)
-		secrets[strings.ToLower(name)] = secret
+		secrets[name] = secret
 	}
 	return secrets, nil
 }

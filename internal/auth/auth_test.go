@@ -75,3 +75,42 @@ func TestTheKeychain(t *testing.T) {
 		t.Errorf("got %v, and %q", err, f.Key("a"))
 	}
 }
+
+func TestSetAllRunsNothingAndCopiesNothingIn(t *testing.T) {
+	h := home.Home(t.TempDir())
+	f := Open(h)
+	must(t, f.SetCommand("fetched", "echo can''ary"))
+	must(t, f.Set("gone", "old"))
+	must(t, f.SetAll(map[string]string{"fetched": "canary", "gone": "", "password": "!touch ran"}))
+	file, err := os.ReadFile(h.Path("auth.json"))
+	must(t, err)
+	if text := string(file); f.Key("password") != "!touch ran" || f.Key("fetched") != "canary" || strings.Contains(text, "canary") || strings.Contains(text, "gone") {
+		t.Errorf("the file is %s", file)
+	}
+}
+
+func TestAFileThatAChangeWouldHarmIsRefused(t *testing.T) {
+	for _, text := range []string{`{"a": {"api_key": "canary"}}`, `{"a": {"key": "canary"}, "A": {"key": "other"}}`, `{"a": "canary"}`} {
+		h := home.Home(t.TempDir())
+		must(t, os.WriteFile(h.Path("auth.json"), []byte(text), 0o600))
+		err := Open(h).Set("b", "new")
+		if after, _ := os.ReadFile(h.Path("auth.json")); err == nil || strings.Contains(err.Error(), "canary") || string(after) != text {
+			t.Errorf("%s: got %v, and %s", text, err, after)
+		}
+	}
+}
+
+func FuzzAKeyComesBackAsItWent(f *testing.F) {
+	for _, key := range []string{"sk-1", "!true", "$!true", "$$", `"//`} {
+		f.Add(key)
+	}
+	f.Fuzz(func(t *testing.T, key string) {
+		if _, isCommand := literal(key).command(); isCommand {
+			t.Fatalf("%q is taken for a command", key)
+		}
+		file := Open(home.Home(t.TempDir()))
+		if file.Set("a", key) == nil && file.Key("a") != strings.TrimSpace(key) {
+			t.Fatalf("%q came back as %q", key, file.Key("a"))
+		}
+	})
+}

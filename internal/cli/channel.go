@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/assistant"
-	"chela/internal/auth"
 	"chela/internal/channel"
 	"chela/internal/store"
 )
@@ -91,15 +90,11 @@ func askSecrets(ctx context.Context, kind channel.Kind, options channel.Options,
 
 // saveSecrets replaces all of a channel's secrets at once.
 func (a *app) saveSecrets(kind channel.Kind, values map[string]string) error {
-	return a.Auth.Change(func(secrets auth.Secrets) error {
-		for _, secret := range kind.Secrets {
-			delete(secrets, secret.Name)
-			if value := values[secret.Name]; value != "" {
-				secrets[secret.Name] = auth.Secret{Type: auth.APIKey, Key: value}
-			}
-		}
-		return nil
-	})
+	keys := map[string]string{}
+	for _, secret := range kind.Secrets {
+		keys[secret.Name] = values[secret.Name]
+	}
+	return a.Auth.SetAll(keys)
 }
 
 // pair makes the owner, or a code that will, and returns what to do next.
