@@ -37,7 +37,11 @@ func TestBackupWhileServingAndRestore(t *testing.T) {
 		w.must(os.Rename(w.home, w.home+".old"))
 		w.chela("restore", "whole.tgz")
 
-		w.want(w.chela("group", "list"), groups)
+		// As if a crash had come before the database was moved.
+		w.write(".chela/.scratch-restored/chela.db", w.read(".chela/chela.db"))
+		w.must(os.Remove(filepath.Join(w.home, "chela.db")))
+		out := w.try("group", "list")
+		w.want(out.stderr+out.stdout, "is now complete", groups)
 		w.want(w.read(".chela/auth.json")+w.read(".chela/groups/family/CLAUDE.md"), "canary-key", "Miso")
 		w.serve()
 		w.script(says("still here"))

@@ -4,8 +4,10 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -201,4 +203,75 @@ func TestEveryTruncationIsRefused(t *testing.T) {
 	}
 	archive[len(archive)-5] ^= 1
 	wantRefused(t, archive, "damaged")
+}
+
+func TestARestoreThatIsCutShortIsFinished(t *testing.T) {
+	// The crash came after auth.json was moved.
+	h := newHome(t, map[string]string{"auth.json": "keys", unpacked + "/config.json": "{}", unpacked + "/groups/main/CLAUDE.md": "Miso"})
+	for _, want := range []bool{true, false} {
+		if found, err := Finish(h); found != want || err != nil {
+			t.Fatalf("got %v, %v", found, err)
+		}
+	}
+	if names, _ := fs.Glob(os.DirFS(string(h)), "*"); fmt.Sprint(names) != "[auth.json config.json groups]" {
+		t.Errorf("the home has %q", names)
+	}
+
+	h = newHome(t, map[string]string{"config.json": "newer", unpacked + "/config.json": "{}"})
+	_, err := Finish(h)
+	if kept, _ := home.ReadText(h.Path("config.json")); err == nil || string(kept) != "newer" {
+		t.Errorf("got %v, and %q", err, kept)
+	}
+}
+
+func TestARestoreClearsWhatAKilledOneLeft(t *testing.T) {
+	file, _, _ := create(t, newHome(t, map[string]string{"config.json": "{}"}), false)
+	h := newHome(t, map[string]string{home.ScratchPrefix + "1/auth.json": "keys"})
+	must(t, Restore(t.Context(), h, file))
+	if left, _ := filepath.Glob(h.Path(home.ScratchPrefix + "*")); left != nil {
+		t.Errorf("%q is left", left)
+	}
+}
+
+func FuzzNoPasswordStaysInTheSettings(f *testing.F) {
+	f.Add("http://me", "@host", "")
+	f.Add("me", "/x@host:1", " was ")
+	f.Fuzz(func(t *testing.T, user, rest, comment string) {
+		if strings.Contains(user+rest+comment, "canary") || strings.ContainsAny(comment, "\r\n") {
+			return
+		}
+		address, _ := json.Marshal(user + ":canary@" + rest)
+		clean, _, err := withoutPasswords(fmt.Appendf(nil, "{\"proxy\": %s, // %s http://me:canary@host\n}", address, comment))
+		if err != nil {
+			return
+		}
+		if _, changed, err := withoutPasswords(clean); changed || err != nil || bytes.Contains(clean, []byte("canary")) {
+			t.Errorf("got %s, which changes again: %v, %v", clean, changed, err)
+		}
+	})
+}
+
+func FuzzAnArchiveStaysInItsFolder(f *testing.F) {
+	f.Add("skills/", "skills/up", "skills/up/x", "..")
+	f.Add("groups/", "groups/a/", "groups/a/b", "../../..")
+	f.Fuzz(func(t *testing.T, first, second, third, target string) {
+		var archive bytes.Buffer
+		w := tar.NewWriter(&archive)
+		for _, header := range []tar.Header{{Name: first}, {Name: second, Typeflag: tar.TypeSymlink, Linkname: target}, {Name: second}, {Name: third}} {
+			_ = w.WriteHeader(&header) // a name that tar cannot hold is left out
+		}
+		outer := t.TempDir()
+		must(t, os.Mkdir(filepath.Join(outer, "stage"), 0o700))
+		root, err := os.OpenRoot(filepath.Join(outer, "stage"))
+		must(t, err)
+		defer root.Close()
+		_ = extractAll(&archive, root) // also one that is refused must have done no harm
+		must(t, fs.WalkDir(os.DirFS(outer), ".", func(path string, entry fs.DirEntry, _ error) error {
+			name, inside := strings.CutPrefix(path, "stage/")
+			if !inside && path != "." && path != "stage" || entry.Type() == fs.ModeSymlink && !mayBeLink(name) {
+				t.Errorf("it made %q", path)
+			}
+			return nil
+		}))
+	})
 }

@@ -22,6 +22,10 @@ import (
 // maxPadding is the most that may follow the last entry of a tar file.
 const maxPadding = 1 << 20
 
+// unpacked is the name that the staging folder takes once all of it is sound and
+// on the disk. That one rename decides the restore; [Finish] does the rest.
+const unpacked = home.ScratchPrefix + "restored"
+
 // Restore fills an empty home from an archive. The home gets nothing until all
 // of the archive has been read and found sound.
 func Restore(ctx context.Context, h home.Home, file string) error {
@@ -33,6 +37,10 @@ func Restore(ctx context.Context, h home.Home, file string) error {
 	if err := checkEmpty(h); err != nil {
 		return err
 	}
+	abandoned, _ := fs.Glob(os.DirFS(string(h)), home.ScratchPrefix+"*") // the pattern is valid
+	for _, name := range abandoned {
+		os.RemoveAll(h.Path(name)) // if it stays, it only takes room
+	}
 	stage, err := h.Scratch()
 	if err != nil {
 		return err
@@ -41,24 +49,49 @@ func Restore(ctx context.Context, h home.Home, file string) error {
 	if err := unpack(ctx, file, stage); err != nil {
 		return fmt.Errorf("cannot restore %s: %w; nothing was changed", file, err)
 	}
-	entries, err := os.ReadDir(stage)
 	// Names must not reach the disk before their content, and another command may have run meanwhile.
-	if err := cmp.Or(err, h.Sync(), checkEmpty(h)); err != nil {
+	if err := cmp.Or(h.Sync(), checkEmpty(h)); err != nil {
 		return err
 	}
+	if err := os.Rename(stage, h.Path(unpacked)); err != nil {
+		return err
+	}
+	_, err = Finish(h)
+	return err
+}
+
+// Finish moves into the home what a restore has unpacked, and reports whether
+// there was any. A command calls it first, in case a crash cut a restore short.
+func Finish(h home.Home) (found bool, err error) {
+	entries, err := os.ReadDir(h.Path(unpacked))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
 	for _, entry := range entries {
-		if err := os.Rename(filepath.Join(stage, entry.Name()), h.Path(entry.Name())); err != nil {
-			return err
+		from, to := h.Path(unpacked, entry.Name()), h.Path(entry.Name())
+		if exists(to) && exists(from) { // in this order, since another command may be finishing it too
+			return true, fmt.Errorf("a restore was cut short, and %s has been made since; move that aside, or delete %s", to, from)
+		}
+		if moveErr := os.Rename(from, to); !errors.Is(moveErr, fs.ErrNotExist) {
+			err = cmp.Or(err, moveErr)
 		}
 	}
-	return h.Sync()
+	if err != nil {
+		return true, fmt.Errorf("cannot finish the restore: %w", err)
+	}
+	return true, cmp.Or(os.RemoveAll(h.Path(unpacked)), h.Sync())
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 func checkEmpty(h home.Home) error {
 	entries, err := os.ReadDir(string(h))
 	for _, entry := range entries {
 		// A log left from another database would be replayed into the restored one.
-		if name := entry.Name(); !isTransient(name) || strings.HasPrefix(name, databaseFile+"-") {
+		if name := entry.Name(); !isTransient(name) || name == unpacked || strings.HasPrefix(name, databaseFile+"-") {
 			return fmt.Errorf("%s is not empty: it has %s; move that home aside, or set CHELA_HOME to a new folder", h, name)
 		}
 	}

@@ -42,7 +42,7 @@ func (a *app) restoreCommand() *cobra.Command {
 // opening it, and that cleans up when it is interrupted.
 func (a *app) archiveCommand(use, short string, run func(ctx context.Context, h home.Home, file string) error) *cobra.Command {
 	return a.bareCommand(use, short, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		h, err := home.Open(a.Getenv)
+		h, err := a.home()
 		if err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/assistant"
+	"chela/internal/backup"
 	"chela/internal/channel"
 	"chela/internal/clip"
 	"chela/internal/harness"
@@ -133,9 +134,25 @@ func family(use, short string, members ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// home returns the home as files, which works even when its settings are broken.
+func (a *app) home() (home.Home, error) {
+	dir, err := home.Open(a.Getenv)
+	if err != nil {
+		return "", err
+	}
+	finished, err := backup.Finish(dir)
+	if finished && err == nil {
+		a.warn("a restore was cut short, and is now complete")
+	}
+	return dir, err
+}
+
 func (a *app) open() error {
 	if level := a.Getenv("CHELA_LOG"); level != "" && a.logLevel.UnmarshalText([]byte(level)) != nil {
 		return errors.New("CHELA_LOG must be debug, info, warn or error")
+	}
+	if _, err := a.home(); err != nil {
+		return err
 	}
 	h, err := harness.Open(a.Getenv, slog.New(slog.NewTextHandler(a.Stderr, &slog.HandlerOptions{Level: &a.logLevel})))
 	if err == nil {

@@ -23,7 +23,7 @@ import (
 func (a *app) configCommand() *cobra.Command {
 	inHome := func(use, short string, args cobra.PositionalArgs, run func(home.Home, []string) error) *cobra.Command {
 		return a.bareCommand(use, short, args, func(_ context.Context, args []string) error {
-			dir, err := home.Open(a.Getenv)
+			dir, err := a.home()
 			if err != nil {
 				return err
 			}
@@ -38,11 +38,11 @@ func (a *app) configCommand() *cobra.Command {
 }
 
 func (a *app) getSetting(dir home.Home, args []string) error {
-	source, err := config.Open(dir, a.Getenv)
+	settings, err := config.Read(config.Path(dir), a.Getenv)
 	if err != nil {
 		return err
 	}
-	value, err := source.Current().Get(strings.Join(args, ""))
+	value, err := settings.Get(strings.Join(args, ""))
 	if text, ok := value.(string); ok {
 		return a.say("%s", text)
 	} else if err != nil {
@@ -52,34 +52,21 @@ func (a *app) getSetting(dir home.Home, args []string) error {
 }
 
 func (a *app) setSetting(dir home.Home, args []string) error {
-	fileAlone := func(string) string { return "" }
-	before, _ := readSettings(config.Path(dir), fileAlone) // this change may be what mends them
-	if err := config.Set(dir, args[0], args[1]); err != nil {
+	key := strings.ToLower(args[0])
+	if err := config.Set(dir, key, args[1]); err != nil {
 		return err
 	}
 	dir.Wake()
-	lines := []string{args[0] + " is saved."}
-	if after, err := readSettings(config.Path(dir), fileAlone); err == nil && before != nil {
-		for _, change := range config.Changes(before, after) {
-			if change.Restart {
-				lines = append(lines, change.String())
-			}
-		}
-		if effective, err := readSettings(config.Path(dir), a.Getenv); err == nil {
-			if origins := effective.Origins(strings.ToLower(args[0])); len(origins) > 1 {
-				lines = append(lines, origins[len(origins)-1].Place+" is set too, and comes after the file.")
-			}
+	text := key + " is saved."
+	if config.NeedsRestart(key) && dir.Serving() {
+		text += " The running Chela keeps the old value until it starts again; chela service install restarts the service."
+	}
+	if effective, err := config.Read(config.Path(dir), a.Getenv); err == nil {
+		if origins := effective.Origins(key); len(origins) > 1 {
+			text += "\n" + origins[len(origins)-1].Place + " is set too, and comes after the file."
 		}
 	}
-	return a.say("%s", strings.Join(lines, "\n"))
-}
-
-func readSettings(path string, getenv func(string) string) (*config.Config, error) {
-	data, err := home.ReadText(path)
-	if err != nil {
-		return nil, err
-	}
-	return config.Parse(path, data, getenv)
+	return a.say("%s", text)
 }
 
 // checkSettings compares another file with config.json, and config.json with having none.
@@ -93,15 +80,16 @@ func (a *app) checkSettings(dir home.Home, args []string) error {
 		if _, err := os.Stat(args[0]); err != nil {
 			return err
 		}
-		if current, err := readSettings(path, a.Getenv); err == nil {
+		if current, err := config.Read(path, a.Getenv); err == nil {
 			old, against = current, "config.json"
 		}
 		path = args[0]
 	}
-	next, err := readSettings(path, a.Getenv)
+	next, err := config.Read(path, a.Getenv)
 	if err != nil {
 		return err
 	}
+	dir.Wake() // after an edit by hand, a channel or the page may have a new address
 	changes, text := config.Changes(old, next), "The settings are valid."
 	if len(changes) > 0 {
 		text += " Compared with " + against + ":"

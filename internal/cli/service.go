@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"chela/internal/home"
 	"chela/internal/service"
 )
 
@@ -47,7 +46,7 @@ func (a *app) serviceCommand() *cobra.Command {
 }
 
 func (a *app) service() (*service.Service, error) {
-	dir, err := home.Open(a.Getenv)
+	dir, err := a.home()
 	if err != nil {
 		return nil, err
 	}

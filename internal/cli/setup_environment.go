@@ -2,9 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -24,11 +22,11 @@ func (a *app) saveEnvironment() error {
 	if err != nil {
 		return err
 	}
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		if err := config.Set(a.Home, key, settings[key]); err != nil {
+	if len(settings) > 0 {
+		if err := config.SetAll(a.Home, settings); err != nil {
 			return err
 		}
-		saved = append(saved, key)
+		saved = slices.Concat(saved, slices.Sorted(maps.Keys(settings)))
 	}
 	if len(saved) > 0 {
 		a.tell("Saved from the environment, which a service does not inherit: %s.", strings.Join(saved, ", "))
@@ -56,14 +54,14 @@ func (a *app) saveSecretsFromEnvironment() (saved []string, err error) {
 }
 
 // settingsFromEnvironment returns the settings that would be otherwise without
-// the environment, as [config.Set] takes them.
+// the environment, as [config.SetAll] takes them.
 func (a *app) settingsFromEnvironment() (map[string]string, error) {
-	file, err := config.Open(a.Home, func(string) string { return "" })
+	file, err := config.Read(config.Path(a.Home), config.NoEnvironment)
 	if err != nil {
 		return nil, err
 	}
-	current, settings := a.Config.Current(), map[string]string{}
-	addDifferences(settings, "", plainJSON(file.Current()), plainJSON(current))
+	current := a.Config.Current()
+	settings := config.Differences(file, current)
 	for _, b := range provider.Builtins() {
 		if address := a.Getenv(b.URLVariable()); address != "" && address != current.Providers[b.Name].BaseURL {
 			settings["providers."+b.Name+".base_url"] = address
@@ -76,29 +74,4 @@ func (a *app) settingsFromEnvironment() (map[string]string, error) {
 		}
 	}
 	return settings, nil
-}
-
-// plainJSON returns the settings as nested maps.
-func plainJSON(c *config.Config) (tree any) {
-	data, _ := json.Marshal(c) // settings are plain data
-	_ = json.Unmarshal(data, &tree)
-	return tree
-}
-
-func addDifferences(settings map[string]string, key string, old, now any) {
-	if reflect.DeepEqual(old, now) {
-		return
-	}
-	switch now := now.(type) {
-	case map[string]any:
-		before, _ := old.(map[string]any)
-		for name, value := range now {
-			addDifferences(settings, strings.TrimPrefix(key+"."+name, "."), before[name], value)
-		}
-	case string:
-		settings[key] = now
-	default:
-		text, _ := json.Marshal(now) // it came from JSON
-		settings[key] = string(text)
-	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"chela/internal/egress"
 	"chela/internal/guard"
+	"chela/internal/home"
 	"chela/internal/llm"
 	"chela/internal/llm/provider"
 	"chela/internal/sandbox"
@@ -131,10 +132,22 @@ func Parse(path string, data []byte, getenv func(string) string) (*Config, error
 		return nil, err
 	}
 	if key, err := c.finish(getenv); err != nil {
-		return nil, fmt.Errorf("%s%s: %w", from.place(key), key, err)
+		return nil, from.blame(key, err)
 	}
 	return c, nil
 }
+
+// Read is [Parse] of the file at path, which may be missing.
+func Read(path string, getenv func(string) string) (*Config, error) {
+	data, err := home.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data, getenv)
+}
+
+// NoEnvironment is the getenv for the settings as a file alone has them.
+func NoEnvironment(string) string { return "" }
 
 // finish checks the values and fills in what follows from them. With an error
 // it returns the key at fault.
@@ -162,7 +175,10 @@ func (c *Config) finish(getenv func(string) string) (key string, err error) {
 		{"web.listen", checkListen(c.Web.Listen)},
 		{"sandbox.backend", oneOf(c.Sandbox.Backend, "auto", "native", "podman", "docker", "apple")},
 		{"sandbox.network.mode", egress.Policy{Mode: c.Sandbox.Network.Mode}.Validate()},
-		{"sandbox.network", c.Sandbox.Network.Validate()},
+		{"sandbox.network.allow", egress.Policy{Allow: c.Sandbox.Network.Allow}.Validate()},
+		{"sandbox.network.deny", egress.Policy{Deny: c.Sandbox.Network.Deny}.Validate()},
+		{"tools.exec.custom_deny_patterns", CheckPatterns(exec.CustomDenyPatterns...)},
+		{"tools.exec.custom_allow_patterns", CheckPatterns(exec.CustomAllowPatterns...)},
 		{"tools.exec.timeout_seconds", require(exec.TimeoutSeconds >= 0 && exec.TimeoutSeconds <= 86400, "must be from 0 to 86400")},
 	}
 	for name, p := range c.Providers {
@@ -211,6 +227,11 @@ func CheckLevel(level llm.Level) error {
 	return oneOf(level, llm.Levels()...)
 }
 
+// CheckPatterns refuses what JSON makes of a single \b, since that pattern would never match.
+func CheckPatterns(patterns ...string) error {
+	return require(!strings.Contains(strings.Join(patterns, ""), "\b"), `in JSON \b is a backspace; write \\b for the edge of a word`)
+}
+
 func checkListen(address string) error {
 	_, port, _ := net.SplitHostPort(address) // a bad address has no port
 	number, err := strconv.ParseUint(port, 10, 16)
@@ -230,7 +251,8 @@ func oneOf[T ~string](value T, allowed ...T) error {
 	if slices.Contains(allowed, value) {
 		return nil
 	}
-	return fmt.Errorf("%q is not one of %q", value, allowed)
+	last := len(allowed) - 1
+	return fmt.Errorf("%q is not known; use %s or %s", value, strings.ReplaceAll(strings.Trim(fmt.Sprint(allowed[:last]), "[]"), " ", ", "), allowed[last])
 }
 
 func require(ok bool, problem string) error {

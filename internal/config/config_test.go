@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"os"
 	"reflect"
 	"slices"
@@ -125,4 +126,81 @@ func TestAGroupCannotOpenANetworkThatTheEnvironmentClosed(t *testing.T) {
 	if want := []egress.Mode{egress.Listed, egress.None, egress.Public}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
+}
+
+func TestListsAsPeopleTypeThem(t *testing.T) {
+	for text, want := range map[string][]string{
+		"a, b,":            {"a", "b"},
+		`["a,b", "c"]`:     {"a,b", "c"},
+		`^x{1,2}y,[a-z]+$`: {"^x{1,2}y", "[a-z]+$"},
+		`a{2,},b{3`:        {"a{2,}", "b{3"},
+		`["\bgit push"]`:   nil, // JSON would read a backspace
+		`["\sx", "y"]`:     nil,
+		`["a"`:             nil,
+	} {
+		c, err := parse("", map[string]string{"CHELA_TOOLS_EXEC_CUSTOM_DENY_PATTERNS": text})
+		if (err != nil) != (want == nil) || err == nil && !slices.Equal(c.Tools.Exec.CustomDenyPatterns, want) {
+			t.Errorf("%s: got %+v, %v", text, c, err)
+		}
+	}
+}
+
+func TestNullBringsTheDefaultBack(t *testing.T) {
+	h := home.Home(t.TempDir())
+	changed := map[string]string{"assistant.name": "Bea", "tools.exec.enabled": "false", "providers.lab": `{"base_url": "http://localhost:1/v1"}`}
+	err := SetAll(h, changed)
+	for key := range changed {
+		err = errors.Join(err, Set(h, key, "null"))
+	}
+	c, readErr := Read(Path(h), NoEnvironment)
+	if err != nil || readErr != nil || len(c.Providers) > 0 || Changes(defaults(), c) != nil {
+		t.Errorf("got %+v, %v, %v", c, err, readErr)
+	}
+}
+
+func TestSavingTheEnvironmentTwiceChangesNothing(t *testing.T) {
+	h := home.Home(t.TempDir())
+	env := map[string]string{
+		"CHELA_SANDBOX_NETWORK_DENY": "a.example", "CHELA_TOOLS_WEB_SEARCH": "searxng", "CHELA_TOOLS_WEB_SEARXNG_URL": "http://localhost:1",
+	}
+	for _, want := range []int{len(env), 0} {
+		file, err := Read(Path(h), NoEnvironment)
+		current, currentErr := Read(Path(h), func(name string) string { return env[name] })
+		if err != nil || currentErr != nil {
+			t.Fatal(err, currentErr)
+		}
+		texts := Differences(file, current)
+		if err := SetAll(h, texts); err != nil || len(texts) != want {
+			t.Fatalf("saved %v: %v", texts, err)
+		}
+	}
+}
+
+func FuzzSetChangesOneSetting(f *testing.F) {
+	for _, text := range []string{"", "// mine", "{/* a */ \"Assistant\": null, // b\n}", `{"assistant": {"name": "A"} /* c */, "proxy": ""}`} {
+		f.Add(text, "Bea")
+	}
+	f.Fuzz(func(t *testing.T, text, name string) {
+		h := home.Home(t.TempDir())
+		if err := os.WriteFile(Path(h), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		before, err := Read(Path(h), NoEnvironment)
+		if err != nil {
+			return
+		}
+		if Set(h, "assistant.name", name) != nil {
+			if err := Set(h, "assistant.name", "Bea"); err != nil {
+				t.Fatalf("a valid file takes no valid value: %v", err)
+			}
+		}
+		after, err := Read(Path(h), NoEnvironment)
+		if err != nil {
+			t.Fatal(err)
+		}
+		others := Differences(before, after)
+		if delete(others, "assistant.name"); len(others) > 0 {
+			t.Errorf("it also changed %v", others)
+		}
+	})
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
@@ -15,40 +14,17 @@ import (
 // origins holds where each key was last set: FILE:LINE, or a variable's name.
 type origins map[string]string
 
-// place returns the origin of key, or of its nearest parent, as a prefix.
-func (o origins) place(key string) string {
-	for {
+// blame puts before an error the origin of key, or of its nearest parent, and the key.
+func (o origins) blame(key string, err error) error {
+	if !strings.HasPrefix(err.Error(), key) {
+		err = fmt.Errorf("%s: %w", key, err)
+	}
+	for ; key != ""; key = key[:max(0, strings.LastIndexByte(key, '.'))] {
 		if place, ok := o[key]; ok {
-			return place + ": "
-		}
-		dot := strings.LastIndexByte(key, '.')
-		if dot < 0 {
-			return ""
-		}
-		key = key[:dot]
-	}
-}
-
-// maxBrackets bounds a file's nesting, which the parser does not.
-const maxBrackets = 10_000
-
-// parseFile reads JSON with comments. A file with nothing else in it is an
-// empty object.
-func parseFile(path string, data []byte) (hujson.Value, error) {
-	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxBrackets {
-		return hujson.Value{}, fmt.Errorf("%s has more than %d lists and objects, the limit for settings", path, maxBrackets)
-	}
-	// The newline ends a comment on the last line.
-	root, err := hujson.Parse(slices.Concat(bytes.TrimRight(data, " \t\r\n"), []byte("\n")))
-	if err == nil {
-		return root, nil
-	}
-	if root, err := hujson.Parse(slices.Concat(data, []byte("\n{}\n"))); err == nil {
-		if object, ok := root.Value.(*hujson.Object); ok && len(object.Members) == 0 {
-			return root, nil
+			return fmt.Errorf("%s: %w", place, err)
 		}
 	}
-	return root, fmt.Errorf("%s: %s; mend the JSON there", path, strings.TrimPrefix(err.Error(), "hujson: "))
+	return err
 }
 
 func decodeFile(c *Config, path string, data []byte, from origins) error {
@@ -88,7 +64,7 @@ func (d *decoder) decode(v hujson.Value, dst reflect.Value, key string) error {
 	array, isArray := v.Value.(*hujson.Array)
 	literal, isLiteral := v.Value.(hujson.Literal)
 	switch kind := dst.Kind(); {
-	case isLiteral && literal.Kind() == 'n':
+	case isNull(v):
 		return nil // null leaves the default
 	case kind == reflect.Pointer:
 		dst.Set(reflect.New(dst.Type().Elem()))
@@ -129,10 +105,9 @@ func (d *decoder) decodeObject(object *hujson.Object, dst reflect.Value, parent 
 		if err := d.decode(member.Value, value, key); err != nil {
 			return err
 		}
-		if literal, ok := member.Value.Value.(hujson.Literal); ok && literal.Kind() == 'n' {
+		if isNull(member.Value) {
 			d.nulls = append(d.nulls, key)
-		}
-		if dst.Kind() == reflect.Map {
+		} else if dst.Kind() == reflect.Map {
 			dst.SetMapIndex(reflect.ValueOf(name), value)
 		}
 	}

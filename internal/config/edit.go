@@ -35,7 +35,7 @@ func (c *Config) lookup(key string) (v reflect.Value, err error) {
 }
 
 // Set changes one setting in a home's file, keeping the comments. It saves
-// nothing unless the result is valid.
+// nothing unless the result is valid. The text null brings the default back.
 func Set(h home.Home, key, text string) error { return SetAll(h, map[string]string{key: text}) }
 
 // SetAll is [Set] for several keys, in one write.
@@ -58,7 +58,7 @@ func SetAll(h home.Home, texts map[string]string) error {
 			put(&root, strings.Split(strings.ToLower(key), "."), value, "\n")
 		}
 		data := bytes.TrimLeft(root.Pack(), "\n")
-		if _, err := Parse(path, data, func(string) string { return "" }); err != nil {
+		if _, err := Parse(path, data, NoEnvironment); err != nil {
 			return nil, fmt.Errorf("%w; nothing was saved", err)
 		}
 		return data, nil
@@ -68,6 +68,9 @@ func SetAll(h home.Home, texts map[string]string) error {
 // syntaxOf returns the JSON for what a person typed. An object is taken as
 // written, so that a misspelt key in it is found and not dropped.
 func syntaxOf(t reflect.Type, text string) (hujson.ValueTrimmed, error) {
+	if text == "null" {
+		return hujson.Literal(text), nil
+	}
 	value, err := fromText(t, text)
 	if err != nil {
 		return nil, err

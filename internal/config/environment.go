@@ -2,8 +2,10 @@ package config
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -53,7 +55,7 @@ func override(v reflect.Value, key, variable, text string) error {
 		return fmt.Errorf("%s: %s %w", variable, key, err)
 	}
 	if isDenyList(key) {
-		value = reflect.AppendSlice(v, value) // what the file forbids stays forbidden
+		value = union(v, value) // what the file forbids stays forbidden
 	}
 	v.Set(value)
 	return nil
@@ -86,16 +88,27 @@ func fromText(t reflect.Type, text string) (reflect.Value, error) {
 		}
 		value.SetBool(on)
 	case json.Unmarshal([]byte(text), value.Addr().Interface()) == nil:
+	case t == reflect.TypeFor[[]string]() && !strings.HasPrefix(strings.TrimLeft(text, "[ "), `"`): // or else it is faulty JSON
+		value.Set(reflect.ValueOf(splitList(text)))
 	case t == reflect.TypeFor[[]string]():
-		var items []string
-		for item := range strings.SplitSeq(text, ",") {
-			if item = strings.TrimSpace(item); item != "" {
-				items = append(items, item)
-			}
-		}
-		value.Set(reflect.ValueOf(items))
+		return value, errors.New(`is not valid JSON; write it as ["a", "b"], and double any backslash`)
 	default:
 		return value, fmt.Errorf("must be %s", describe(t))
 	}
 	return value, nil
+}
+
+// splitList cuts text at its commas, but for that of a pattern's count, as in a{1,2}.
+func splitList(text string) (items []string) {
+	item := ""
+	for piece := range strings.SplitSeq(text, ",") {
+		item += piece
+		if count := strings.TrimRight(piece, "0123456789"); count != piece && strings.HasSuffix(count, "{") {
+			item += ","
+			continue
+		}
+		items, item = append(items, strings.TrimSpace(item)), ""
+	}
+	items = append(items, strings.TrimSpace(strings.TrimSuffix(item, ",")))
+	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
 }

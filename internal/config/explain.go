@@ -1,8 +1,6 @@
 package config
 
 import (
-	"cmp"
-	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -87,101 +85,4 @@ func hideLogins(addresses ...*string) {
 			*address = (*address)[:start] + "[secret]" + (*address)[at:]
 		}
 	}
-}
-
-// A Change is a key whose value differs, and what follows from that.
-type Change struct {
-	Key     string   `json:"key"`
-	Restart bool     `json:"restart"` // a running Chela keeps the old value
-	Effects []string `json:"effects,omitempty"`
-}
-
-func (c Change) String() string {
-	when := "applies live"
-	if c.Restart {
-		when = "needs a restart"
-	}
-	return c.Key + ": " + strings.Join(append([]string{when}, c.Effects...), "; ")
-}
-
-// Changes returns what would happen if the settings went from old to next.
-func Changes(old, next *Config) (changes []Change) {
-	before, after := flatten(reflect.ValueOf(*old), ""), flatten(reflect.ValueOf(*next), "")
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		if canonical(before[key]) != canonical(after[key]) {
-			changes = append(changes, describeChange(key, after[key]))
-		}
-	}
-	return changes
-}
-
-// canonical is the same for equal values, and for an empty one and none.
-func canonical(value any) string {
-	data, _ := json.Marshal(value) // it was read from JSON
-	return cmp.Or(map[string]string{`""`: "null", "[]": "null"}[string(data)], string(data))
-}
-
-func describeChange(key string, value any) Change {
-	under := func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-	}
-	text, _ := value.(string)
-	isAddress := key == "proxy" || strings.HasSuffix(key, "_url")
-	tools := under("tools.exec.enabled", "tools.exec.allow_remote", "sandbox.network.mode", "resources.extensions.")
-	change := Change{Key: key, Restart: under("sandbox.backend", "sandbox.image", "proxy")}
-	for _, effect := range []struct {
-		follows bool
-		text    string
-	}{
-		{under("tools.exec.", "sandbox.network.", "sandbox.mount_roots", "agents.defaults.restrict_to_workspace", "web.listen") ||
-			strings.HasSuffix(key, ".paths"), "changes what is trusted"},
-		{tools, "can change the tool list"},
-		{under("sandbox.backend", "sandbox.image", "assistant.timezone", "agents.defaults.restrict_to_workspace", "tools.exec.allow_remote",
-			"resources.skills."), "rebuilds sandboxes"},
-		{under("resources.extensions."), "invalidates extensions"},
-		{tools || under("agents.defaults.model", "agents.defaults.engine", "providers."), "a resumed session may lose its prompt cache and earlier thinking"},
-		{under("sandbox.backend", "sandbox.image"), "needs a migration by hand: what groups have installed may have to be installed again"},
-		{under("channels."), "the channel connects again at the next chela config set or restart"},
-		{isAddress && text != "" && (under("providers.", "channels.") || under("tools.web.brave_url", "tools.web.tavily_url")), "the service's secret goes to this address"},
-		{isAddress && strings.Contains(text, "@"), "holds a secret, which shows wherever config.json is read"},
-		{key == "tools.exec.expose_session_environment" && value == true, "shows the session's id, log and model to the model's commands"},
-	} {
-		if effect.follows {
-			change.Effects = append(change.Effects, effect.text)
-		}
-	}
-	return change
-}
-
-// nearest returns the known name that a misspelt one most likely means, or "".
-func nearest(name string, known []string) string {
-	if len(name) > 64 {
-		return ""
-	}
-	best := slices.MinFunc(known, func(a, b string) int { return distance(name, a) - distance(name, b) })
-	if distance(name, best) > max(2, len(name)/3) {
-		return ""
-	}
-	return best
-}
-
-// distance counts the bytes to add, drop or change to make b of a.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

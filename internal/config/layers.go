@@ -92,8 +92,8 @@ func ParseProject(path string, data []byte) (*Project, error) {
 	if err := decodeFile(p.values, path, data, p.from); err != nil {
 		return nil, err
 	}
-	if key, err := p.values.finish(func(string) string { return "" }); err != nil {
-		return nil, fmt.Errorf("%s%s: %w", p.from.place(key), key, err)
+	if key, err := p.values.finish(NoEnvironment); err != nil {
+		return nil, p.from.blame(key, err)
 	}
 	return p, nil
 }
@@ -125,7 +125,7 @@ func (c *Config) narrow(key string, wish reflect.Value) (reason string) {
 	permitted, listed := permits(key, now, wish)
 	switch {
 	case isDenyList(key):
-		now.Set(reflect.ValueOf(slices.Concat(now.Interface().([]string), wish.Interface().([]string))))
+		now.Set(union(now, wish))
 	case !listed:
 		return "only the home's settings can set it"
 	case !permitted:
@@ -174,6 +174,17 @@ func (c *Config) isFromEnvironment(key string) bool {
 
 func isDenyList(key string) bool {
 	return strings.HasSuffix(key, ".deny") || strings.HasSuffix(key, ".custom_deny_patterns")
+}
+
+// union returns a list of texts, with those of another that it lacks.
+func union(list, other reflect.Value) reflect.Value {
+	all := slices.Clone(list.Interface().([]string))
+	for _, text := range other.Interface().([]string) {
+		if !slices.Contains(all, text) {
+			all = append(all, text)
+		}
+	}
+	return reflect.ValueOf(all)
 }
 
 func isObject(v reflect.Value) bool { return v.Kind() == reflect.Struct || v.Kind() == reflect.Map }

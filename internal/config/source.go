@@ -64,7 +64,7 @@ func (r *reporter) get(file *home.Watched[*Config]) (*Config, error) {
 		r.log.Info("the settings are reloaded")
 		for _, change := range Changes(r.last, c) {
 			if change.Restart {
-				r.log.Warn("a changed setting needs a restart", "key", change.Key)
+				r.log.Warn("the old value holds until Chela starts again, since this setting needs a restart", "key", change.Key)
 			}
 		}
 	}

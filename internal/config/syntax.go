@@ -1,21 +1,38 @@
 package config
 
 import (
-	"errors"
+	"bytes"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
 )
 
-// ParseSyntax reads a settings file that may hold keys, so its error quotes no
-// text from the file.
+// maxBrackets bounds a file's nesting, which the parser does not.
+const maxBrackets = 10_000
+
+// ParseSyntax reads JSON with comments. A file with nothing else in it is an
+// empty object. The file may hold keys, so an error quotes no text from it.
 func ParseSyntax(path string, data []byte) (hujson.Value, error) {
-	root, err := parseFile(path, data)
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxBrackets {
+		return hujson.Value{}, fmt.Errorf("%s has more than %d lists and objects, the limit for settings", path, maxBrackets)
+	}
+	// The newline ends a comment on the last line.
+	root, err := hujson.Parse(slices.Concat(bytes.TrimRight(data, " \t\r\n"), []byte("\n")))
 	if err == nil {
 		return root, nil
 	}
-	if place, _, quotes := strings.Cut(err.Error(), "invalid literal"); quotes {
-		err = errors.New(place + "this is not a JSON value; put text in double quotes, and double any backslash")
+	if root, err := hujson.Parse(slices.Concat(data, []byte("\n{}\n"))); err == nil {
+		if object, ok := root.Value.(*hujson.Object); ok && len(object.Members) == 0 {
+			return root, nil
+		}
 	}
-	return root, err
+	problem, _, quotes := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), "invalid literal")
+	if quotes {
+		return root, fmt.Errorf("%s: %sthis is not a JSON value; put text in double quotes, and double any backslash", path, problem)
+	}
+	return root, fmt.Errorf("%s: %s; mend the JSON there", path, problem)
 }
+
+func isNull(v hujson.Value) bool { return v.Value.Kind() == 'n' }

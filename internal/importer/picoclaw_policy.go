@@ -1,10 +1,12 @@
 package importer
 
 import (
+	"fmt"
 	"regexp/syntax"
 	"slices"
 	"unicode"
 
+	"chela/internal/config"
 	"chela/internal/guard"
 	"chela/internal/store"
 )
@@ -29,6 +31,14 @@ func (p *picoClaw) addPolicy() {
 		p.leave("the command patterns", "PicoClaw runs no command while it has an %v", err)
 		exec = picoExec{Enabled: new(false), AllowRemote: exec.AllowRemote}
 	}
+	neverMatched := func(pattern string) bool {
+		err := config.CheckPatterns(pattern)
+		if err != nil {
+			p.leave(fmt.Sprintf("the pattern %q", pattern), "%v", err)
+		}
+		return err != nil
+	}
+	exec.Deny, exec.Allow = slices.DeleteFunc(exec.Deny, neverMatched), slices.DeleteFunc(exec.Allow, neverMatched)
 	if isOff(exec.Enabled) {
 		p.set("tools.exec.enabled", false)
 	}

@@ -19,12 +19,7 @@ import (
 // written returns the settings as the file has them, so that saving the policy
 // does not copy the environment's there.
 func (s *server) written() (*config.Config, error) {
-	path := config.Path(s.Home)
-	data, err := home.ReadText(path)
-	if err != nil {
-		return nil, err
-	}
-	return config.Parse(path, data, func(string) string { return "" })
+	return config.Read(config.Path(s.Home), config.NoEnvironment)
 }
 
 func (s *server) servePolicy(w http.ResponseWriter, _ *http.Request, _ Credential) error {
