@@ -51,14 +51,13 @@ func ownCgroups(root, membership string) *cgroups {
 			continue
 		}
 		controller, dir := fields[1], filepath.Join(root, fields[1], fields[2])
-		if !within(dir, root) || unix.Access(dir, unix.W_OK) != nil || unix.Access(dir+"/cgroup.procs", unix.F_OK) != nil {
-			continue
-		}
-		switch controller {
-		case "memory", "pids":
-			c.legacy[controller] = dir
-		case "":
+		switch {
+		case !slices.Contains([]string{"", "memory", "pids"}, controller) || !within(dir, root):
+		case unix.Access(dir, unix.W_OK) != nil || unix.Access(dir+"/cgroup.procs", unix.F_OK) != nil:
+		case controller == "":
 			c.unified = strings.TrimSuffix(dir, "/"+hostLeaf)
+		default:
+			c.legacy[controller] = dir
 		}
 	}
 	return c

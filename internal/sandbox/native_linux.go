@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -35,10 +37,10 @@ func (n *native) prepare(_ context.Context, binds []wire.Bind) (*launch, error) 
 		Dir:  "/",
 		SysProcAttr: &syscall.SysProcAttr{
 			Setsid: true,
-			Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
-				unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: wire.UserID, HostID: os.Geteuid(), Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{ContainerID: wire.UserID, HostID: os.Getegid(), Size: 1}},
+			// Go copies this process's address space when it maps ids for a child, so
+			// they are mapped afterwards, and the child borrows it as any other does.
+			Cloneflags: unix.CLONE_VM | unix.CLONE_VFORK | unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
+				unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP,
 			// Within the namespaces only, and only until the server has set up.
 			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
 		},
@@ -49,6 +51,9 @@ func (n *native) prepare(_ context.Context, binds []wire.Bind) (*launch, error) 
 		return nil, err
 	}
 	complete := func(setup *wire.Setup) (err error) {
+		if err := mapIDs(cmd.Process.Pid); err != nil {
+			return fmt.Errorf("map the sandbox's user: %w", err)
+		}
 		setup.Root = systemRoot(n.options.Home)
 		setup.Root.Binds = append(setup.Root.Binds, binds...)
 		setup.Root.TmpSize = n.options.TmpSize
@@ -63,6 +68,16 @@ func (n *native) prepare(_ context.Context, binds []wire.Bind) (*launch, error) 
 		return err
 	}
 	return &launch{cmd: cmd, complete: complete, release: func(bool) { group.remove() }}, nil
+}
+
+// mapIDs makes this process's user and group the only ones in a new user namespace.
+func mapIDs(pid int) error {
+	dir := fmt.Sprint("/proc/", pid)
+	return cmp.Or(
+		writeControl(dir, "uid_map", fmt.Sprint(wire.UserID, os.Geteuid(), 1)),
+		writeControl(dir, "setgroups", "deny"),
+		writeControl(dir, "gid_map", fmt.Sprint(wire.UserID, os.Getegid(), 1)),
+	)
 }
 
 func (n *native) diagnose(err error) Failure {

@@ -136,7 +136,9 @@ func checkEnv(env []string) error {
 func (s Spec) environment() []string {
 	const home = wire.Home
 	env := []string{
-		"HOME=" + home, "USER=agent", "LOGNAME=agent", "SHELL=/bin/bash", "LANG=C.UTF-8", "TERM=dumb",
+		"HOME=" + home, "USER=agent", "LOGNAME=agent", "SHELL=/bin/bash", "TERM=dumb",
+		// LANG would mean the same, and make every program load eleven more files.
+		"LC_CTYPE=C.UTF-8",
 		"PATH=" + home + "/bin:" + home + "/.local/bin:" + home + "/.venv/bin:" +
 			"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:" + wire.Helpers,
 		// With /usr read-only there is nothing to break: pip installs under ~/.local.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path"
 
 	"golang.org/x/sys/unix"
 
@@ -80,7 +79,7 @@ func mountNewRoot() error {
 // populate writes the files and links that are not the host's.
 func populate(links map[string]string) error {
 	for _, dir := range []string{"dev/pts", "dev/shm", "etc", "proc", "run", "tmp", emptyDir, "." + wire.Home} {
-		if err := os.MkdirAll(dir, 0o755); err != nil {
+		if err := makeDir(dir); err != nil {
 			return err
 		}
 	}
@@ -108,10 +107,7 @@ func populate(links map[string]string) error {
 
 func symlinks(links map[string]string) error {
 	for name, target := range links {
-		if err := os.MkdirAll("."+path.Dir(name), 0o755); err != nil {
-			return err
-		}
-		if err := os.Symlink(target, "."+name); err != nil {
+		if err := withParents("."+name, func() error { return os.Symlink(target, "."+name) }); err != nil {
 			return err
 		}
 	}

@@ -41,6 +41,7 @@ func (s *server) run(ctx context.Context, request wire.Request, script []byte) (
 	sh.feed(script, request.Env)
 	out := output{maxBytes: request.MaxBytes, maxLines: request.MaxLines, spills: &s.spills}
 	collect(&out, sh.output)
+	s.shells.reap() // the pipe ends with the shell, three threads' wake-ups before its signal arrives
 
 	tail, exit := out.finish()
 	exit.TimedOut = <-timedOut

@@ -64,7 +64,7 @@ func newShells(setup *wire.Setup) (*shells, error) {
 		return nil, err
 	}
 	s.spare.Store(first)
-	go s.reap()
+	go s.watch()
 	return s, nil
 }
 
@@ -158,24 +158,31 @@ func (s *shells) start(stdin, stdout *os.File) (*shell, error) {
 	return sh, nil
 }
 
-// reap collects every child that ends, the orphans of commands included.
-func (s *shells) reap() {
+// watch reaps whenever a child ends.
+func (s *shells) watch() {
 	ended := make(chan os.Signal, 1)
 	signal.Notify(ended, unix.SIGCHLD)
+	for {
+		s.reap()
+		<-ended
+	}
+}
+
+// reap collects the children that have ended, the orphans of commands included.
+func (s *shells) reap() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for {
 		var status unix.WaitStatus
 		pid, _ := unix.Wait4(-1, &status, unix.WNOHANG, nil)
 		if pid <= 0 {
-			<-ended
-			continue
+			return
 		}
-		s.mu.Lock()
 		if sh := s.running[pid]; sh != nil {
 			delete(s.running, pid)
 			sh.status = status
 			close(sh.exited)
 		}
-		s.mu.Unlock()
 	}
 }
 
