@@ -15,11 +15,7 @@ const maxText = 2000
 
 // Render implements [channel.Channel]. Pings are turned off when sending.
 func (b *bot) Render(markdown string) []channel.Chunk {
-	var chunks []channel.Chunk
-	for _, piece := range markup.Parse(markdown).Split(fits) {
-		chunks = append(chunks, channel.Chunk{Markup: toMarkdown(piece), Plain: piece.Plain()})
-	}
-	return chunks
+	return markup.Chunks(markdown, fits, toMarkdown)
 }
 
 func fits(piece markup.Text) bool {
@@ -64,39 +60,56 @@ func (d *dialect) marks(span markup.Span, text string) (before, after string) {
 }
 
 func linkMarks(target, label string) (before, after string) {
-	target = strings.NewReplacer("<", "%3C", ">", "%3E").Replace(target)
+	target = strings.ReplaceAll(strings.ReplaceAll(target, "<", "%3C"), ">", "%3E")
 	switch {
 	case label == target:
 		return "<", ">"
-	case special().MatchString(label), strings.Contains(label, "\n"):
+	case strings.ContainsAny(label, special+"\n"), findURLs(label) != nil:
 		// Discord hides a target only behind a simple label that is no URL itself.
 		return "", " (<" + target + ">)"
 	}
 	return "[", "](<" + target + ">)"
 }
 
-// special matches a mark, or a URL, in which Discord reads neither marks nor escapes.
-var special = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\bhttps?://[^\s<]+|[\\*_~|\[\]<>#` + "`]")
-})
+// special is every character that can be a mark.
+const special = "\\*_~|[]<>#`"
 
-func escapeMark(match string) string {
-	if len(match) > 1 {
-		return match
+// bareURL matches a URL, in which Discord reads neither marks nor escapes.
+var bareURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bhttps?://[^\s<]+`) })
+
+func findURLs(text string) [][]int {
+	if !strings.Contains(text, "://") {
+		return nil
 	}
-	return `\` + match
+	return bareURL().FindAllStringIndex(text, -1)
+}
+
+func escapeMarks(text string) string {
+	if !strings.ContainsAny(text, special) {
+		return text
+	}
+	var out strings.Builder
+	pos := 0
+	for _, url := range append(findURLs(text), []int{len(text), len(text)}) {
+		for _, c := range []byte(text[pos:url[0]]) {
+			if strings.IndexByte(special, c) >= 0 {
+				out.WriteByte('\\')
+			}
+			out.WriteByte(c)
+		}
+		out.WriteString(text[url[0]:url[1]])
+		pos = url[1]
+	}
+	return out.String()
 }
 
 func escape(text string, styles markup.Style) string {
 	// Code has no escapes, so a zero-width space keeps backticks from closing it.
 	switch {
 	case styles&(markup.Code|markup.CodeBlock) == 0:
-		text = special().ReplaceAllStringFunc(text, escapeMark)
+		text = escapeMarks(text)
 	case styles&markup.Code != 0 && strings.Contains(text, "``"), strings.Contains(text, "```"):
 		text = strings.ReplaceAll(text, "`", "`\u200b")
 	}
-	if styles&markup.Quote != 0 {
-		text = strings.ReplaceAll(text, "\n", "\n> ")
-	}
-	return text
+	return markup.ContinueQuote(text, styles)
 }

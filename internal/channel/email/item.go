@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/emersion/go-imap/v2"
-	_ "github.com/emersion/go-message/charset" // has go-message read more than UTF-8
 	"github.com/emersion/go-message/mail"
 	"github.com/emersion/go-message/textproto"
 

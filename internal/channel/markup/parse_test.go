@@ -113,7 +113,7 @@ func TestPathologicalInputStaysSmall(t *testing.T) {
 			measured += len(piece.Body)
 			return len(piece.Body) <= 500
 		})
-		if len(text.Body) > 8*len(markdown) || measured > 50*len(text.Body) {
+		if len(text.Body) > 8*len(markdown) || measured > 10*len(text.Body) {
 			t.Errorf("%s: %d bytes became %d, and %d were measured", name, len(markdown), len(text.Body), measured)
 		}
 	}

@@ -1,6 +1,20 @@
 package markup
 
-import "strings"
+import (
+	"strings"
+
+	"chela/internal/channel"
+)
+
+// Chunks is [channel.Channel.Render] for a service whose messages hold what fits
+// allows, and whose dialect write gives.
+func Chunks(markdown string, fits func(Text) bool, write func(Text) string) []channel.Chunk {
+	var chunks []channel.Chunk
+	for _, piece := range Parse(markdown).Split(fits) {
+		chunks = append(chunks, channel.Chunk{Markup: write(piece), Plain: piece.Plain()})
+	}
+	return chunks
+}
 
 // A Dialect describes how a service writes styles into text.
 type Dialect struct {
@@ -21,42 +35,6 @@ func (t Text) rewrite(d Dialect) Text {
 	r.out.Grow(len(t.Body))
 	r.renderTo(len(t.Body), 0)
 	return Text{Body: r.out.String(), Spans: r.moved}
-}
-
-// Plain writes t for a service that shows no styles. It keeps what would change
-// the meaning if it were dropped: link targets, quoting and striking out.
-func (t Text) Plain() string {
-	return t.Render(Dialect{Marks: plainMarks, Escape: continueQuote})
-}
-
-// Spelled writes out link targets and quoting as [Text.Plain] does, and keeps the
-// spans, for a service that takes offsets but shows neither.
-func (t Text) Spelled() Text {
-	return t.rewrite(Dialect{Marks: spelledMarks, Escape: continueQuote})
-}
-
-func plainMarks(span Span, text string) (before, after string) {
-	if span.Style == Strike {
-		return "~", "~"
-	}
-	return spelledMarks(span, text)
-}
-
-func spelledMarks(span Span, text string) (before, after string) {
-	switch {
-	case span.Style == Link && span.Target != text:
-		return "", " (" + span.Target + ")"
-	case span.Style == Quote:
-		return "> ", ""
-	}
-	return "", ""
-}
-
-func continueQuote(text string, styles Style) string {
-	if styles&Quote == 0 {
-		return text
-	}
-	return strings.ReplaceAll(text, "\n", "\n> ")
 }
 
 type renderer struct {

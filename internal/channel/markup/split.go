@@ -23,8 +23,10 @@ import (
 // If it has not, that code point becomes a piece that does not fit.
 func (t Text) Split(fits func(Text) bool) []Text {
 	var pieces []Text
+	room := 2048 // bytes; a guess, and then what the last piece had
 	for rest := (remainder{body: t.Body, ahead: t.Spans}); rest.pos < len(t.Body); {
-		end := rest.cut(fits)
+		room = rest.longestFit(fits, room) - rest.pos
+		end := rest.cut(fits, rest.pos+room)
 		if piece := rest.upTo(end); !isBlank(piece.Body) {
 			pieces = append(pieces, piece)
 		}
@@ -75,9 +77,8 @@ func (r remainder) spansBefore(end int) []Span {
 	return slices.Concat(r.open, r.ahead[:n])
 }
 
-// cut returns where the next piece should end.
-func (r remainder) cut(fits func(Text) bool) int {
-	limit := r.longestFit(fits)
+// cut returns where the next piece should end, given that it fits up to limit.
+func (r remainder) cut(fits func(Text) bool, limit int) int {
 	if limit == len(r.body) {
 		return limit
 	}
@@ -88,7 +89,7 @@ func (r remainder) cut(fits func(Text) bool) int {
 		}
 		if span.End <= limit {
 			end = span.End
-		} else if r.from(span.Start).longestFit(fits) >= span.End {
+		} else if fits(r.from(span.Start).upTo(span.End)) {
 			end = span.Start
 		}
 	}
@@ -99,18 +100,21 @@ func (r remainder) cut(fits func(Text) bool) int {
 	return end
 }
 
-// longestFit returns the end of the longest piece that fits. It doubles a guess
-// before it bisects, so as never to measure much more than one message.
-func (r remainder) longestFit(fits func(Text) bool) int {
-	fitsTo := func(end int) bool { return fits(r.upTo(runeBoundary(r.body, end))) }
-	good := r.pos + 1
-	for step := 1024; good < len(r.body); step *= 2 {
-		guess := min(good+step, len(r.body))
-		if !fitsTo(guess) {
-			good += sort.Search(guess-good-1, func(i int) bool { return !fitsTo(good + i + 1) })
-			break
+// longestFit returns the end of the longest piece that fits, to within a 32nd.
+// Measuring is what splitting costs, so it starts from a guess at the size and
+// moves by growing steps, and bisects only once it has overshot.
+func (r remainder) longestFit(fits func(Text) bool, guess int) int {
+	good, bad := r.pos+1, len(r.body)+1
+	for step := guess/32 + 1; good < len(r.body) && (bad > len(r.body) || bad-good > 1+(good-r.pos)/32); step *= 2 {
+		end := min(r.pos+guess, len(r.body))
+		if end <= good || end >= bad {
+			end = (good + bad) / 2
 		}
-		good = guess
+		if fits(r.upTo(runeBoundary(r.body, end))) {
+			good, guess = end, guess+step
+		} else {
+			bad, guess = end, guess-step
+		}
 	}
 	return runeBoundary(r.body, good)
 }
@@ -125,31 +129,24 @@ func runeBoundary(s string, i int) int {
 
 // bestBreak returns the best offset at which to cut s, no later than limit.
 func bestBreak(s string, limit int) int {
-	var paragraph, line, word, character int
+	// A good break is not worth a message that is less than half full, but a
+	// word that stays whole is: it may be a link.
+	for _, gap := range []string{paragraphBreak, lineBreak} {
+		if i := strings.LastIndex(s[:limit], gap); i >= 0 && i+len(gap) > limit/2 {
+			return i + len(gap)
+		}
+	}
+	var word, character int
 	// Whether a character ends at limit depends on the code point after it.
 	rest, state := s[:runeBoundary(s, limit+1)], -1
 	for pos := 0; ; {
 		var cluster string
 		cluster, rest, _, state = uniseg.FirstGraphemeClusterInString(rest, state)
 		if pos += len(cluster); pos > limit {
-			break
+			return cmp.Or(word, character, limit)
 		}
-		character = pos
-		switch {
-		case strings.HasSuffix(s[:pos], "\n\n"):
-			paragraph = pos
-		case cluster == "\n":
-			line = pos
-		case cluster == " ", cluster == "。":
+		if character = pos; cluster == "\n" || cluster == " " || cluster == "。" {
 			word = pos
 		}
 	}
-	// A good break is not worth a message that is less than half full, but a
-	// word that stays whole is: it may be a link.
-	for _, pos := range []int{paragraph, line} {
-		if pos > limit/2 {
-			return pos
-		}
-	}
-	return cmp.Or(max(paragraph, line, word), character, limit)
 }

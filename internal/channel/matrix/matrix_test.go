@@ -81,7 +81,7 @@ func TestAdvise(t *testing.T) {
 
 func TestRender(t *testing.T) {
 	got := new(account).Render("**a** <b>\n\n- c\n  - d\n\n```go\ne\n  f\n```")[0].Markup
-	for _, want := range []string{"<strong>a</strong> &lt;b&gt;<br><br>", "<br>\u00a0\u00a0", `<pre><code class="language-go">e` + "\n  f</code></pre>"} {
+	for _, want := range []string{"<b>a</b> &lt;b&gt;<br><br>", "<br>\u00a0\u00a0", `<pre><code class="language-go">e` + "\n  f</code></pre>"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)
 		}

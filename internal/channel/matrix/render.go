@@ -16,43 +16,16 @@ const maxChunk = 40_000
 // Render implements [channel.Channel]. The text needs no muting, since every
 // message states that it mentions nobody.
 func (a *account) Render(markdown string) []channel.Chunk {
-	var chunks []channel.Chunk
-	for _, piece := range markup.Parse(markdown).Split(fits) {
-		chunks = append(chunks, toChunk(piece))
-	}
-	return chunks
+	return markup.Chunks(markdown, fits, toHTML)
 }
 
 func fits(piece markup.Text) bool {
-	encoded, err := json.Marshal(toChunk(piece))
+	encoded, err := json.Marshal(channel.Chunk{Markup: toHTML(piece), Plain: piece.Plain()})
 	return err == nil && len(encoded) <= maxChunk
 }
 
-func toChunk(piece markup.Text) channel.Chunk {
-	return channel.Chunk{Markup: piece.Render(markup.Dialect{Marks: tags, Escape: escape}), Plain: piece.Plain()}
-}
-
-func tags(span markup.Span, _ string) (before, after string) {
-	switch span.Style {
-	case markup.Bold:
-		return "<strong>", "</strong>"
-	case markup.Italic:
-		return "<em>", "</em>"
-	case markup.Strike:
-		return "<del>", "</del>"
-	case markup.Code:
-		return "<code>", "</code>"
-	case markup.Quote:
-		return "<blockquote>", "</blockquote>"
-	case markup.Link:
-		return `<a href="` + html.EscapeString(span.Target) + `">`, "</a>"
-	case markup.CodeBlock:
-		if span.Language == "" {
-			return "<pre><code>", "</code></pre>"
-		}
-		return `<pre><code class="language-` + span.Language + `">`, "</code></pre>"
-	}
-	return "", ""
+func toHTML(text markup.Text) string {
+	return text.Render(markup.Dialect{Marks: markup.HTMLTags, Escape: escape})
 }
 
 func escape(text string, styles markup.Style) string {

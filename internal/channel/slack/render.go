@@ -19,11 +19,7 @@ const (
 // Render implements [channel.Channel]. The markup is a rich text block, in which
 // text stands for itself. Slack's mrkdwn has no way to escape "*" or "_".
 func (a *app) Render(markdown string) []channel.Chunk {
-	var chunks []channel.Chunk
-	for _, piece := range markup.Parse(markdown).Split(fits) {
-		chunks = append(chunks, channel.Chunk{Markup: toBlocks(piece), Plain: piece.Plain()})
-	}
-	return chunks
+	return markup.Chunks(markdown, fits, toBlocks)
 }
 
 func fits(piece markup.Text) bool {
@@ -81,10 +77,10 @@ func (b *builder) add(text string, styles markup.Style) string {
 	switch {
 	case has(markup.CodeBlock):
 		b.append("rich_text_preformatted", element{Type: "text", Text: text})
-	case has(markup.Code):
-		b.append(kind, element{Type: "text", Text: text, Style: look})
 	case has(markup.Link):
 		b.append(kind, element{Type: "link", Text: text, URL: b.target, Style: look})
+	case has(markup.Code), !strings.Contains(text, "://"):
+		b.append(kind, element{Type: "text", Text: text, Style: look})
 	default:
 		pos := 0
 		for _, found := range bareURL().FindAllStringIndex(text, -1) {

@@ -36,30 +36,7 @@ func fits(piece markup.Text) bool {
 }
 
 func toHTML(text markup.Text) string {
-	return text.Render(markup.Dialect{Marks: tags, Escape: escape})
-}
-
-func tags(span markup.Span, _ string) (before, after string) {
-	switch span.Style {
-	case markup.Bold:
-		return "<b>", "</b>"
-	case markup.Italic:
-		return "<i>", "</i>"
-	case markup.Strike:
-		return "<s>", "</s>"
-	case markup.Code:
-		return "<code>", "</code>"
-	case markup.Quote:
-		return "<blockquote>", "</blockquote>"
-	case markup.Link:
-		return `<a href="` + html.EscapeString(span.Target) + `">`, "</a>"
-	case markup.CodeBlock:
-		if span.Language == "" {
-			return "<pre>", "</pre>"
-		}
-		return `<pre><code class="language-` + span.Language + `">`, "</code></pre>"
-	}
-	return "", ""
+	return text.Render(markup.Dialect{Marks: markup.HTMLTags, Escape: escape})
 }
 
 func escape(text string, styles markup.Style) string {

@@ -209,7 +209,7 @@ func TestTypingShowsInTheTopic(t *testing.T) {
 
 func TestRender(t *testing.T) {
 	for markdown, want := range map[string]string{
-		"# a\n*b* ~~c~~ `<d>`":              "<b>a</b>\n\n<i>b</i> <s>c</s> <code>&lt;d&gt;</code>",
+		"# a\n*b* ~~c~~ `<d>`":              "<b>a</b>\n\n<i>b</i> <del>c</del> <code>&lt;d&gt;</code>",
 		"> a & b":                           "<blockquote>a &amp; b</blockquote>",
 		"```c++\n@cached\n```":              `<pre><code class="language-c++">@cached</code></pre>`,
 		`[a](https://example.com/?b="c"&d)`: `<a href="https://example.com/?b=&#34;c&#34;&amp;d">a</a>`,

@@ -12,17 +12,12 @@ const maxText = 16 << 10
 
 // Render implements [channel.Channel].
 func (a *account) Render(markdown string) []channel.Chunk {
-	var chunks []channel.Chunk
 	// The marked form has all that the plain one has.
-	fits := func(piece markup.Text) bool { return len(marked(piece)) <= maxText }
-	for _, piece := range markup.Parse(markdown).Split(fits) {
-		chunks = append(chunks, channel.Chunk{Markup: marked(piece), Plain: piece.Plain()})
-	}
-	return chunks
+	return markup.Chunks(markdown, func(piece markup.Text) bool { return len(marked(piece)) <= maxText }, marked)
 }
 
 func marked(text markup.Text) string {
-	return text.Render(markup.Dialect{Marks: marks, Escape: continueQuote})
+	return text.Render(markup.Dialect{Marks: marks, Escape: markup.ContinueQuote})
 }
 
 func marks(span markup.Span, text string) (before, after string) {
@@ -32,31 +27,18 @@ func marks(span markup.Span, text string) (before, after string) {
 		mark = "*"
 	case markup.Italic:
 		mark = "_"
-	case markup.Strike:
-		return "~", "~" // even where it is shown as it is, since it changes the meaning
 	case markup.Code:
 		mark = "`"
 	case markup.CodeBlock:
 		return "```", "```"
-	case markup.Quote:
-		return "> ", ""
-	case markup.Link:
-		if span.Target != text {
-			return "", " (" + span.Target + ")"
-		}
+	default: // a strike is marked even where it shows as it is, since it changes the meaning
+		return markup.PlainMarks(span, text)
 	}
 	// WhatsApp has no escapes, and would show these marks instead of the style.
 	if strings.ContainsAny(text, mark+"\n") || strings.TrimSpace(text) != text {
 		return "", ""
 	}
 	return mark, mark
-}
-
-func continueQuote(text string, styles markup.Style) string {
-	if styles&markup.Quote == 0 {
-		return text
-	}
-	return strings.ReplaceAll(text, "\n", "\n> ")
 }
 
 // signature tells the assistant's messages from the owner's on a shared number.
