@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
 	"chela/internal/clip"
@@ -48,12 +49,10 @@ type Call struct {
 // Define makes a tool whose arguments are decoded into an A. An argument that
 // A lacks is refused, since dropping it would do something else than was meant.
 func Define[A any](name, description, schema string, run func(context.Context, Call, A) (llm.Content, error)) Tool {
-	var parameters bytes.Buffer
-	if err := json.Compact(&parameters, []byte(schema)); err != nil {
-		panic(fmt.Sprintf("the schema of %s: %v", name, err))
-	}
+	// Tools are defined for each run, and this is far quicker than json.Compact.
+	parameters := []byte(gjson.Get(schema, "@ugly").Raw)
 	return Tool{
-		Tool: llm.Tool{Name: name, Description: description, Parameters: parameters.Bytes()},
+		Tool: llm.Tool{Name: name, Description: description, Parameters: parameters},
 		Run: func(ctx context.Context, call Call) (llm.Content, error) {
 			var args A
 			decoder := json.NewDecoder(bytes.NewReader(call.Arguments))

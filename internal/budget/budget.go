@@ -68,11 +68,7 @@ func (m Meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 		}
 	}
 
-	started := false
-	reply, err := m.Client.Stream(ctx, req, func(d llm.Delta) {
-		started = started || d.Kind != llm.RetryDelta
-		onDelta(d)
-	})
+	reply, err := m.Client.Stream(ctx, req, onDelta)
 	used := store.Usage{}
 	switch u := reply.Usage; {
 	case u != nil && u.Input+u.Output+u.CacheRead+u.CacheWrite > 0:
@@ -80,7 +76,7 @@ func (m Meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 			Input: int64(u.Input), Output: int64(u.Output), CacheRead: int64(u.CacheRead), CacheWrite: int64(u.CacheWrite),
 			Cost: u.Cost.Total, Charge: m.charge(*u),
 		}
-	case err == nil || started: // the model worked, and did not say how much
+	case err == nil: // the model worked, and did not say how much
 		expected.Output = llm.EstimateTokens(reply)
 		used.Charge = m.charge(expected)
 	}

@@ -192,6 +192,22 @@ func TestCost(t *testing.T) {
 	}
 }
 
+func TestAReplyThatIsStoppedIsPaidForAsFarAsItCame(t *testing.T) {
+	forEachTarget(t, func(t *testing.T, tg target) {
+		_, client := tg.start(t, model.Options{}, script(model.Reply{Text: strings.Repeat("four", 1000), Cut: true}))
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		reply, err := client.Stream(ctx, ask("hi"), func(d llm.Delta) {
+			if d.Kind == llm.RetryDelta {
+				stop()
+			}
+		})
+		if u := reply.Usage; err == nil || u == nil || u.Output < 1000 || u.TotalTokens == u.Output {
+			t.Errorf("usage %+v, error %v", u, err)
+		}
+	})
+}
+
 func TestEveryLevelIsAccepted(t *testing.T) {
 	all := targets()
 	for _, id := range []string{"claude-sonnet-5-5", "claude-haiku-5-5", "claude-haiku-4-5"} {

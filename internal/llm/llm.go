@@ -19,7 +19,7 @@ type Client interface {
 	//
 	// A reply that did not end properly is an error, never a message. Errors
 	// of the service are an [*Error]; with one, the returned message holds
-	// nothing but the usage billed so far, if that is known.
+	// nothing but the usage so far, if there was any.
 	Stream(ctx context.Context, req Request, onDelta func(Delta)) (Message, error)
 }
 

@@ -59,6 +59,8 @@ type entry struct {
 	// Chela's own fields, which Pi keeps and ignores.
 	Input *Input `json:"chelaInput,omitempty"` // on a user message
 	State *State `json:"chelaState,omitempty"` // on a compaction, so that nothing before it need be read
+
+	epoch *Epoch // what Data holds, if it is one
 }
 
 // A message is a stored message of any of Pi's roles.
@@ -71,6 +73,9 @@ type message struct {
 // parseEntry reads a line, and reports whether it is an entry.
 func parseEntry(line []byte) (e entry, ok bool) {
 	if json.Unmarshal(line, &e) == nil {
+		if e.Type == typeCustom && e.CustomType == customEpoch && json.Unmarshal(e.Data, &e.epoch) != nil {
+			e.epoch = nil
+		}
 		return e, e.ID != "" && e.Type != typeHeader
 	}
 	// An entry that Chela cannot make sense of still links its neighbours.

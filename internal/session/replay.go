@@ -1,7 +1,6 @@
 package session
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -64,8 +63,8 @@ func (s *live) apply(entries []entry) {
 				s.state = *e.State
 			}
 		case typeCustom:
-			if epoch := new(Epoch); e.CustomType == customEpoch && json.Unmarshal(e.Data, epoch) == nil {
-				s.applyEpoch(epoch)
+			if e.epoch != nil {
+				s.applyEpoch(e.epoch)
 				rewritten = true
 			}
 		}
@@ -130,14 +129,18 @@ func (s *live) applyMessage(e entry, m llm.Message) {
 }
 
 func (s *live) applyEpoch(epoch *Epoch) {
+	earlier := s.items
+	if s.epoch != nil && !epoch.DropImages {
+		earlier = s.items[s.epochAt:] // the last epoch has cleared the rest
+	}
 	s.epoch, s.epochAt, s.state.Facts = epoch, len(s.items), Facts{}
 	s.overhead = llm.EstimateRequest(llm.Request{System: epoch.System, Tools: epoch.Tools})
 	maps.Copy(s.state.Facts, epoch.Facts)
 	stale := func(b llm.Block) bool {
 		return b.Type == llm.ThinkingBlock || b.Type == llm.ImageBlock && epoch.DropImages
 	}
-	for i := range s.items {
-		it := &s.items[i]
+	for i := range earlier {
+		it := &earlier[i]
 		if !slices.ContainsFunc(it.message.Content, stale) {
 			continue
 		}

@@ -85,7 +85,7 @@ func (s *Session) StartEpoch(epoch Epoch) error {
 	if err := newEncoder(&data).Encode(epoch); err != nil {
 		return err
 	}
-	return s.append(entry{Type: typeCustom, CustomType: customEpoch, Data: data.Bytes()})
+	return s.append(entry{Type: typeCustom, CustomType: customEpoch, Data: data.Bytes(), epoch: &epoch})
 }
 
 // SetName names the session.

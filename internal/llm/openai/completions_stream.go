@@ -56,15 +56,15 @@ type chatDecoder struct {
 	thinking, text *wire.Part
 	thinkingField  string
 	details        reasoningDetails
-	calls          map[int]*wire.Part // the latest at each index
+	calls          map[int]*openCall // the latest at each index
 	begun          bool
 }
 
 // NewDecoder implements [wire.Protocol].
 func (Completions) NewDecoder(reply *wire.Reply) wire.Decoder {
 	return &chatDecoder{
-		reply: reply, thinking: reply.Open(llm.ThinkingBlock), text: reply.Open(llm.TextBlock),
-		calls: map[int]*wire.Part{},
+		reply: reply, thinking: reply.Open(llm.ThinkingBlock), text: reply.OpenRaw(),
+		calls: map[int]*openCall{},
 	}
 }
 
@@ -126,12 +126,12 @@ func (d *chatDecoder) addToCall(delta callDelta) {
 	switch {
 	case call == nil, name != "" && delta.ID != "" && call.ID != "" && delta.ID != call.ID,
 		name != "" && call.Name != "" && name != call.Name && call.Body() != "":
-		call = d.reply.Open(llm.CallBlock)
-	case name != "" && strings.HasPrefix(arguments, "{") && isWhole(call.Body()):
+		call = &openCall{Part: d.reply.Open(llm.CallBlock)}
+	case name != "" && strings.HasPrefix(arguments, "{") && call.isWhole():
 		if arguments == call.Body() {
 			return
 		}
-		call = d.reply.Open(llm.CallBlock)
+		call = &openCall{Part: d.reply.Open(llm.CallBlock)}
 	}
 	d.calls[delta.Index] = call
 	if call.ID == "" {
@@ -142,15 +142,28 @@ func (d *chatDecoder) addToCall(delta callDelta) {
 		call.Name += name
 		d.reply.Hold(len(call.Name))
 	}
-	call.Write(arguments)
+	call.write(arguments)
 	if present(delta.ExtraContent) && !call.Signed() {
 		call.Sign(string(delta.ExtraContent))
 	}
 }
 
-func isWhole(arguments string) bool {
-	return strings.HasSuffix(arguments, "}") && json.Valid([]byte(arguments))
+// An openCall is a call whose arguments may go on.
+type openCall struct {
+	*wire.Part
+	inString, escaped bool // at the end of the arguments so far
 }
+
+func (c *openCall) write(arguments string) {
+	c.Write(arguments)
+	for _, b := range []byte(arguments) {
+		c.inString = c.inString != (b == '"' && !c.escaped)
+		c.escaped = b == '\\' && !c.escaped
+	}
+}
+
+// isWhole reports whether the arguments could not go on with an object.
+func (c *openCall) isWhole() bool { return !c.inString && strings.HasSuffix(c.Body(), "}") }
 
 func (d *chatDecoder) onFinish(reason string) error {
 	switch reason {

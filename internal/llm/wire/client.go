@@ -15,8 +15,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tmaxmax/go-sse"
-
 	"chela/internal/llm"
 )
 
@@ -50,7 +48,7 @@ type Protocol interface {
 
 // A Decoder reads the events of one stream.
 type Decoder interface {
-	// Decode takes an event's data and reports whether it was the last.
+	// Decode takes an event's data, which it must not keep, and reports whether it was the last.
 	// An error that the server sent is returned as a [*Fault].
 	Decode(data []byte) (last bool, err error)
 }
@@ -80,7 +78,7 @@ func (c *Client) Stream(ctx context.Context, req llm.Request, onDelta func(llm.D
 	}
 	if err != nil {
 		sentImages := slices.ContainsFunc(req.Messages, func(m llm.Message) bool { return m.Content.HasImage() })
-		return llm.Message{Usage: reply.billed(c.Model)}, c.explain(ctx, err, sentImages)
+		return llm.Message{Usage: reply.wasted(c.Model, req)}, c.explain(ctx, err, sentImages)
 	}
 	return reply.Message(c.Model, req), nil
 }
@@ -111,27 +109,6 @@ func (c *Client) exchange(ctx context.Context, draft *draft, req llm.Request, re
 	}
 	resp.drain()
 	return nil
-}
-
-// DecodeStream feeds the events in r to decoder. It fails unless they leave a
-// whole reply.
-func DecodeStream(r io.Reader, decoder Decoder, reply *Reply) error {
-	for event, err := range sse.Read(io.LimitReader(r, maxStream), &sse.ReadConfig{MaxEventSize: maxEvent}) {
-		if err != nil {
-			return err
-		}
-		if event.Data == "" {
-			continue
-		}
-		last, err := decoder.Decode([]byte(event.Data))
-		if err != nil {
-			return err
-		}
-		if last || reply.tooLarge() {
-			break
-		}
-	}
-	return reply.check()
 }
 
 // decodeWhole reads the answer of a server that did not stream: an error, or

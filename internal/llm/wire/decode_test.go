@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"chela/internal/llm"
 	"chela/internal/llm/anthropic"
@@ -58,6 +59,7 @@ func completionsCases() []streamCase {
 	return []streamCase{
 		{"interleaved calls", chunks(call(0, "a", "x", `{"n"`), call(1, "b", "y", `{`), call(0, "", "", `:1}`), call(1, "", "", `}`)), `x{"n":1} | y{}`},
 		{"name in every chunk", chunks(call(0, "a", "x", `{"n":`), call(0, "a", "x", `{}`), call(0, "a", "x", `}`)), `x{"n":{}}`},
+		{"braces in a string", chunks(call(0, "a", "x", `{"s":"\\\"{a}`), call(0, "a", "x", `{b}\\"}`), call(0, "a", "x", `{}`)), `x{"s":"\\\"{a}{b}\\"} | x{}`},
 		{"name in pieces", chunks(call(0, "a", "list_", ""), call(0, "", "tasks", "{}")), `list_tasks{}`},
 		{"whole call twice", chunks(call(0, "a", "x", `{"n":1}`), call(0, "a", "x", `{"n":1}`)), `x{"n":1}`},
 		{"new id in every chunk", chunks(call(0, "a", "x", `{"n"`), call(0, "b", "", `:1}`)), `x{"n":1}`},
@@ -88,6 +90,7 @@ func messagesCases() []streamCase {
 			{"type":"content_block_start","content_block":{"type":"server_tool_use","name":"web_search"}}
 			{"type":"content_block_delta","delta":{"partial_json":"{}"}}
 			` + stop, ``},
+		{"a closing tag in the answer", `{"type":"content_block_start","content_block":{"type":"text","text":"It ends in </think> too."}}` + "\n" + stop, `It ends in </think> too.`},
 		{"unknown stop reason", toolUse + `{"type":"message_delta","delta":{"stop_reason":"schema_enforcement_failed"}}` + "\n" + stop, `x{"n":1} malformed`},
 		{"refusal", `{"type":"message_delta","delta":{"stop_reason":"refusal","stop_details":{"explanation":"why"}}}` + "\n" + stop, `error: why`},
 		{"no message_stop", toolUse + `{"type":"message_delta","delta":{"stop_reason":"tool_use"}}`, `error: the stream ended early`},
@@ -174,7 +177,7 @@ func TestThinkTagsBecomeThinkingHoweverTheTextIsCut(t *testing.T) {
 					shown = ""
 				}
 			})
-			part := reply.Open(llm.TextBlock)
+			part := reply.OpenRaw()
 			for piece := range slices.Chunk([]byte(test.raw), size) {
 				part.Write(string(piece))
 			}
@@ -184,4 +187,31 @@ func TestThinkTagsBecomeThinkingHoweverTheTextIsCut(t *testing.T) {
 			}
 		}
 	}
+}
+
+// recorder is a decoder that notes each event.
+type recorder []string
+
+func (r *recorder) Decode(data []byte) (bool, error) {
+	*r = append(*r, string(data))
+	return false, nil
+}
+
+// Any data comes through as it was sent, with any kind of line end and among
+// other fields, and an event without an end does not come at all.
+func FuzzEvents(f *testing.F) {
+	f.Add("{\n\ndata: 1}", uint8(1))
+	f.Add("a\nb", uint8(2))
+	f.Add(strings.Repeat("long ", 2000), uint8(0))
+	f.Fuzz(func(t *testing.T, data string, end uint8) {
+		data = "<" + strings.ReplaceAll(data, "\r", "") + ">"
+		event := "data: " + strings.ReplaceAll(data, "\n", "\ndata: ") + "\n"
+		stream := "\ufeff" + event + "\n: alive\n\ndata:\n\nevent: x\n" + event + "id: 1\n\n" + event
+		stream = strings.ReplaceAll(stream, "\n", []string{"\n", "\r\n", "\r"}[end%3])
+		var got recorder
+		err := wire.DecodeStream(iotest.OneByteReader(strings.NewReader(stream)), &got, wire.NewReply(nil))
+		if err == nil || !slices.Equal(got, recorder{data, data}) {
+			t.Errorf("%q gave %q, %v", stream, got, err)
+		}
+	})
 }

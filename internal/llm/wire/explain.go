@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -47,7 +46,7 @@ func (e Endpoint) explain(ctx context.Context, err error, sentImages bool) error
 	switch {
 	case errors.Is(err, errNotAnAPI):
 		return errorf(llm.Rejected, "%s does not answer as an %s server; check %s", e.host(), e.Model.API, e.urlSetting())
-	case errors.Is(err, errTooLarge), errors.Is(err, bufio.ErrTooLong):
+	case errors.Is(err, errTooLarge):
 		return errorf(llm.Rejected, "the reply from %s is too large; ask for less at a time", e.Model)
 	}
 	return errorf(llm.Unavailable, "no complete reply from %s (%s); try again", e.Model, e.quote(rootCause(err)))

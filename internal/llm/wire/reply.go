@@ -16,6 +16,8 @@ const (
 	maxTokenCount = 1 << 28
 )
 
+const bytesPerToken = 4
+
 // A Stop is how a reply ended.
 type Stop int
 
@@ -64,6 +66,14 @@ type Part struct {
 func (r *Reply) Open(kind llm.BlockType) *Part {
 	p := &Part{reply: r, kind: kind, text: thinkSplitter{emit: r.onDelta}}
 	r.parts = append(r.parts, p)
+	return p
+}
+
+// OpenRaw adds a text part that may be a model's output as it is. A prompt
+// template may then have begun it inside thinking, which only a closing tag shows.
+func (r *Reply) OpenRaw() *Part {
+	p := r.Open(llm.TextBlock)
+	p.text.mayBeOpen = true
 	return p
 }
 
@@ -158,13 +168,10 @@ func (r *Reply) Message(model llm.Model, req llm.Request) llm.Message {
 	if r.stop == CutShort {
 		m.StopReason = llm.StopLength
 	}
-	// Budgets and compaction need a count, also from a server that gives none.
-	if r.Usage.Input+r.Usage.CacheRead+r.Usage.CacheWrite <= 0 {
-		r.Usage.Input = llm.EstimateRequest(req)
-	}
 	if r.Usage.Output <= 0 {
 		r.Usage.Output = llm.EstimateTokens(m)
 	}
+	r.estimateInput(req)
 	m.Usage = r.billed(model)
 	return m
 }
@@ -212,6 +219,22 @@ func giveUniqueIDs(content llm.Content, history []llm.Message) {
 			}
 			used[b.ID] = true
 		}
+	}
+}
+
+// wasted returns what an attempt that failed has used, or nil if nothing.
+func (r *Reply) wasted(model llm.Model, req llm.Request) *llm.Usage {
+	if r.size > 0 { // the model worked, and the count of that would have come last
+		r.Usage.Output = max(r.Usage.Output, r.size/bytesPerToken)
+		r.estimateInput(req)
+	}
+	return r.billed(model)
+}
+
+// estimateInput gives budgets and compaction a count where the server gave none.
+func (r *Reply) estimateInput(req llm.Request) {
+	if r.Usage.Input+r.Usage.CacheRead+r.Usage.CacheWrite <= 0 {
+		r.Usage.Input = llm.EstimateRequest(req)
 	}
 }
 

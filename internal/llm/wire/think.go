@@ -16,6 +16,7 @@ type thinkSplitter struct {
 	held           string // what may turn out to be the start of a tag
 	inCode         bool
 	sawTag         bool
+	mayBeOpen      bool // the server's prompt template may have opened a tag
 
 	open     string // the tag that the current thinking began with
 	openedAt int    // where in thinking that was
@@ -69,8 +70,10 @@ func (t *thinkSplitter) onTag(tag string) {
 		if strings.EqualFold(tag[2:], t.open[1:]) {
 			t.open = ""
 		}
+	case closing && !t.mayBeOpen:
+		t.add(tag) // it is only mentioned
+		return
 	case closing && !t.sawTag && len(t.text) > 0:
-		// The server's prompt template opened the tag, so all so far was thinking.
 		t.thinking, t.text = t.text, nil
 		t.emit(llm.Delta{Kind: llm.RetryDelta, Text: "that was the model's thinking"})
 	}

@@ -121,16 +121,18 @@ func TestRedirectsAreNotFollowed(t *testing.T) {
 }
 
 func TestAnEndlessReplyIsRefused(t *testing.T) {
-	e := failure(t, func(w http.ResponseWriter, _ *http.Request) {
-		event := fmt.Sprintf("data: {\"choices\":[{\"delta\":{\"content\":%q}}]}\n\n", strings.Repeat("x", 50_000))
-		for {
-			if _, err := io.WriteString(w, event); err != nil {
-				return
+	text := strings.Repeat("x", 50_000)
+	for _, piece := range []string{fmt.Sprintf("data: {\"choices\":[{\"delta\":{\"content\":%q}}]}\n\n", text), "data: " + text + "\n", text} {
+		e := failure(t, func(w http.ResponseWriter, _ *http.Request) {
+			for {
+				if _, err := io.WriteString(w, piece); err != nil {
+					return
+				}
 			}
+		})
+		if e.Kind != llm.Rejected || !strings.Contains(e.Message, "too large") {
+			t.Errorf("%.12s: got %+v", piece, e)
 		}
-	})
-	if e.Kind != llm.Rejected || !strings.Contains(e.Message, "too large") {
-		t.Errorf("got %+v", e)
 	}
 }
 
