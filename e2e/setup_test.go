@@ -68,7 +68,7 @@ func TestSetupFromNothingToAService(t *testing.T) {
 		term.enter("API key (not shown): ", apiKey+"\r")
 		w.wantNot(term.expect("Andy: Hello, I am Andy."), apiKey)
 		term.enter("[Europe/Paris]: ", "Mars/Olympus\r")
-		term.expect("is not a time zone")
+		w.wantNot(term.expect("is not a time zone"), "config.json")
 		term.enter("[Europe/Paris]: ", "Asia/Tokyo\r")
 		term.expect("in Asia/Tokyo", "The native sandbox works")
 		term.enter("Channel [none]: ", "\x03")
@@ -83,6 +83,8 @@ func TestSetupFromNothingToAService(t *testing.T) {
 		term.enter("Bot token: ", w.telegram.Token+"\r")
 		code := pairingCode(strings.ReplaceAll(term.expect("Whoever sends it"), "\r", ""))
 		w.want(w.read(".chela/config.json"), w.model.URL, w.telegram.URL) // or else the service would reach for the real ones
+		term.enter("as a service? (y/n) [y]: ", "yeah\r")
+		term.expect("answer y or n")
 		term.enter("as a service? (y/n) [y]: ", "\r")
 		term.expect("Chela is running as a service", "Done.")
 
@@ -95,6 +97,7 @@ func TestSetupFromNothingToAService(t *testing.T) {
 		w.chela("service", "install")
 		w.wantNot(w.read("pid"), before)
 		w.want(w.ask(fromOwner("still there?")), "ok")
+		w.want(w.chela("config", "set", "sandbox.backend", "native"), "keeps the old value until it starts again")
 		w.configure("{broken")
 		w.want(w.chela("service", "status"), "active (running)")
 		w.want(w.chela("service", "logs"), "chela serve started")

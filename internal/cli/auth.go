@@ -9,13 +9,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/oauth2"
 
 	"chela/internal/auth"
 	"chela/internal/egress"
 	"chela/internal/home"
-	"chela/internal/llm/provider"
-	"chela/internal/oauth"
 )
 
 func (a *app) authCommand() *cobra.Command {
@@ -23,7 +20,7 @@ func (a *app) authCommand() *cobra.Command {
 		a.setSecretCommand(),
 		a.loginCommand(),
 		a.bindCommand(),
-		a.command("unbind NAME", "Keep a secret from every sandbox", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+		a.command("unbind NAME", "Keep a secret from every sandbox", func(_ context.Context, args []string) error {
 			return a.changeSecret(args[0], "is no longer bound.", func(all auth.Secrets, name string) error {
 				secret := all[name]
 				secret.Binding = nil
@@ -31,8 +28,8 @@ func (a *app) authCommand() *cobra.Command {
 				return nil
 			})
 		}),
-		a.jsonFlag(a.command("list", "Show the secrets' names and bindings, never their values", cobra.NoArgs, a.listSecrets)),
-		a.command("remove NAME", "Forget a secret", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+		a.jsonFlag(a.command("list", "Show the secrets' names and bindings, never their values", a.listSecrets)),
+		a.command("remove NAME", "Forget a secret", func(_ context.Context, args []string) error {
 			return a.changeSecret(args[0], "is removed.", func(all auth.Secrets, name string) error {
 				delete(all, name)
 				return nil
@@ -43,7 +40,7 @@ func (a *app) authCommand() *cobra.Command {
 func (a *app) setSecretCommand() *cobra.Command {
 	var keychain bool
 	var command string
-	cmd := a.command("set NAME", "Store a secret, from a prompt or standard input", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+	cmd := a.command("set NAME", "Store a secret, from a prompt or standard input", func(_ context.Context, args []string) error {
 		name := strings.ToLower(args[0])
 		if err := auth.CheckName(name); err != nil {
 			return usageError{err}
@@ -66,53 +63,6 @@ func (a *app) setSecretCommand() *cobra.Command {
 	return cmd
 }
 
-// loginCommand takes a name as an MCP server's before it takes it as a provider's.
-func (a *app) loginCommand() *cobra.Command {
-	var device bool
-	cmd := a.command("login NAME", "Log in to a provider or an MCP server with OAuth", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		ctx, cancel := context.WithTimeout(ctx, loginTimeout)
-		defer cancel()
-		logIn, name := a.logIn, args[0]
-		if _, err := a.MCP.Find(name); err != nil && a.providers().BaseURL(strings.ToLower(name)) != "" {
-			logIn, name = a.logInToProvider, strings.ToLower(name)
-		}
-		return a.savedSecret(logIn(ctx, name, device), "You are logged in to "+name+".")
-	})
-	cmd.Flags().BoolVar(&device, "device", false, "enter a code on another device, if the service offers that")
-	return cmd
-}
-
-func (a *app) providers() *provider.Registry {
-	return &provider.Registry{Custom: a.Config.Current().Providers}
-}
-
-func (a *app) logInToProvider(ctx context.Context, name string, device bool) error {
-	o := a.providers().Custom[name].OAuth
-	login := oauth.Login{Auth: a.Auth, HTTP: a.HTTP, Name: name, Audience: a.providers().BaseURL(name)}
-	p := oauth.Provider{Config: oauth2.Config{ClientID: o.ClientID, Scopes: o.Scopes, Endpoint: oauth2.Endpoint{
-		AuthURL: o.AuthURL, DeviceAuthURL: o.DeviceURL, TokenURL: o.TokenURL, AuthStyle: oauth2.AuthStyleInParams,
-	}}}
-	switch {
-	case name == "openrouter" && !device:
-		return login.OpenRouter(ctx, dialog{a}.Say, a.pastedLines())
-	case name != "openrouter" && o.ClientID == "":
-		return fmt.Errorf("%s has no login that Chela may use; get an API key and run chela auth set %[1]s", name)
-	case device || o.AuthURL == "":
-		return login.Device(ctx, p, dialog{a}.Say)
-	}
-	return login.Browser(ctx, p, dialog{a}.Say, a.pastedLines())
-}
-
-func (a *app) pastedLines() <-chan string {
-	pasted := make(chan string)
-	go func() { // a read cannot be interrupted, so this ends with the process
-		for line, _ := a.input.ReadString('\n'); line != ""; line, _ = a.input.ReadString('\n') {
-			pasted <- line
-		}
-	}()
-	return pasted
-}
-
 func (a *app) changeSecret(name, outcome string, change func(all auth.Secrets, name string) error) error {
 	name = strings.ToLower(name)
 	return a.savedSecret(a.Auth.Change(func(all auth.Secrets) error {
@@ -133,17 +83,13 @@ func (a *app) savedSecret(err error, outcome string) error {
 
 func (a *app) bindCommand() *cobra.Command {
 	var b auth.Binding
-	cmd := a.command("bind NAME", "Let groups use a secret with some hosts, without seeing it", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+	cmd := a.command("bind NAME", "Let groups use a secret with some hosts, without seeing it", func(_ context.Context, args []string) error {
 		b.Variable = cmp.Or(b.Variable, strings.ToUpper(strings.ReplaceAll(args[0], "-", "_")))
 		if err := auth.CheckVariable(b.Variable); err != nil {
 			return usageError{err}
 		}
-		for i, folder := range b.Groups {
-			group, err := a.Group(folder)
-			if err != nil {
-				return err
-			}
-			b.Groups[i] = group.Folder
+		if err := a.findGroups(b.Groups); err != nil {
+			return err
 		}
 		key, err := a.Auth.Resolve(strings.ToLower(args[0]))
 		if err != nil {
@@ -197,5 +143,5 @@ func (a *app) listSecrets(context.Context, []string) error {
 		}
 		lines = append(lines, strings.TrimSpace(label+"  "+describeBinding(secrets[name].Binding)))
 	}
-	return a.report(all, cmp.Or(strings.Join(lines, "\n"), "No secret is stored."))
+	return a.list(all, lines, "No secret is stored.")
 }

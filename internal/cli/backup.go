@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,28 +35,18 @@ func (a *app) restoreCommand() *cobra.Command {
 		if err := backup.Restore(ctx, h, file); err != nil {
 			return err
 		}
-		return a.say("Restored %s. If the backup had no secrets, run chela auth set and chela channel add again.", h)
+		if _, err := os.Stat(h.Path("auth.json")); err != nil {
+			return a.say("Restored %s. The backup had no secrets, so run chela setup to give them again.", h)
+		}
+		return a.say("Restored %s. chela service install starts it.", h)
 	})
 }
 
-// archiveCommand returns a command that takes the home as files, without
-// opening it, and that cleans up when it is interrupted.
+// archiveCommand returns a command that cleans up when it is interrupted.
 func (a *app) archiveCommand(use, short string, run func(ctx context.Context, h home.Home, file string) error) *cobra.Command {
-	return a.bareCommand(use, short, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		h, err := a.home()
-		if err != nil {
-			return err
-		}
+	return a.fileCommand(use, short, func(ctx context.Context, h home.Home, args []string) error {
 		ctx, stop := untilInterrupted(ctx)
 		defer stop()
 		return run(ctx, h, args[0])
 	})
-}
-
-// section returns a list under a title, to follow other text, or "" if it is empty.
-func section(title string, items []string) string {
-	if len(items) == 0 {
-		return ""
-	}
-	return "\n\n" + title + "\n- " + strings.Join(items, "\n- ")
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -17,16 +16,16 @@ import (
 
 func (a *app) channelCommand() *cobra.Command {
 	var renew bool
-	add := a.command("add NAME", "Set a channel up and pair its owner", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+	add := a.command("add NAME", "Set a channel up and pair its owner", func(ctx context.Context, args []string) error {
 		if err := a.addChannel(ctx, args[0], renew); err != nil || a.Home.Serving() {
 			return err
 		}
-		return a.say("Chela hears nothing until you run chela serve, or chela service install.")
+		return a.say(notServing)
 	})
 	add.Flags().BoolVar(&renew, "new", false, "ask for the credentials even if some are stored")
 	return family("channel", "Set up and check messaging services", add,
-		a.jsonFlag(a.command("list", "Show every channel in this build, with its state", cobra.NoArgs, a.listChannels)),
-		a.command("remove NAME", "Forget a channel's credentials", cobra.ExactArgs(1), a.removeChannel))
+		a.jsonFlag(a.command("list", "Show every channel in this build, with its state", a.listChannels)),
+		a.command("remove NAME", "Forget a channel's credentials", a.removeChannel))
 }
 
 func (a *app) addChannel(ctx context.Context, name string, renew bool) error {
@@ -39,7 +38,7 @@ func (a *app) addChannel(ctx context.Context, name string, renew bool) error {
 		clear(options.Secrets)
 	}
 	if len(options.Secrets) == 0 {
-		dialog{a}.Say(kind.Steps + "\n")
+		a.tell("%s\n", kind.Steps)
 	}
 	link := kind.Link
 	if link == nil {
@@ -119,7 +118,7 @@ func (a *app) listChannels(context.Context, []string) error {
 	for _, c := range all {
 		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%-9s %-11s %s", c.Name, c.State, c.Detail)))
 	}
-	return a.report(all, cmp.Or(strings.Join(lines, "\n"), "This build has no channels."))
+	return a.list(all, lines, "This build has no channels.")
 }
 
 func (a *app) removeChannel(_ context.Context, args []string) error {

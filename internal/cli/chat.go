@@ -38,7 +38,7 @@ type chatFlags struct {
 func (a *app) chatCommand() *cobra.Command {
 	var f chatFlags
 	var cmd *cobra.Command
-	cmd = a.command("chela", "Chela is a personal assistant that you reach by chat, and that works in a sandbox.\nWith no command, it chats with you here.", nil,
+	cmd = a.command("chela", "Chela is a personal assistant that you reach by chat, and that works in a sandbox.\nWith no command, it chats with you here.",
 		func(ctx context.Context, _ []string) error { return a.chat(ctx, f, cmd.Flags().Changed("print")) })
 	flags := groupFlag(cmd, &f.folder, home.Main).Flags()
 	flags.StringVarP(&f.prompt, "print", "p", "", "answer `TEXT` in a new session and exit; - reads standard input")
@@ -48,11 +48,11 @@ func (a *app) chatCommand() *cobra.Command {
 	flags.StringVar(&f.dir, "cwd", "", "work in the project folder `DIR`")
 	flags.StringVar(&f.model, "model", "", "use this `PROVIDER/ID`")
 	flags.StringVar(&f.thinking, "thinking", "", "think at this `LEVEL`, from off to max")
-	flags.StringSliceVar(&f.tools, "tools", nil, "offer only these tools")
+	flags.StringSliceVar(&f.tools, "tools", nil, "offer only these `TOOLS`, such as read,recall")
 	flags.StringArrayVar(&f.files, "file", nil, "attach this `FILE` to the first message")
-	flags.StringSliceVar(&f.excluded, "exclude-tools", nil, "do not offer these tools")
+	flags.StringSliceVar(&f.excluded, "exclude-tools", nil, "do not offer these `TOOLS`")
 	flags.StringVar(&f.provider, "provider", "", "take the model from this `PROVIDER`")
-	flags.StringVar(&f.mode, "mode", modeText, "text; json, for the events of -p; or rpc, for commands on standard input")
+	flags.StringVar(&f.mode, "mode", modeText, "the `MODE`: text, json (the events of -p) or rpc (commands on standard input)")
 	flags.StringVar(&f.sessionID, "session-id", "", "go on with the session that has exactly this `ID`, or start it")
 	flags.StringVar(&f.sessionDir, "session-dir", "", "keep sessions in `DIR`")
 	flags.StringVar(&f.fork, "fork", "", "go on in a copy of the session that has this `ID` or path")
@@ -168,12 +168,6 @@ func (a *app) projectOf(c harness.Caller, dir string) (string, error) {
 	}
 	project, err := a.Mounts.Project(dir)
 	return project.Source, err
-}
-
-// checkTools refuses a group's tool list if it has an unknown name.
-func (a *app) checkTools(folder string, names []string) error {
-	_, err := a.narrowTools(context.Background(), harness.Caller{Folder: folder, Origin: store.Local, Tools: names}, nil)
-	return err
 }
 
 // narrowTools returns the caller's tool list without the excluded ones, or nil for all.

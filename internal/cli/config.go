@@ -21,23 +21,14 @@ import (
 
 // But for explain, these commands do not open the home, since they must work when its settings are broken.
 func (a *app) configCommand() *cobra.Command {
-	inHome := func(use, short string, args cobra.PositionalArgs, run func(home.Home, []string) error) *cobra.Command {
-		return a.bareCommand(use, short, args, func(_ context.Context, args []string) error {
-			dir, err := a.home()
-			if err != nil {
-				return err
-			}
-			return run(dir, args)
-		})
-	}
-	set := inHome("set KEY VALUE", "Change a setting in config.json, keeping the comments", cobra.ExactArgs(2), a.setSetting)
+	set := a.fileCommand("set KEY VALUE", "Change a setting in config.json, or with null bring its default back", a.setSetting)
 	set.Flags().SetInterspersed(false)
 	return family("config", "Read and change the settings", set, a.explainCommand(),
-		inHome("get [KEY]", "Show a setting of the home, or all", cobra.MaximumNArgs(1), a.getSetting),
-		a.jsonFlag(inHome("check [FILE]", "Check config.json, or another file and what it would change", cobra.MaximumNArgs(1), a.checkSettings)))
+		a.fileCommand("get [KEY]", "Show a setting of the home, or all", a.getSetting),
+		a.jsonFlag(a.fileCommand("check [FILE]", "Check config.json, or another file and what it would change", a.checkSettings)))
 }
 
-func (a *app) getSetting(dir home.Home, args []string) error {
+func (a *app) getSetting(_ context.Context, dir home.Home, args []string) error {
 	settings, err := config.Read(config.Path(dir), a.Getenv)
 	if err != nil {
 		return err
@@ -51,7 +42,7 @@ func (a *app) getSetting(dir home.Home, args []string) error {
 	return a.printJSON(value)
 }
 
-func (a *app) setSetting(dir home.Home, args []string) error {
+func (a *app) setSetting(_ context.Context, dir home.Home, args []string) error {
 	key := strings.ToLower(args[0])
 	if err := config.Set(dir, key, args[1]); err != nil {
 		return err
@@ -70,7 +61,7 @@ func (a *app) setSetting(dir home.Home, args []string) error {
 }
 
 // checkSettings compares another file with config.json, and config.json with having none.
-func (a *app) checkSettings(dir home.Home, args []string) error {
+func (a *app) checkSettings(_ context.Context, dir home.Home, args []string) error {
 	path, against := config.Path(dir), "the defaults"
 	old, err := config.Parse(path, nil, a.Getenv)
 	if err != nil {
@@ -102,7 +93,7 @@ func (a *app) checkSettings(dir home.Home, args []string) error {
 
 func (a *app) explainCommand() *cobra.Command {
 	var f chatFlags
-	cmd := a.command("explain KEY", "Show a setting as it applies to a run, and the layer that it came from", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+	cmd := a.command("explain KEY", "Show a setting as it applies to a run, and the layer that it came from", func(ctx context.Context, args []string) error {
 		settings, err := a.settingsFor(ctx, f)
 		if err != nil {
 			return err

@@ -140,7 +140,7 @@ func (c *conversation) handle(ctx context.Context, text string) error {
 }
 
 func (c *conversation) dispatch(ctx context.Context, text string) error {
-	if path, ok := strings.CutPrefix(text, "/attach "); ok {
+	if path, ok := strings.CutPrefix(text+" ", "/attach "); ok {
 		return c.attach(strings.Trim(path, ` '"`))
 	}
 	name, arg := assistant.ParseCommand(text)
@@ -211,11 +211,14 @@ func (c *conversation) run(ctx context.Context, input *harness.Input) error {
 }
 
 func (c *conversation) attach(path string) error {
+	if path == "" {
+		return errors.New("name a file, as in /attach notes.pdf")
+	}
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		path = filepath.Join(c.Mounts.UserHome, rest)
 	}
 	if _, err := os.Stat(path); err != nil {
-		return err
+		return fmt.Errorf("cannot attach %s: %w", path, errors.Unwrap(err))
 	}
 	c.files = append(c.files, path)
 	c.aside("It will go with your next message.")

@@ -30,7 +30,7 @@ func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc)
 // input, one to a line. It is a [channel.Dialog].
 type dialog struct{ *app }
 
-func (d dialog) Say(text string) { _ = d.say("%s", text) } // the next write reports a broken output
+func (d dialog) Say(text string) { d.tell("%s", text) }
 
 func (d dialog) ShowQR(content string) { qrterminal.GenerateHalfBlock(content, qrterminal.L, d.Stdout) }
 
@@ -47,31 +47,21 @@ func (d dialog) Ask(prompt string, hidden bool) (answer string, err error) {
 }
 
 func (d dialog) askTerminal(prompt string, hidden bool) (string, error) {
-	// In raw mode Ctrl-C ends the question, and does not kill us with echo off.
-	state, err := term.MakeRaw(int(d.Stdin.Fd()))
-	if err != nil {
-		return "", err
-	}
-	defer term.Restore(int(d.Stdin.Fd()), state) //nolint:errcheck // nothing more could be done
-	screen := term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{d.input, d.Stderr}, prompt)
-	if width, height, err := term.GetSize(int(d.Stdin.Fd())); err == nil && width > 0 {
-		_ = screen.SetSize(width, height) // it only redraws
-	}
-	if hidden {
-		return screen.ReadPassword(prompt)
-	}
-	return screen.ReadLine()
+	screen := newScreen(d.input, d.Stderr, prompt)
+	return readRaw(d.Stdin, screen, func() (string, error) {
+		if hidden {
+			return screen.ReadPassword(prompt)
+		}
+		return screen.ReadLine()
+	})
 }
 
 // confirm asks a question to which only a typed yes is yes.
-func (d dialog) confirm(question string) bool {
-	if !isTerminal(d.Stdin) {
+func (a *app) confirm(question string) bool {
+	if !isTerminal(a.Stdin) {
 		return false
 	}
-	answer, _ := d.Ask(question+" [y/N]", false)
+	answer, _ := dialog{a}.Ask(question+" [y/N]", false)
 	return isYes(answer)
 }
 

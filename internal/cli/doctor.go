@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	return a.jsonFlag(a.bareCommand("doctor", "Check everything, and say how to mend what is broken", cobra.NoArgs, a.examine))
+	return a.jsonFlag(a.bareCommand("doctor", "Check everything, and say how to mend what is broken", asInUsage, a.examine))
 }
 
 func (a *app) examine(ctx context.Context, _ []string) error {

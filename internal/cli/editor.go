@@ -3,10 +3,13 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -33,27 +36,41 @@ type editor struct {
 
 func newEditor(in *os.File, keys *bufio.Reader, out io.Writer, woken <-chan struct{}) *editor {
 	e := &editor{in: in, keys: keys, woken: woken}
-	e.screen = term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{e, out}, "> ")
+	e.screen = newScreen(e, out, "> ")
 	return e
 }
 
-// readLine returns io.EOF at Ctrl-D, or at Ctrl-C on an empty line.
-func (e *editor) readLine() (string, error) {
-	state, err := term.MakeRaw(int(e.in.Fd()))
+func newScreen(keys io.Reader, out io.Writer, prompt string) *term.Terminal {
+	return term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{keys, out}, prompt)
+}
+
+// readRaw calls read in raw mode, in which Ctrl-C ends the line, and does not kill us with echo off.
+func readRaw(in *os.File, screen *term.Terminal, read func() (string, error)) (string, error) {
+	state, err := term.MakeRaw(int(in.Fd()))
 	if err != nil {
 		return "", err
 	}
-	defer term.Restore(int(e.in.Fd()), state) //nolint:errcheck // nothing more could be done
-	if width, height, err := term.GetSize(int(e.in.Fd())); err == nil && width > 0 {
-		_ = e.screen.SetSize(width, height) // it only redraws
+	defer term.Restore(int(in.Fd()), state) //nolint:errcheck // nothing more could be done
+	if width, height, err := term.GetSize(int(in.Fd())); err == nil && width > 0 {
+		_ = screen.SetSize(width, height) // it only redraws
 	}
+	return read()
+}
+
+// readLine returns io.EOF at Ctrl-D, or at Ctrl-C on an empty line.
+func (e *editor) readLine() (string, error) { return readRaw(e.in, e.screen, e.edit) }
+
+func (e *editor) edit() (string, error) {
 	e.screen.SetBracketedPasteMode(true)
 	defer e.screen.SetBracketedPasteMode(false)
 	e.touched = false
 	line, err := e.screen.ReadLine()
+	if errors.Is(err, term.ErrPasteIndicator) { // the paste's marker came in pieces, and so got past Read
+		err = nil
+	}
 	return strings.NewReplacer(e.pastes...).Replace(line), err
 }
 
@@ -119,7 +136,7 @@ func (e *editor) readPaste() ([]byte, error) {
 		raw = append(raw, more...)
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(raw[len(pasteStart)-1 : len(raw)-len(pasteEnd)]))
-	if len(text) <= maxInlinePaste && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' }) {
+	if len(text) <= maxInlinePaste && !strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) || r == utf8.RuneError }) {
 		return []byte(text), nil
 	}
 	label := fmt.Sprintf("[paste %d: %d lines]", len(e.pastes)/2+1, strings.Count(strings.TrimSpace(text), "\n")+1)

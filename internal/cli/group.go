@@ -15,6 +15,7 @@ import (
 	"chela/internal/egress"
 	"chela/internal/explain"
 	"chela/internal/group"
+	"chela/internal/harness"
 	"chela/internal/home"
 	"chela/internal/store"
 )
@@ -22,9 +23,9 @@ import (
 func (a *app) groupCommand() *cobra.Command {
 	return family("group", "Manage groups: their chats, folders, network, model and tools",
 		a.groupAddCommand(),
-		a.jsonFlag(a.command("list", "Show the groups and their chats", cobra.NoArgs, a.listGroups)),
-		a.command("detach ADDRESS", "Stop hearing a chat", cobra.ExactArgs(1), a.detachChat),
-		a.command("remove FOLDER", "End a group and archive its data", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+		a.jsonFlag(a.command("list", "Show the groups and their chats", a.listGroups)),
+		a.command("detach ADDRESS", "Stop hearing a chat", a.detachChat),
+		a.command("remove FOLDER", "End a group and archive its data", func(_ context.Context, args []string) error {
 			archive, err := group.Remove(a.Harness, args[0])
 			if err != nil {
 				return err
@@ -32,38 +33,33 @@ func (a *app) groupCommand() *cobra.Command {
 			return a.say("Its data is now in %s", archive)
 		}),
 		a.groupMountCommand(),
-		a.groupSetting("unmount FOLDER NAME", "Take a mounted folder away", func(g *store.Group, args []string) error {
-			return remove(&g.Mounts, args[0], func(m store.Mount) bool { return m.Name == args[0] || m.Path == args[0] })
+		a.groupSetting("unmount FOLDER NAME", "Take a mounted folder away", func(g *store.Group, value string) error {
+			return remove(&g.Mounts, value, func(m store.Mount) bool { return m.Name == value || m.Path == value })
 		}),
-		a.groupSetting("allow FOLDER HOST", "Let a group reach a HOST, *.HOST, CIDR or HOST:PORT", func(g *store.Group, args []string) error {
-			if !slices.Contains(g.Allow, args[0]) {
-				g.Allow = append(g.Allow, args[0])
+		a.groupSetting("allow FOLDER HOST", "Let a group reach a HOST, *.HOST, CIDR or HOST:PORT", func(g *store.Group, value string) error {
+			if !slices.Contains(g.Allow, value) {
+				g.Allow = append(g.Allow, value)
 			}
-			return egress.CheckEntry(args[0])
+			return egress.CheckEntry(value)
 		}),
-		a.groupSetting("disallow FOLDER HOST", "Take back an allow", func(g *store.Group, args []string) error {
-			return remove(&g.Allow, args[0], func(entry string) bool { return strings.EqualFold(entry, args[0]) })
+		a.groupSetting("disallow FOLDER HOST", "Take back an allow", func(g *store.Group, value string) error {
+			return remove(&g.Allow, value, func(entry string) bool { return strings.EqualFold(entry, value) })
 		}),
-		a.groupSetting("network FOLDER MODE", "Set a group's network to public, listed, none or default", func(g *store.Group, args []string) error {
-			if g.Network = args[0]; g.Network == "default" {
+		a.groupSetting("network FOLDER MODE", "Set a group's network to public, listed, none or default", func(g *store.Group, value string) error {
+			if g.Network = value; g.Network == "default" {
 				g.Network = ""
 			}
 			return egress.Policy{Mode: egress.Mode(g.Network)}.Validate()
 		}),
-		a.groupSetting("engine FOLDER ENGINE", "Run a group on builtin, claude-code or the default", func(g *store.Group, args []string) error {
-			if g.Engine = args[0]; g.Engine == "default" {
+		a.groupSetting("engine FOLDER ENGINE", "Run a group on builtin, claude-code or the default", func(g *store.Group, value string) error {
+			if g.Engine = value; g.Engine == "default" {
 				g.Engine = ""
 				return nil
 			}
 			return config.CheckEngine(g.Engine)
 		}),
-		a.groupSetting("tools FOLDER LIST", "Offer a group only these tools, such as read,recall, or all", func(g *store.Group, args []string) error {
-			if g.Tools = strings.Split(args[0], ","); args[0] == "all" {
-				g.Tools = nil
-			}
-			return a.checkTools(g.Folder, g.Tools)
-		}),
-		a.command("model FOLDER PROVIDER/ID|LEVEL|default...", "Set a group's model and thinking level", cobra.MinimumNArgs(2), func(ctx context.Context, args []string) error {
+		a.command("tools FOLDER LIST", "Offer a group only these tools, such as read,recall, or all", a.setTools),
+		a.command("model FOLDER PROVIDER/ID|LEVEL|default...", "Set a group's model and thinking level", func(ctx context.Context, args []string) error {
 			if _, err := a.SetModel(ctx, args[0], args[1:]); err != nil {
 				return err
 			}
@@ -79,28 +75,47 @@ func remove[T any](list *[]T, name string, match func(T) bool) error {
 	return nil
 }
 
-// groupSetting returns a command that changes the group named first, and shows it.
-func (a *app) groupSetting(use, short string, change func(g *store.Group, args []string) error) *cobra.Command {
-	return a.command(use, short, cobra.ExactArgs(2), func(_ context.Context, args []string) error {
-		g, err := a.Group(args[0])
-		if err == nil {
-			err = change(&g, args[1:])
-		}
-		if err == nil {
-			err = a.Store.Write(func(tx *store.Tx) { tx.SaveGroup(g) })
-		}
-		if err != nil {
-			return err
-		}
-		a.Home.Wake()
-		return a.showGroups(args[0])
+// groupSetting returns a command that takes a group and a value.
+func (a *app) groupSetting(use, short string, change func(g *store.Group, value string) error) *cobra.Command {
+	return a.command(use, short, func(_ context.Context, args []string) error {
+		return a.changeGroup(args[0], func(g *store.Group) error { return change(g, args[1]) })
+	})
+}
+
+// changeGroup reads and saves a group in one commit, so as to lose nobody else's change, and shows it.
+func (a *app) changeGroup(folder string, change func(*store.Group) error) error {
+	err := a.Store.Write(func(tx *store.Tx) {
+		g := harness.MustGroup(tx, folder)
+		tx.Fail(change(&g))
+		tx.SaveGroup(g)
+	})
+	if err != nil {
+		return err
+	}
+	a.Home.Wake()
+	return a.showGroups(folder)
+}
+
+func (a *app) setTools(ctx context.Context, args []string) error {
+	g, err := a.Group(args[0])
+	caller := harness.Caller{Folder: g.Folder, Origin: store.Local}
+	if err == nil && args[1] != "all" {
+		caller.Tools = strings.Split(strings.ReplaceAll(args[1], " ", ""), ",")
+		_, err = a.narrowTools(ctx, caller, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return a.changeGroup(g.Folder, func(g *store.Group) error {
+		g.Tools = caller.Tools
+		return nil
 	})
 }
 
 func (a *app) groupMountCommand() *cobra.Command {
 	var writable bool
-	cmd := a.groupSetting("mount FOLDER PATH", "Show a group a folder of yours, under /workspace/extra", func(g *store.Group, args []string) (err error) {
-		g.Mounts, err = group.WithMount(a.Mounts, g.Mounts, args[0], writable)
+	cmd := a.groupSetting("mount FOLDER PATH", "Show a group a folder of yours, under /workspace/extra", func(g *store.Group, value string) (err error) {
+		g.Mounts, err = group.WithMount(a.Mounts, g.Mounts, value, writable)
 		return err
 	})
 	cmd.Flags().BoolVar(&writable, "rw", false, "let the group change it")
@@ -112,7 +127,7 @@ func (a *app) groupAddCommand() *cobra.Command {
 	var noTrigger bool
 	var senders []string
 	var cmd *cobra.Command
-	cmd = a.command("add FOLDER", "Create a group if need be, and attach a chat", cobra.ExactArgs(1), func(ctx context.Context, args []string) (err error) {
+	cmd = a.command("add FOLDER", "Create a group if need be, and attach a chat", func(ctx context.Context, args []string) (err error) {
 		change := group.Change{Folder: args[0]}
 		var person channel.Person
 		if chat != "" {
@@ -137,7 +152,7 @@ func (a *app) groupAddCommand() *cobra.Command {
 	cmd.Flags().StringVar(&chat, "chat", "", "the chat's `ADDRESS`, such as telegram:-100123")
 	cmd.Flags().StringVar(&trigger, "trigger", "", "the `WORD` that wakes the assistant, in place of @ and its name")
 	cmd.Flags().BoolVar(&noTrigger, "no-trigger", false, "wake it with every message")
-	cmd.Flags().StringSliceVar(&senders, "senders", nil, "hear only these people, such as telegram:42, and the owners")
+	cmd.Flags().StringSliceVar(&senders, "senders", nil, "hear only these `PEOPLE`, such as telegram:42, and the owners")
 	cmd.MarkFlagsMutuallyExclusive("trigger", "no-trigger")
 	return cmd
 }
@@ -163,7 +178,7 @@ func (a *app) addGroup(ctx context.Context, change group.Change, person channel.
 		if steps, err := a.Advice(ctx, change.Chat); err != nil {
 			a.warn("the chat is attached, but its settings could not be checked: " + err.Error())
 		} else if steps != "" {
-			defer dialog{a}.Say("\n" + steps)
+			defer a.tell("\n%s", steps)
 		}
 	}
 	return a.showGroups(change.Folder)
@@ -229,26 +244,4 @@ func (a *app) showGroups(folder string) error {
 		detail("tools", strings.Join(g.Tools, ","))
 	}
 	return a.report(all, strings.Join(lines, "\n"))
-}
-
-func (a *app) ownerCommand() *cobra.Command {
-	set := func(owner bool) action {
-		return func(_ context.Context, args []string) error {
-			err := a.Store.Write(func(tx *store.Tx) {
-				person := channel.Person(args[0])
-				if !owner && !tx.IsOwner(person) {
-					tx.Fail(fmt.Errorf("%s is not an owner; chela group list shows who is", person))
-				}
-				tx.Fail(group.CheckPerson(person))
-				tx.SetOwner(person, owner)
-			})
-			if err != nil {
-				return err
-			}
-			return a.showGroups(home.Main)
-		}
-	}
-	return family("owner", "Say who may speak in main, approve and administer",
-		a.command("add PERSON", "Make a person, such as discord:1234, an owner", cobra.ExactArgs(1), set(true)),
-		a.command("remove PERSON", "Make a person no longer an owner", cobra.ExactArgs(1), set(false)))
 }

@@ -18,7 +18,7 @@ func (a *app) importCommand() *cobra.Command {
 
 func (a *app) importFrom(use, short string, source importer.Source) *cobra.Command {
 	var dryRun bool
-	cmd := a.command(use, short, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+	cmd := a.command(use, short, func(ctx context.Context, args []string) error {
 		ctx, stop := untilInterrupted(ctx)
 		defer stop()
 		report, err := importer.Run(ctx, a.Harness, a.Channels, source, args[0], dryRun)

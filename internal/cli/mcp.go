@@ -9,36 +9,33 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"chela/internal/auth"
 	"chela/internal/clip"
-	"chela/internal/harness"
-	"chela/internal/home"
+	"chela/internal/doctor"
 	"chela/internal/mcp"
-	"chela/internal/oauth"
 	"chela/internal/store"
 )
 
-const loginTimeout = 15 * time.Minute
-
 func (a *app) mcpCommand() *cobra.Command {
 	var folder string
+	test := a.command("test NAME", "Start a server and show its tools", func(ctx context.Context, args []string) error {
+		return a.testServer(ctx, args[0], folder)
+	})
+	test.Flags().StringVar(&folder, "group", "", "start it for the group with this `FOLDER` (default: its first)")
 	return family("mcp", "Give groups the tools of MCP servers",
 		a.addServerCommand(),
-		a.jsonFlag(a.command("list", "Show the servers and their groups", cobra.NoArgs, a.listServers)),
-		a.jsonFlag(groupFlag(a.command("test NAME", "Start a server and show its tools", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-			return a.testServer(ctx, args[0], folder)
-		}), &folder, "")),
-		a.command("remove NAME", "Forget a server, its login and its files", cobra.ExactArgs(1), a.removeServer))
+		a.jsonFlag(a.command("list", "Show the servers and their groups", a.listServers)),
+		a.jsonFlag(test),
+		a.command("remove NAME", "Forget a server, its login and its files", a.removeServer))
 }
 
 func (a *app) addServerCommand() *cobra.Command {
 	var s mcp.Server
 	var env, headers []string
-	cmd := a.command("add NAME (URL | -- COMMAND [ARG...])", "Add a server", cobra.MinimumNArgs(2), func(_ context.Context, args []string) (err error) {
+	cmd := a.command("add NAME URL|COMMAND [ARG...]", "Add a server; put -- before a command that has flags", func(_ context.Context, args []string) (err error) {
 		s.Name, s.Command, s.Args = args[0], args[1], args[2:]
 		if strings.Contains(s.Command, "://") {
 			s.URL, s.Command = s.Command, ""
@@ -72,12 +69,8 @@ func pairs(flags []string, separator, usage string) (map[string]string, error) {
 }
 
 func (a *app) addServer(s mcp.Server) (err error) {
-	for i, folder := range s.Groups {
-		group, err := a.Group(folder)
-		if err != nil {
-			return err
-		}
-		s.Groups[i] = group.Folder
+	if err := a.findGroups(s.Groups); err != nil {
+		return err
 	}
 	if s.Dir != "" {
 		if _, err = a.Mounts.Project(s.Dir); err == nil && s.Dir[0] != '~' {
@@ -117,7 +110,7 @@ func (a *app) listServers(context.Context, []string) error {
 		}
 		all = append(all, entry)
 	}
-	return a.report(all, cmp.Or(strings.Join(lines, "\n"), "There is no MCP server; chela mcp add adds one."))
+	return a.list(all, lines, "There is no MCP server; chela mcp add adds one.")
 }
 
 func (a *app) testServer(ctx context.Context, name, folder string) error {
@@ -127,15 +120,7 @@ func (a *app) testServer(ctx context.Context, name, folder string) error {
 	if err != nil {
 		return err
 	}
-	group, err := a.Group(cmp.Or(folder, cmp.Or(s.Granted()...), home.Main))
-	if err != nil {
-		return err
-	}
-	var tools []mcp.Tool
-	client, err := a.MCPClient(harness.Caller{Folder: group.Folder, Origin: store.Local}, s)
-	if err == nil {
-		tools, err = client.Tools(ctx)
-	}
+	tools, err := doctor.TryServer(ctx, a.Assistant, s, folder)
 	if err != nil && s.Dir == "" && slices.ContainsFunc(s.Args, filepath.IsAbs) {
 		err = fmt.Errorf("%w; it sees none of your files unless its cwd in mcp.json names their folder", err)
 	}
@@ -171,26 +156,4 @@ func (a *app) removeServer(_ context.Context, args []string) error {
 		return err
 	}
 	return a.say("%s is removed.", s.Name)
-}
-
-func (a *app) logIn(ctx context.Context, name string, device bool) error {
-	s, err := a.MCP.Find(name)
-	if err != nil {
-		return err
-	}
-	if s, _, err = s.Resolve(a.Auth.Key); err != nil {
-		return err
-	}
-	if s.URL == "" {
-		return fmt.Errorf("%s is a program, which has no login; give it a key in its env", name)
-	}
-	provider, err := oauth.Discover(ctx, a.HTTP, s.URL)
-	if err != nil {
-		return err
-	}
-	login := oauth.Login{Auth: a.Auth, HTTP: a.HTTP, Name: s.Login(), Audience: s.URL}
-	if device {
-		return login.Device(ctx, provider, dialog{a}.Say)
-	}
-	return login.Browser(ctx, provider, dialog{a}.Say, a.pastedLines())
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -17,7 +16,7 @@ import (
 func (a *app) memoryCommand() *cobra.Command {
 	var folder string
 	of := func(use, short string, run func(h memory.History, file string) error) *cobra.Command {
-		return groupFlag(a.command(use, short, cobra.MaximumNArgs(1), func(_ context.Context, args []string) error {
+		cmd := a.command(use, short, func(_ context.Context, args []string) error {
 			if folder != home.Global {
 				group, err := a.Group(folder)
 				if err != nil {
@@ -26,9 +25,11 @@ func (a *app) memoryCommand() *cobra.Command {
 				folder = group.Folder
 			}
 			return run(memory.History{Store: a.Store, Home: a.Home, Folder: folder}, strings.Join(args, ""))
-		}), &folder, home.Main)
+		})
+		cmd.Flags().StringVar(&folder, "group", home.Main, "the group's `FOLDER`, or global for the memory that all share")
+		return cmd
 	}
-	return family("memory", "See and take back changes to memory, notes and skills (--group global for the shared memory)",
+	return family("memory", "See and take back changes to memory, notes and skills",
 		a.jsonFlag(of("log [FILE]", "Show the changes, the latest first", a.showHistory)),
 		of("undo [FILE]", "Take back the latest change", func(h memory.History, file string) error {
 			undone, err := h.Undo(file)
@@ -37,7 +38,7 @@ func (a *app) memoryCommand() *cobra.Command {
 			}
 			return a.say("Took back change %d to %s. chela memory show %[1]d still prints it.", undone.ID, undone.Name)
 		}),
-		a.command("show CHANGE", "Print a file as it was after a change", cobra.ExactArgs(1), a.showVersion))
+		a.command("show CHANGE", "Print a file as it was after a change", a.showVersion))
 }
 
 func (a *app) showHistory(h memory.History, file string) error {
@@ -57,9 +58,9 @@ func (a *app) showHistory(h memory.History, file string) error {
 		if v.Undone {
 			what += ", taken back"
 		}
-		lines = append(lines, fmt.Sprintf("%4d  %s  %s  %s", v.ID, v.At.In(a.Config.Current().Zone).Format("2006-01-02 15:04"), v.Name, what))
+		lines = append(lines, fmt.Sprintf("%4d  %s  %s  %s", v.ID, a.when(v.At), v.Name, what))
 	}
-	return a.report(versions, cmp.Or(strings.Join(lines, "\n"), "Nothing has been written yet."))
+	return a.list(versions, lines, "Nothing has been written yet.")
 }
 
 func (a *app) showVersion(_ context.Context, args []string) error {

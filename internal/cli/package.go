@@ -14,7 +14,7 @@ import (
 
 func (a *app) packageCommand() *cobra.Command {
 	var addition resource.Addition
-	add := a.command("add FOLDER|GIT-URL", "Copy a package into the home, pinned, and run nothing in it", cobra.ExactArgs(1),
+	add := a.command("add FOLDER|GIT-URL", "Copy a package into the home, pinned, and run nothing in it",
 		func(ctx context.Context, args []string) error {
 			addition.From = args[0]
 			return a.addPackage(ctx, addition)
@@ -22,8 +22,8 @@ func (a *app) packageCommand() *cobra.Command {
 	add.Flags().StringVar(&addition.Ref, "ref", "", "the branch, tag or full `COMMIT` to take")
 	add.Flags().StringVar(&addition.Name, "name", "", "the `NAME` to keep it under")
 	return family("package", "Add and remove packages of skills, prompt templates, themes and extensions", add,
-		a.jsonFlag(a.command("list", "List the packages and what they hold", cobra.NoArgs, a.listPackages)),
-		a.command("remove NAME", "Delete a package", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+		a.jsonFlag(a.command("list", "List the packages and what they hold", a.listPackages)),
+		a.command("remove NAME", "Delete a package", func(_ context.Context, args []string) error {
 			if err := (resource.Packages{Home: a.Home}).Remove(args[0]); err != nil {
 				return err
 			}
@@ -38,7 +38,7 @@ func (a *app) addPackage(ctx context.Context, addition resource.Addition) error 
 		if err := a.say("%s", describePackage(p)); err != nil {
 			return err
 		}
-		if isTerminal(a.Stdin) && !(dialog{a}).confirm("The model will follow these in every group. Add it?") {
+		if isTerminal(a.Stdin) && !a.confirm("The model will follow these in every group. Add it?") {
 			return errors.New("nothing was added")
 		}
 		return nil
@@ -58,7 +58,7 @@ func (a *app) listPackages(context.Context, []string) error {
 	for _, p := range packages {
 		texts = append(texts, describePackage(p))
 	}
-	return a.report(packages, cmp.Or(strings.Join(texts, "\n\n"), "There are no packages. chela package add takes a folder or a git URL."))
+	return a.list(packages, texts, "There are no packages. chela package add takes a folder or a git URL.")
 }
 
 func describePackage(p resource.Package) string {

@@ -36,7 +36,9 @@ func (c *conversation) openSession(fresh bool) (err error) {
 		started, _, _ := strings.Cut(session.NewName(), "_")
 		unused = filepath.Join(c.sessionDir(), started+"_"+f.sessionID+".jsonl")
 	case f.fork != "" && !fresh:
-		path, err = c.forkSession(f.fork)
+		if path, err = c.namedSession(f.fork); err == nil {
+			path, err = fork(path, "", c.sessionDir())
+		}
 	case f.resume && !fresh:
 		path, err = c.latestSession(dir)
 	case !c.oneShot && f.mode == modeText && f.sessionDir == "" && c.request.Caller.Project == "":
@@ -93,18 +95,6 @@ func (c *conversation) sessionWithID(id string) (string, error) {
 		}
 	}
 	return "", err
-}
-
-func (c *conversation) forkSession(ref string) (string, error) {
-	path, err := c.namedSession(ref)
-	if err != nil {
-		return "", err
-	}
-	tree, err := session.ReadTree(path)
-	if err != nil {
-		return "", err
-	}
-	return tree.Fork("", c.sessionDir())
 }
 
 // latestSession returns the newest session that the terminal had in dir, or "".

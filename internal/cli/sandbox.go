@@ -12,15 +12,15 @@ import (
 )
 
 func (a *app) sandboxCommand() *cobra.Command {
-	cmd := a.jsonFlag(a.command("sandbox", "Check that the sandbox and the browser work, and say how to mend them", cobra.NoArgs, a.checkSandbox))
-	cmd.AddCommand(a.command("build", "Make the image for the container backend", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+	cmd := a.jsonFlag(a.command("sandbox", "Check that the sandbox and the browser work, and say how to mend them", a.checkSandbox))
+	cmd.AddCommand(a.command("build", "Make the image for the container backend", func(ctx context.Context, _ []string) error {
 		ctx, stop := untilInterrupted(ctx)
 		defer stop()
 		if err := a.Sandboxes.Build(ctx, a.Stderr); err != nil {
 			return err
 		}
 		return a.checkSandbox(ctx, nil)
-	}), a.command("install", "Install agent-browser for the built-in sandbox", cobra.NoArgs, a.installBrowser))
+	}), a.command("install", "Install agent-browser for the built-in sandbox", a.installBrowser))
 	return cmd
 }
 
@@ -62,7 +62,7 @@ func (a *app) checkSandbox(ctx context.Context, _ []string) error {
 		return errSilent
 	}
 	installable := slices.ContainsFunc(full.Browser.Needs, func(n browser.Need) bool { return n.Installable })
-	if !a.json && installable && (dialog{a}).confirm("Install agent-browser with npm now?") {
+	if !a.json && installable && a.confirm("Install agent-browser with npm now?") {
 		return a.installBrowser(ctx, nil)
 	}
 	return nil
@@ -94,9 +94,8 @@ func (a *app) offerAppArmor(ctx context.Context) (installed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	d := dialog{a}
-	d.Say("\nThis AppArmor profile, saved as " + path + ", lets this binary and no other make a sandbox:\n\n" + profile)
-	if !d.confirm("Install it now?") {
+	a.tell("\nThis AppArmor profile, saved as %s, lets this binary and no other make a sandbox:\n\n%s", path, profile)
+	if !a.confirm("Install it now?") {
 		return false, nil
 	}
 	if err := sandbox.InstallAppArmorProfile(ctx, a.Stderr); err != nil {

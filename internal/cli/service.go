@@ -8,14 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/home"
 	"chela/internal/service"
 )
 
 func (a *app) serviceCommand() *cobra.Command {
 	// These do not open the home, since broken settings are one reason to want them.
 	manage := func(use, short string, run func(context.Context, *service.Service) error) *cobra.Command {
-		return a.bareCommand(use, short, cobra.NoArgs, func(ctx context.Context, _ []string) error {
-			s, err := a.service()
+		return a.fileCommand(use, short, func(ctx context.Context, dir home.Home, _ []string) error {
+			s, err := a.service(dir)
 			if err != nil {
 				return err
 			}
@@ -28,7 +29,7 @@ func (a *app) serviceCommand() *cobra.Command {
 	})
 	logs.Flags().BoolVarP(&follow, "follow", "f", false, "go on showing what is logged")
 	return family("service", "Keep chela serve running, with systemd or launchd", logs,
-		a.command("install", "Install the service and start it, or restart it", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		a.command("install", "Install the service and start it, or restart it", func(ctx context.Context, _ []string) error {
 			if err := a.saveEnvironment(); err != nil {
 				return err
 			}
@@ -45,11 +46,7 @@ func (a *app) serviceCommand() *cobra.Command {
 		}))
 }
 
-func (a *app) service() (*service.Service, error) {
-	dir, err := a.home()
-	if err != nil {
-		return nil, err
-	}
+func (a *app) service(dir home.Home) (*service.Service, error) {
 	binary, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -58,7 +55,7 @@ func (a *app) service() (*service.Service, error) {
 }
 
 func (a *app) installService(ctx context.Context) error {
-	s, err := a.service()
+	s, err := a.service(a.Home)
 	if err != nil {
 		return err
 	}

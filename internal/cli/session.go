@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,52 +13,52 @@ import (
 
 	"chela/internal/clip"
 	"chela/internal/harness"
-	"chela/internal/home"
 	"chela/internal/llm"
 	"chela/internal/session"
 	"chela/internal/store"
 )
 
 func (a *app) sessionCommand() *cobra.Command {
-	var folder string
 	// Each of these is given the path of the session that its first argument names.
-	of := func(use, short string, least, most int, run func(path string, args []string) error) *cobra.Command {
-		return groupFlag(a.command(use, short, cobra.RangeArgs(least, most), func(_ context.Context, args []string) error {
-			group, err := a.Group(folder)
+	of := func(use, short string, run func(path string, args []string) error) *cobra.Command {
+		return a.commandInGroup(use, short, func(g store.Group, args []string) error {
+			path, err := a.findSession(g.Folder, args[0])
 			if err != nil {
 				return err
 			}
-			folder = group.Folder
-			path, err := a.findSession(folder, args[0])
-			if err != nil {
-				return err
-			}
-			return run(path, append(args[1:], ""))
-		}), &folder, home.Main)
+			return run(path, args[1:])
+		})
 	}
 	return family("session", "Look at, name, fork and branch conversations",
-		a.jsonFlag(groupFlag(a.command("list", "Show a group's sessions, the latest first", cobra.NoArgs, func(context.Context, []string) error {
-			return a.listSessions(folder)
-		}), &folder, home.Main)),
-		a.jsonFlag(of("tree SESSION", "Show every message with its entry's id", 1, 1, a.showTree)),
-		a.jsonFlag(of("export SESSION", "Print the current branch as Markdown", 1, 1, a.exportSession)),
-		a.jsonFlag(of("context SESSION", "Print what a model would be given of it", 1, 1, a.showContext)),
-		of("name SESSION NAME", "Name a session", 2, 2, func(path string, args []string) error {
+		a.jsonFlag(a.commandInGroup("list", "Show a group's sessions, the latest first", a.listSessions)),
+		a.jsonFlag(of("tree SESSION", "Show every message with its entry's id", a.showTree)),
+		a.jsonFlag(of("export SESSION", "Print the current branch as Markdown", a.exportSession)),
+		a.jsonFlag(of("context SESSION", "Print what a model would be given of a session", a.showContext)),
+		of("name SESSION NAME", "Name a session", func(path string, args []string) error {
 			return a.editSession(path, "It is named.", func(s *session.Session) error { return s.SetName(args[0]) })
 		}),
-		of("branch SESSION ENTRY", "Go on from an earlier entry, keeping what followed it", 2, 2, func(path string, args []string) error {
+		of("branch SESSION ENTRY", "Go on from an earlier entry, keeping what followed it", func(path string, args []string) error {
 			return a.editSession(path, "It goes on from "+args[0]+".", func(s *session.Session) error { return s.BranchAt(args[0]) })
 		}),
-		of("fork SESSION [ENTRY]", "Copy a session, up to an entry, into a new one", 1, 2, func(path string, args []string) error {
-			tree, err := session.ReadTree(path)
+		a.commandInGroup("fork SESSION [ENTRY]", "Copy a session, up to an entry, into a new one", func(g store.Group, args []string) error {
+			path, err := a.findSession(g.Folder, args[0])
 			if err == nil {
-				path, err = tree.Fork(args[0], a.Home.Sessions(folder))
+				path, err = fork(path, cmp.Or(args[1:]...), a.Home.Sessions(g.Folder))
 			}
 			if err != nil {
 				return err
 			}
 			return a.say("%s", path)
 		}))
+}
+
+// fork copies a session up to an entry, or whole, into dir, and returns the copy's path.
+func fork(path, entry, dir string) (string, error) {
+	tree, err := session.ReadTree(path)
+	if err != nil {
+		return "", err
+	}
+	return tree.Fork(entry, dir)
 }
 
 // findSession returns the path of the session that ref names: by its path, its
@@ -79,13 +78,16 @@ func (a *app) findSession(folder, ref string) (string, error) {
 			return err != nil || s.State().Name != ref
 		})
 	}
-	if len(found) != 1 {
-		return "", cmp.Or(err, fmt.Errorf("%d sessions of %s match %q; chela session list shows them", len(found), folder, ref))
+	switch len(found) {
+	case 0:
+		return "", cmp.Or(err, fmt.Errorf("%s has no session %q; chela session list shows them", folder, ref))
+	case 1:
+		return found[0].Path, nil
 	}
-	return found[0].Path, nil
+	return "", fmt.Errorf("%d sessions of %s match %q; give more of the id", len(found), folder, ref)
 }
 
-func (a *app) listSessions(folder string) error {
+func (a *app) listSessions(g store.Group, _ []string) error {
 	type listed struct {
 		session.File
 		Name  string `json:"name,omitempty"`
@@ -95,12 +97,11 @@ func (a *app) listSessions(folder string) error {
 	}
 	places := map[string]string{}
 	err := a.Store.Read(func(tx *store.Tx) {
-		folder = harness.MustGroup(tx, folder).Folder
-		for _, l := range tx.Lanes(folder) {
+		for _, l := range tx.Lanes(g.Folder) {
 			places[l.Session] = strings.Join(strings.Fields(fmt.Sprint(l.Chat, " ", l.Thread, " ", l.Task)), " ")
 		}
 	})
-	files, listErr := session.List(a.Home.Sessions(folder))
+	files, listErr := session.List(a.Home.Sessions(g.Folder))
 	if err := cmp.Or(err, listErr); err != nil {
 		return err
 	}
@@ -115,10 +116,10 @@ func (a *app) listSessions(folder string) error {
 			l.Name, l.Last = s.State().Name, clip.Line(answer.Content.Text(), 50)
 		}
 		all = append(all, l)
-		lines = append(lines, fmt.Sprintf("%s  %s  %s", f.ID, f.Modified.In(a.Config.Current().Zone).Format("2006-01-02 15:04"),
+		lines = append(lines, fmt.Sprintf("%s  %s  %s", f.ID, a.when(f.Modified),
 			strings.TrimSpace(l.Place+"  "+cmp.Or(l.Error, l.Name, l.Last))))
 	}
-	return a.report(all, cmp.Or(strings.Join(lines, "\n"), folder+" has no sessions."))
+	return a.list(all, lines, g.Folder+" has no sessions.")
 }
 
 func (a *app) showTree(path string, _ []string) error {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"runtime"
 	"strings"
@@ -23,6 +22,8 @@ const macRuntimeAdvice = `On a Mac the sandbox needs a container runtime. If you
 
 Docker Desktop and Apple's container tool serve too. Then run: chela sandbox build`
 
+const notServing = "Chela hears nothing until you run chela serve, or chela service install."
+
 // A setup is one pass through the steps. It keeps no record of its own: each
 // step saves its outcome, and sees from the home whether it is done.
 type setup struct {
@@ -33,7 +34,7 @@ type setup struct {
 
 func (a *app) setupCommand() *cobra.Command {
 	s := &setup{app: a}
-	cmd := a.command("setup", "Set up a model, the time zone, the sandbox, a channel and the service", cobra.NoArgs, s.run)
+	cmd := a.command("setup", "Set up a model, the time zone, the sandbox, a channel and the service", s.run)
 	flags := cmd.Flags()
 	flags.StringVar(&s.model, "model", "", "use this `PROVIDER/ID`, or a provider's default model")
 	flags.StringVar(&s.baseURL, "base-url", "", "the `URL` of that provider's server")
@@ -69,13 +70,14 @@ func (s *setup) run(ctx context.Context, _ []string) (err error) {
 		s.tell("\n%d/%d  %s", i+1, len(steps), step.title)
 		if err := step.run(ctx); err != nil {
 			s.tell("\nWhat is done so far is saved, and chela setup goes on from here.")
+			if errors.Is(err, errNoAnswer) && isTerminal(s.Stdin) {
+				return errSilent // it was Ctrl-C
+			}
 			return err
 		}
 	}
 	return s.say("\nDone. Chat here with chela, and check everything with chela doctor.")
 }
-
-func (a *app) tell(format string, args ...any) { dialog{a}.Say(fmt.Sprintf(format, args...)) }
 
 // settle gives accept the flag's value if there is one. Otherwise it asks until
 // an answer is accepted or, if there is nobody to ask, takes the usual one.
@@ -162,9 +164,12 @@ func (s *setup) serviceStep(ctx context.Context) error {
 		usual = "y"
 	}
 	return s.settle("", "Keep Chela running as a service? (y/n)", usual, func(answer string) error {
-		if isYes(answer) {
+		switch {
+		case isYes(answer):
 			return s.installService(ctx)
+		case strings.EqualFold(answer, "n") || strings.EqualFold(answer, "no"):
+			return s.say(notServing)
 		}
-		return s.say("Chela hears nothing until you run chela serve, or chela service install.")
+		return errors.New("answer y or n")
 	})
 }

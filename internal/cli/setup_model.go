@@ -76,22 +76,26 @@ func (s *setup) chooseModel(ctx context.Context) error {
 
 // complete fills in what a choice lacks. b is empty unless its provider is built in.
 func (s *setup) complete(ctx context.Context, c *choice, b provider.Builtin) (err error) {
-	d, asking := dialog{s.app}, isTerminal(s.Stdin)
+	d, asking, stored := dialog{s.app}, isTerminal(s.Stdin), s.Auth.Key(c.provider) != ""
+	hint := " (not shown)"
+	if stored {
+		hint = " (not shown; Enter keeps the stored one)"
+	}
 	if b.KeyVariable != "" {
 		c.id, c.address = cmp.Or(c.id, b.DefaultModel), s.baseURL
-		if s.Getenv(b.KeyVariable) == "" && (asking || s.Auth.Key(b.Name) == "" && !s.unattended) {
-			c.key, err = d.Ask("API key (not shown)", true)
+		if s.Getenv(b.KeyVariable) == "" && (asking || !stored && !s.unattended) {
+			c.key, err = d.Ask("API key"+hint, true)
 		}
 		return err
 	}
 	if b.Name == "" && asking {
-		if c.key, err = d.Ask("API key, if the server wants one (not shown)", true); err != nil {
+		if c.key, err = d.Ask("API key, if the server wants one"+hint, true); err != nil {
 			return err
 		}
 	}
 	var offered []string
 	usual := cmp.Or(s.Config.Current().Providers[c.provider].BaseURL, b.BaseURL())
-	err = s.settle(s.baseURL, "The server's address", usual, func(address string) (err error) {
+	err = s.settle(s.baseURL, "The server's HOST:PORT or address", usual, func(address string) (err error) {
 		c.address = serverURL(address, b.BaseURL())
 		offered, err = s.providers(ctx, *c).List(ctx, c.provider)
 		if e, ok := errors.AsType[*llm.Error](err); ok && !e.Unreachable {

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"strings"
 
@@ -10,27 +8,18 @@ import (
 
 	"chela/internal/clip"
 	"chela/internal/harness"
-	"chela/internal/home"
 	"chela/internal/resource"
+	"chela/internal/store"
 )
 
 func (a *app) skillCommand() *cobra.Command {
-	var folder string
-	of := func(use, short string, args cobra.PositionalArgs, run func(set *resource.Set, args []string) error) *cobra.Command {
-		return groupFlag(a.command(use, short, args, func(_ context.Context, args []string) error {
-			group, err := a.Group(folder)
-			if err != nil {
-				return err
-			}
-			return run(a.Loaded(harness.Caller{Folder: group.Folder}), args)
-		}), &folder, home.Main)
-	}
 	return family("skill", "See a group's skills and prompt templates",
-		a.jsonFlag(of("list", "List them, and the files that could not be loaded", cobra.NoArgs, a.listSkills)),
-		of("show NAME", "Print a skill's SKILL.md", cobra.ExactArgs(1), a.showSkill))
+		a.jsonFlag(a.commandInGroup("list", "List the skills and prompt templates, and the files that could not be loaded", a.listSkills)),
+		a.commandInGroup("show NAME", "Print a skill's SKILL.md", a.showSkill))
 }
 
-func (a *app) listSkills(set *resource.Set, _ []string) error {
+func (a *app) listSkills(g store.Group, _ []string) error {
+	set := a.Loaded(harness.Caller{Folder: g.Folder})
 	list := struct {
 		Commands    []resource.Command    `json:"commands"`
 		Diagnostics []resource.Diagnostic `json:"diagnostics"`
@@ -42,12 +31,11 @@ func (a *app) listSkills(set *resource.Set, _ []string) error {
 	for _, d := range list.Diagnostics {
 		lines = append(lines, d.String())
 	}
-	return a.report(list, cmp.Or(strings.Join(lines, "\n"),
-		"There are no skills. Put one in "+a.Home.Path("skills", "NAME", "SKILL.md")+", or use chela package add."))
+	return a.list(list, lines, "There are no skills. Put one in "+a.Home.Path("skills", "NAME", "SKILL.md")+", or use chela package add.")
 }
 
-func (a *app) showSkill(set *resource.Set, args []string) error {
-	skill, err := set.Skill(strings.TrimPrefix(strings.TrimPrefix(args[0], "/"), "skill:"))
+func (a *app) showSkill(g store.Group, args []string) error {
+	skill, err := a.Loaded(harness.Caller{Folder: g.Folder}).Skill(strings.TrimPrefix(strings.TrimPrefix(args[0], "/"), "skill:"))
 	if err != nil {
 		return err
 	}

@@ -17,13 +17,13 @@ import (
 
 func (a *app) taskCommand() *cobra.Command {
 	byID := func(use, short string, do func(task.Manager, *store.Tx, string) store.Task) *cobra.Command {
-		return a.command(use+" ID", short, cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+		return a.command(use+" ID", short, func(_ context.Context, args []string) error {
 			return a.changeTask(func(tx *store.Tx) store.Task { return do(a.Tasks(owner()), tx, args[0]) })
 		})
 	}
 	return family("task", "Schedule prompts, messages and commands",
 		a.taskAddCommand(), a.taskListCommand(), a.taskRunsCommand(),
-		a.jsonFlag(a.command("run ID", "Try a task now, and wait for it", cobra.ExactArgs(1), a.tryTask)),
+		a.jsonFlag(a.command("run ID", "Try a task now, and wait for it", a.tryTask)),
 		byID("pause", "Keep a task from running", task.Manager.Pause),
 		byID("resume", "Let a paused task run again", task.Manager.Resume),
 		byID("cancel", "End a task for good", task.Manager.Cancel))
@@ -49,7 +49,7 @@ func (a *app) taskAddCommand() *cobra.Command {
 	spec := task.Spec{Script: new(""), Silent: new(false)}
 	var folder, chat string
 	schedules := map[string]*string{"cron": new(""), "interval": new(""), "once": new("")}
-	cmd := a.command("add", "Schedule a task", cobra.NoArgs, func(context.Context, []string) (err error) {
+	cmd := a.command("add", "Schedule a task", func(context.Context, []string) (err error) {
 		for kind, value := range schedules {
 			if *value != "" {
 				spec.ScheduleType, spec.ScheduleValue = kind, *value
@@ -68,6 +68,7 @@ func (a *app) taskAddCommand() *cobra.Command {
 			return a.Tasks(caller).Add(tx, "", spec)
 		})
 	})
+	cmd.Example = "  chela task add --cron '0 9 * * 1-5' --prompt 'Sum up the news'\n  chela task add --once 2027-03-01T17:00 --message 'Call the dentist'"
 	flags := a.jsonFlag(groupFlag(cmd, &folder, home.Main)).Flags()
 	flags.StringVar(schedules["cron"], "cron", "", "run on a cron `SCHEDULE`, such as '0 9 * * 1-5'")
 	flags.StringVar(schedules["interval"], "interval", "", "run at an `INTERVAL`, such as 90m")
@@ -77,7 +78,7 @@ func (a *app) taskAddCommand() *cobra.Command {
 	flags.StringVar(&spec.Command, "command", "", "run this `COMMAND` and send its output")
 	flags.StringVar(spec.Script, "script", "", "run this `COMMAND` first; it decides whether the prompt runs")
 	flags.BoolVar(spec.Silent, "silent", false, "do not send the result")
-	flags.StringVar(&spec.ContextMode, "context", "", "run the prompt isolated (the default), or in the chat's session with group")
+	flags.StringVar(&spec.ContextMode, "context", "", "the prompt's `SESSION`: isolated (the default), or group for the chat's own")
 	flags.StringVar(&spec.Zone, "timezone", "", "read times in this IANA `ZONE`")
 	flags.StringVar(&chat, "chat", "", "speak in the chat with this `ADDRESS`, not in the group's first")
 	for _, oneOf := range [][]string{{"cron", "interval", "once"}, {"prompt", "message", "command"}} {
@@ -90,7 +91,7 @@ func (a *app) taskAddCommand() *cobra.Command {
 func (a *app) taskListCommand() *cobra.Command {
 	var folder string
 	var all bool
-	cmd := a.command("list", "Show the tasks", cobra.NoArgs, func(context.Context, []string) error {
+	cmd := a.command("list", "Show the tasks", func(context.Context, []string) error {
 		tasks, err := store.Get(a.Store, func(tx *store.Tx) []store.Task { return tx.Tasks(scope(tx, folder), all) })
 		if err != nil {
 			return err
@@ -102,7 +103,7 @@ func (a *app) taskListCommand() *cobra.Command {
 }
 
 func (a *app) taskRunsCommand() *cobra.Command {
-	return a.reportCommand("runs [ID]", "Show the latest runs of a task, or of all", cobra.MaximumNArgs(1), func(r explain.Reporter, tx *store.Tx, args []string) fmt.Stringer {
+	return a.reportCommand("runs [ID]", "Show the latest runs of a task, or of all", func(r explain.Reporter, tx *store.Tx, args []string) fmt.Stringer {
 		id := strings.ToLower(strings.Join(args, ""))
 		if _, ok := tx.Task(id); !ok && id != "" {
 			tx.Fail(fmt.Errorf("there is no task %q; chela task list --all shows them", id))

@@ -19,10 +19,10 @@ import (
 const maxOffered = 20
 
 func (a *app) trustCommand() *cobra.Command {
-	cmd := a.command("trust DIR", "Let a project's .chela folder load, as it is now", cobra.ExactArgs(1), a.trustProject)
+	cmd := a.command("trust DIR", "Let a project's .chela folder load, as it is now", a.trustProject)
 	cmd.AddCommand(
-		a.jsonFlag(a.command("list", "Show the projects that were decided on", cobra.NoArgs, a.listTrust)),
-		a.command("forget DIR", "Remove a project's decision and its copies", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+		a.jsonFlag(a.command("list", "Show the projects that were decided on", a.listTrust)),
+		a.command("forget DIR", "Remove a project's decision and its copies", func(_ context.Context, args []string) error {
 			project, err := filepath.Abs(args[0])
 			if err != nil {
 				return err
@@ -131,5 +131,5 @@ func (a *app) listTrust(context.Context, []string) error {
 		}
 		all, lines = append(all, listed{d.Project, state}), append(lines, state+"  "+d.Project)
 	}
-	return a.report(all, cmp.Or(strings.Join(lines, "\n"), "No project is trusted; chela trust DIR trusts one."))
+	return a.list(all, lines, "No project is trusted; chela trust DIR trusts one.")
 }

@@ -13,7 +13,7 @@ import (
 var release string
 
 func (a *app) versionCommand() *cobra.Command {
-	return a.bareCommand("version", "Show the version", cobra.NoArgs, func(context.Context, []string) error {
+	return a.bareCommand("version", "Show the version", asInUsage, func(context.Context, []string) error {
 		return a.say("chela %s", version())
 	})
 }

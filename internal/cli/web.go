@@ -19,7 +19,7 @@ const defaultListen = "127.0.0.1:8787"
 
 func (a *app) webCommand() *cobra.Command {
 	var listen, public string
-	cmd := a.command("web", "Switch the web page on, and print a link that logs in once", cobra.NoArgs, func(context.Context, []string) error {
+	cmd := a.command("web", "Switch the web page on, and print a link that logs in once", func(context.Context, []string) error {
 		if err := a.setPublicURL(public); err != nil {
 			return err
 		}
@@ -38,8 +38,8 @@ func (a *app) webCommand() *cobra.Command {
 	cmd.AddCommand(
 		a.grantCommand("token FOLDER", "Print a new token for a group's HTTP API", web.Token, "/api/groups/%s/messages"),
 		a.grantCommand("hook FOLDER", "Print a new secret for a group's webhook", web.Hook, "/hooks/%s"),
-		a.jsonFlag(a.command("list", "Show the logins, tokens and webhooks", cobra.NoArgs, a.listCredentials)),
-		a.command("revoke ID", "End a login, token or webhook", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+		a.jsonFlag(a.command("list", "Show the logins, tokens and webhooks", a.listCredentials)),
+		a.command("revoke ID", "End a login, token or webhook", func(_ context.Context, args []string) error {
 			if err := web.OpenAccess(a.Home).Revoke(args[0]); err != nil {
 				return err
 			}
@@ -84,7 +84,7 @@ func (a *app) webURL() string {
 }
 
 func (a *app) grantCommand(use, short string, kind web.Kind, path string) *cobra.Command {
-	return a.command(use, short, cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+	return a.command(use, short, func(_ context.Context, args []string) error {
 		group, err := a.Group(args[0])
 		if err != nil {
 			return err
@@ -108,7 +108,7 @@ func (a *app) listCredentials(context.Context, []string) error {
 	}
 	var lines []string
 	for _, c := range all {
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s  %-7s  %s  %s", c.ID, c.Kind, c.Created.In(a.Config.Current().Zone).Format("2006-01-02 15:04"), c.Folder)))
+		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s  %-7s  %s  %s", c.ID, c.Kind, a.when(c.Created), c.Folder)))
 	}
-	return a.report(all, cmp.Or(strings.Join(lines, "\n"), "Nobody can come in by the web; chela web prints a link."))
+	return a.list(all, lines, "Nobody can come in by the web; chela web prints a link.")
 }

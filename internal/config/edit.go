@@ -2,7 +2,9 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -59,6 +61,9 @@ func SetAll(h home.Home, texts map[string]string) error {
 		}
 		data := bytes.TrimLeft(root.Pack(), "\n")
 		if _, err := Parse(path, data, NoEnvironment); err != nil {
+			if _, oldErr := Parse(path, old, NoEnvironment); oldErr == nil {
+				err = cmp.Or(errors.Unwrap(err), err) // without its line, which is in no file
+			}
 			return nil, fmt.Errorf("%w; nothing was saved", err)
 		}
 		return data, nil

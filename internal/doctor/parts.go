@@ -94,7 +94,7 @@ func checkMCP(ctx context.Context, a *assistant.Assistant, r *report) {
 		r.ok("no server is set up")
 	}
 	for _, s := range servers {
-		if tools, err := tryServer(ctx, a, s); err != nil {
+		if tools, err := TryServer(ctx, a, s, ""); err != nil {
 			r.failed(fmt.Errorf("%s does not work: %w", s.Name, err), "mend its entry in mcp.json, and run chela mcp test "+s.Name)
 		} else {
 			r.ok("%s works, and has %d tools", s.Name, len(tools))
@@ -102,8 +102,9 @@ func checkMCP(ctx context.Context, a *assistant.Assistant, r *report) {
 	}
 }
 
-func tryServer(ctx context.Context, a *assistant.Assistant, s mcp.Server) ([]mcp.Tool, error) {
-	group, err := a.Group(cmp.Or(cmp.Or(s.Granted()...), home.Main))
+// TryServer starts an MCP server for a group, or else for its first, and returns its tools.
+func TryServer(ctx context.Context, a *assistant.Assistant, s mcp.Server, folder string) ([]mcp.Tool, error) {
+	group, err := a.Group(cmp.Or(folder, cmp.Or(s.Granted()...), home.Main))
 	if err != nil {
 		return nil, err
 	}
