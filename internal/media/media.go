@@ -22,8 +22,8 @@ import (
 	"chela/internal/sandbox"
 )
 
-// ErrTooLarge means that a file is over [channel.MaxAttachment].
-var ErrTooLarge = fmt.Errorf("it is larger than %d MiB", channel.MaxAttachment>>20)
+// ErrTooLarge is [channel.ErrTooLarge].
+var ErrTooLarge = channel.ErrTooLarge
 
 // A File is something that a person sent.
 type File struct {
@@ -86,7 +86,7 @@ func save(ctx context.Context, h *harness.Harness, folder, name string, f File) 
 		return nil, err
 	}
 	if len(data) > channel.MaxAttachment {
-		return nil, ErrTooLarge
+		return nil, channel.ErrTooLarge
 	}
 	return data, h.Home.Group(folder).Write(name, data)
 }

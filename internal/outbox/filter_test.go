@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -25,4 +26,25 @@ func TestInternalTextIsHiddenHoweverItIsSplit(t *testing.T) {
 			t.Errorf("%q in pieces: got %q, want %q", text, got, want)
 		}
 	}
+}
+
+func FuzzFilter(f *testing.F) {
+	f.Add("a<internal>b</internal>c<int", uint8(3))
+	f.Fuzz(func(t *testing.T, text string, size uint8) {
+		var whole, pieces Filter
+		want := whole.Write(text) + whole.Flush()
+		var got string
+		for piece := range slices.Chunk([]byte(text), 1+int(size)) {
+			got += pieces.Write(string(piece))
+		}
+		if got += pieces.Flush(); got != want {
+			t.Errorf("whole it shows %q, and in pieces %q", want, got)
+		}
+		if !strings.Contains(strings.ToLower(text), "internal>") && want != text {
+			t.Errorf("text without a tag became %q", want)
+		}
+		if hidden := Visible(openTag + strings.ReplaceAll(text, "/", "")); hidden != "" {
+			t.Errorf("%q shows", hidden)
+		}
+	})
 }

@@ -29,6 +29,8 @@ type Outbox struct {
 	// inHand holds the ids of parts that a sender is working on. When a chat
 	// moves, such a part also comes before the sender for the new address.
 	inHand sync.Map
+	// partlySent holds, by id, how many chunks of an unrendered part have gone out.
+	partlySent sync.Map
 }
 
 // New returns an outbox that sends nothing until it is started.

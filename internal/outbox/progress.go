@@ -118,8 +118,17 @@ func (p *Progress) Retract(ctx context.Context) {
 	if p.draft == "" {
 		return
 	}
-	if drafter, ok := hub.As[channel.Drafter](p.outbox.hub, p.lane.Chat); ok {
-		p.call(ctx, func(ctx context.Context) error { return drafter.Retract(ctx, p.lane.Chat, p.lane.Thread, p.draft) })
-	}
-	p.draft, p.shown = "", ""
+	p.call(ctx, func(ctx context.Context) error {
+		// Some services take an edit of a deleted message and show nothing. So a run
+		// that resumes after a crash must not find this draft.
+		if err := p.outbox.harness.Store.Write(func(tx *store.Tx) { tx.SetDraft(p.lane.ID, "") }); err != nil {
+			return err
+		}
+		draft := p.draft
+		p.draft, p.shown = "", ""
+		if drafter, ok := hub.As[channel.Drafter](p.outbox.hub, p.lane.Chat); ok {
+			return drafter.Retract(ctx, p.lane.Chat, p.lane.Thread, draft)
+		}
+		return nil
+	})
 }

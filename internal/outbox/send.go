@@ -47,50 +47,60 @@ func (o *Outbox) sendAll(ctx context.Context, chat channel.Address, woken <-chan
 	sending, stop := worker.Linger(ctx, closingTime, context.Canceled)
 	defer stop()
 	for sending.Err() == nil {
-		part, taken, err := o.next(chat)
-		wait := time.Until(part.NotBefore)
-		switch {
-		case err != nil:
-			o.harness.Log.Error("cannot read the outbox", "error", err)
-			wait = time.Minute
-		case part.ID == 0:
-			return
-		case !taken:
-			wait = handOverPause
-		case time.Since(part.CreatedAt) > maxAge:
-			o.record(sending, func(tx *store.Tx) {
-				o.giveUp(tx, part, strings.TrimSuffix("it is too old to send; "+part.Problem, "; "))
-			})
-			wait = 0
-		case wait <= 0:
-			o.send(sending, part)
-		}
-		if taken {
-			o.inHand.Delete(part.ID)
-		}
+		wait, more := o.sendNext(sending, chat)
 		// Timers stop while a laptop sleeps, so look at the clock each minute.
-		if wait > 0 && !worker.Sleep(ctx, min(wait, time.Minute), woken) {
+		if !more || wait > 0 && !worker.Sleep(ctx, min(wait, time.Minute), woken) {
 			return
 		}
 	}
 }
 
-// next returns a chat's first part, if it has one, and takes it in hand unless another sender has.
-func (o *Outbox) next(chat channel.Address) (part store.Part, taken bool, err error) {
-	err = o.harness.Store.Read(func(tx *store.Tx) {
-		if part, _ = tx.NextPart(chat, false); part.ID != 0 && o.Capped(tx, part.Folder) {
-			if exempt, ok := tx.NextPart(chat, true); ok {
-				part = exempt
-			} else if end := hour().Add(time.Hour); end.After(part.NotBefore) {
-				part.NotBefore = end
-			}
-		}
-		if part.ID != 0 {
-			_, held := o.inHand.LoadOrStore(part.ID, nil)
-			taken = !held
-		}
+// sendNext deals with a chat's next part, or returns how long that must wait.
+func (o *Outbox) sendNext(ctx context.Context, chat channel.Address) (wait time.Duration, more bool) {
+	var part store.Part
+	var held bool
+	err := o.harness.Store.Read(func(tx *store.Tx) {
+		// Under the store's lock, no outcome is recorded between these two steps.
+		part = o.next(tx, chat)
+		_, held = o.inHand.LoadOrStore(part.ID, nil)
 	})
-	return part, taken, err
+	if !held {
+		defer o.inHand.Delete(part.ID)
+	}
+	switch {
+	case err != nil:
+		o.harness.Log.Error("cannot read the outbox", "error", err)
+		return time.Minute, true
+	case part.ID == 0:
+		return 0, false
+	case held:
+		return handOverPause, true
+	case time.Since(part.CreatedAt) > maxAge:
+		o.record(ctx, func(tx *store.Tx) {
+			o.giveUp(tx, part, strings.TrimSuffix("it is too old to send; "+part.Problem, "; "))
+		})
+	case time.Now().Before(part.NotBefore):
+		return time.Until(part.NotBefore), true
+	default:
+		o.send(ctx, part)
+	}
+	return 0, true
+}
+
+// next returns a chat's first part, or the zero one. While that part's group is
+// capped it waits for the next hour, and what counts against nobody goes ahead.
+func (o *Outbox) next(tx *store.Tx, chat channel.Address) store.Part {
+	part, ok := tx.NextPart(chat, false)
+	if !ok || !o.Capped(tx, part.Folder) {
+		return part
+	}
+	if exempt, ok := tx.NextPart(chat, true); ok {
+		return exempt
+	}
+	if end := hour().Add(time.Hour); end.After(part.NotBefore) {
+		part.NotBefore = end
+	}
+	return part
 }
 
 func hour() time.Time { return time.Now().Truncate(time.Hour) }
@@ -130,10 +140,9 @@ func (o *Outbox) attempt(ctx context.Context, part store.Part) (id string, err e
 	if err != nil {
 		return "", err
 	}
-	out := channel.Outgoing{
-		Chat: part.Chat, Thread: part.Thread, Chunk: part.Chunk, Replaces: part.Replaces,
-		Key: digest(part.Chat, fmt.Appendln(nil, part.Salt, part.Subject, part.Digest, part.Index)),
-	}
+	// The digest covers the chat as it was first called, so a move keeps the key.
+	key := digest("", fmt.Appendln(nil, part.Salt, part.Subject, part.Digest, part.Index))
+	out := channel.Outgoing{Chat: part.Chat, Thread: part.Thread, Key: key, Chunk: part.Chunk, Replaces: part.Replaces}
 	timeout := sendTimeout
 	if part.File.Name != "" {
 		out.File, timeout = &part.File, uploadTimeout
@@ -141,19 +150,31 @@ func (o *Outbox) attempt(ctx context.Context, part store.Part) (id string, err e
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err = worker.Contain(func() (err error) {
-		if out.File != nil || out.Chunk.Markup != "" {
+		if out.File == nil && out.Chunk.Markup == "" {
+			id, err = o.renderAndSend(ctx, c, part.ID, out)
+		} else {
 			id, err = c.Send(ctx, out)
-			return err
-		}
-		for _, out.Chunk = range c.Render(part.Chunk.Plain) {
-			if id, err = c.Send(ctx, out); err != nil {
-				break
-			}
-			out.Key, out.Replaces = digest(out.Chat, []byte(out.Key)), ""
 		}
 		return err
 	})
 	return id, err
+}
+
+// renderAndSend sends a part that was queued while its channel was not set up,
+// and so is still Markdown of any length. It goes on where the last attempt failed.
+func (o *Outbox) renderAndSend(ctx context.Context, c channel.Channel, part int64, out channel.Outgoing) (id string, err error) {
+	value, _ := o.partlySent.LoadAndDelete(part)
+	sent, _ := value.(int)
+	for i, chunk := range c.Render(out.Chunk.Plain) {
+		if out.Chunk = chunk; i >= sent {
+			if id, err = c.Send(ctx, out); err != nil {
+				o.partlySent.Store(part, i)
+				return "", err
+			}
+		}
+		out.Key, out.Replaces = digest("", []byte(out.Key)), ""
+	}
+	return id, nil
 }
 
 // record stores an outcome. While the disk is full it waits, since going on
@@ -165,6 +186,7 @@ func (o *Outbox) record(ctx context.Context, outcome func(*store.Tx)) {
 // giveUp drops a part, and tells the owner and the model.
 func (o *Outbox) giveUp(tx *store.Tx, part store.Part, problem string) {
 	tx.MarkFailed(part, problem)
+	tx.After(func() { o.partlySent.Delete(part.ID) })
 	o.harness.Log.Warn("a message is undeliverable", "chat", part.Chat, "problem", problem)
 	if strings.HasPrefix(part.Subject, undeliverable) {
 		return

@@ -15,6 +15,9 @@ import (
 // maxLine has room for the largest attachment in base64.
 const maxLine = channel.MaxAttachment/3*4 + 1024
 
+// readAhead is how many frames can wait to be taken together.
+const readAhead = 256
+
 var errTooLong = errors.New("signal-cli sent more than Chela reads at once")
 
 // params are the parameters of a call.
@@ -49,7 +52,7 @@ type frame struct {
 }
 
 func newConn(socket stream, number string) *conn {
-	c := &conn{socket: socket, number: number, notify: func(frame) {}, frames: make(chan frame)}
+	c := &conn{socket: socket, number: number, notify: func(frame) {}, frames: make(chan frame, readAhead)}
 	go c.read()
 	return c
 }

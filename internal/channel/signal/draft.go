@@ -33,28 +33,33 @@ func parseRevision(id string) (r revision, err error) {
 	return r, nil
 }
 
-// editable reports whether one more edit of a draft is sure to show.
+// editable reports whether one more edit of a draft is sure to show. An edit must
+// name the latest one, which a lost answer or a crash leaves in doubt.
 func (a *account) editable(id string) (revision, bool) {
 	r, err := parseRevision(id)
-	return r, err == nil && !a.stuck.get(id) && time.Since(time.UnixMilli(r.first)) < editWindow
+	return r, err == nil && a.latest.get(id) && time.Since(time.UnixMilli(r.first)) < editWindow
 }
 
 // Draft implements [channel.Drafter]. It stops changing a draft that has only one
 // edit left, which is for the final text.
 func (a *account) Draft(ctx context.Context, out channel.Outgoing) (string, error) {
 	if out.Replaces == "" {
-		return a.Send(ctx, out)
+		id, err := a.Send(ctx, out)
+		a.latest.put(id, err == nil)
+		return id, err
 	}
 	draft, ok := a.editable(out.Replaces)
 	if !ok || draft.edits >= maxEdits-1 {
 		return out.Replaces, nil
 	}
+	a.latest.put(out.Replaces, false)
 	edit, err := a.post(ctx, out, draft.latest)
 	if err != nil {
-		a.stuck.put(out.Replaces, true)
 		return out.Replaces, err
 	}
-	return revision{first: draft.first, latest: edit.latest, edits: draft.edits + 1}.id(), nil
+	id := revision{first: draft.first, latest: edit.latest, edits: draft.edits + 1}.id()
+	a.latest.put(id, true)
+	return id, nil
 }
 
 // Retract implements [channel.Drafter]. Signal shows that a message was deleted.

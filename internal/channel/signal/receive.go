@@ -1,6 +1,7 @@
 package signal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -56,8 +57,13 @@ func (a *account) listen(ctx context.Context, c *conn, in channel.Inbox) error {
 	defer ping.Stop()
 	err := ask("subscribeReceive")
 	for err == nil {
+		// A kill loses what was handed over and is not stored, so all that has come
+		// goes into one commit.
+		for range len(c.frames) {
+			c.notify(<-c.frames)
+		}
 		if len(a.held.messages) > 0 {
-			err = a.store(ctx, in, "")
+			err = cmp.Or(a.store(ctx, in, ""), ctx.Err())
 			continue
 		}
 		select {

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode/utf8"
 
 	"chela/internal/channel"
 	"chela/internal/channel/channeltest"
@@ -264,6 +265,47 @@ func TestHealthFollowsTheDaemonsAnswers(t *testing.T) {
 		a.leave(c)
 		if !errors.Is(err, context.DeadlineExceeded) || inbox.TimesHeard() != answers || time.Since(lastAnswer) > time.Minute {
 			t.Errorf("got %v, %v after the last of %d answers", err, time.Since(lastAnswer), inbox.TimesHeard())
+		}
+	})
+}
+
+func TestWhatCameTogetherIsStoredTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		a, c := &account{daemon: daemon{number: fake.Number}}, newConn(pipe{near}, fake.Number)
+		c.notify = func(f frame) { a.take(f, 0) }
+		go func() {
+			defer far.Close()
+			bufio.NewScanner(far).Scan()
+			fmt.Fprintln(far, `{"id":1,"result":0}`)
+			for i := range 100 {
+				fmt.Fprintf(far, `{"method":"receive","params":{"result":{"account":%q,"envelope":{"sourceUuid":"a","serverReceivedTimestamp":%d,`+
+					`"dataMessage":{"timestamp":%d,"message":"hi"}}}}}`+"\n", fake.Number, time.Now().UnixMilli(), i)
+			}
+		}()
+		commits := 0
+		inbox := &hooked{before: func(channel.Batch) error {
+			commits++
+			synctest.Wait() // the disk is slower than the daemon
+			return nil
+		}}
+		err := a.listen(t.Context(), c, inbox)
+		if n := len(inbox.Stored().Messages); n != 100 || commits > 2 {
+			t.Errorf("%d messages took %d commits: %v", n, commits, err)
+		}
+	})
+}
+
+func FuzzMentions(f *testing.F) {
+	f.Add("\ufffc 😀 \ufffc", 0, 1, 5, 1)
+	f.Fuzz(func(t *testing.T, text string, start1, length1, start2, length2 int) {
+		a := &account{daemon: daemon{number: fake.Number}, assistant: "Andy"}
+		spelled := a.spell(text, []mention{{Number: fake.Number, Start: start1, Length: length1}, {Start: start2, Length: length2}})
+		if !utf8.ValidString(spelled) || strings.Count(spelled, "@") > strings.Count(text, "@")+2 {
+			t.Errorf("got %q", spelled)
+		}
+		if plain := a.spell(text, nil); utf8.ValidString(text) && plain != strings.TrimSpace(text) {
+			t.Errorf("without mentions it became %q", plain)
 		}
 	})
 }

@@ -63,7 +63,7 @@ type account struct {
 	held      backlog
 	names     memo[string, string] // of the people who have written, by UUID
 	originals memo[string, string] // the id of the message that an edit belongs to, by the edit's
-	stuck     memo[string, bool]   // the drafts whose last edit may or may not have arrived
+	latest    memo[string, bool]   // the ids known to name a draft as it is now
 	lossy     atomic.Bool          // the daemon has handed over a message unasked
 }
 

@@ -189,11 +189,24 @@ func TestTheFinalTextWinsAfterAnEditWhoseAnswerWasLost(t *testing.T) {
 	}
 }
 
+func TestTheFinalTextWinsAfterACrashLostTheLastEditsID(t *testing.T) {
+	server := serve(t, fake.Config{})
+	a, restarted := connect(t, server, shared), connect(t, server, shared)
+	id, err := a.Draft(t.Context(), note(a, "one", ""))
+	_, unedited := a.Draft(t.Context(), note(a, "two", id))
+	_, unsent := restarted.Send(t.Context(), note(a, "done", id))
+	if seen, err := server.Visible(), errors.Join(err, unedited, unsent); err != nil || len(seen) != 1 || !strings.HasSuffix(seen[0].Text, "done") {
+		t.Errorf("got %+v, %v", seen, err)
+	}
+}
+
 func TestADraftTooOldToEditIsSentAnew(t *testing.T) {
 	server := serve(t, fake.Config{})
 	a := connect(t, server, shared)
 	yesterday := time.Now().Add(-24 * time.Hour).UnixMilli()
-	_, err := a.Send(t.Context(), note(a, "done", revision{first: yesterday, latest: yesterday}.id()))
+	id := revision{first: yesterday, latest: yesterday}.id()
+	a.latest.put(id, true)
+	_, err := a.Send(t.Context(), note(a, "done", id))
 	if seen := server.Visible(); err != nil || len(seen) != 1 {
 		t.Errorf("got %+v, %v", seen, err)
 	}
