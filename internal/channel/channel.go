@@ -6,6 +6,7 @@
 package channel
 
 import (
+	"bytes"
 	"context"
 	"strings"
 	"time"
@@ -144,4 +145,10 @@ type Outgoing struct {
 type File struct {
 	Name string
 	Data []byte
+}
+
+// IsVoice reports whether the file is Opus in Ogg, which chat apps play as a voice note.
+func (f *File) IsVoice() bool {
+	const firstPacket = 28 // after a page's header with one segment
+	return bytes.HasPrefix(f.Data, []byte("OggS")) && bytes.HasPrefix(f.Data[min(firstPacket, len(f.Data)):], []byte("OpusHead"))
 }

@@ -67,6 +67,9 @@ type Upload struct {
 	Voice bool // recorded in the app
 }
 
+// Opus is the start of a recording that an adapter should send as a voice note.
+const Opus = "OggS\x00\x02\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x13OpusHead\x01\x01"
+
 // A Delivery is a message from the assistant, as the person gets it.
 type Delivery struct {
 	Chat   channel.Address

@@ -9,6 +9,7 @@ import (
 	"github.com/bwmarrin/discordgo"
 
 	"chela/internal/channel"
+	"chela/internal/channel/markup"
 	fake "chela/internal/fake/discord"
 )
 
@@ -172,5 +173,20 @@ func TestWireAgreesWithDiscordgo(t *testing.T) {
 		if limit := entry.SessionStartLimit; entry.URL == "" || limit.Remaining == 0 || limit.ResetAfter == 0 {
 			w.Errorf("read the gateway as %+v", entry)
 		}
+	})
+}
+
+func FuzzTextStaysText(f *testing.F) {
+	f.Add("a_b *c* \\ ||d|| <@1> https://a.test/_e_ `f`\n> g")
+	f.Fuzz(func(t *testing.T, text string) {
+		if text = strings.ToValidUTF8(text, ""); strings.TrimSpace(text) == "" || len(text) > maxText/2 {
+			t.Skip()
+		}
+		inWorld(t, func(w *world) {
+			_, err := w.Send(w.Context(), channel.Outgoing{Chat: chatOf(fake.Direct), Chunk: channel.Chunk{Markup: toMarkdown(markup.Text{Body: text})}})
+			if sent := w.server.Sent(); err != nil || sent[0].Text != text || sent[0].Pings != nil {
+				w.Errorf("got %+v, %v", sent, err)
+			}
+		})
 	})
 }

@@ -75,7 +75,7 @@ func linkMarks(target, label string) (before, after string) {
 const special = "\\*_~|[]<>#`"
 
 // bareURL matches a URL, in which Discord reads neither marks nor escapes.
-var bareURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bhttps?://[^\s<]+`) })
+var bareURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`https?://[^\s<]+`) })
 
 func findURLs(text string) [][]int {
 	if !strings.Contains(text, "://") {

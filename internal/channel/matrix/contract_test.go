@@ -12,7 +12,7 @@ import (
 type object = fake.Object
 
 func TestContract(t *testing.T) {
-	channeltest.Run(t, Kind(), channeltest.Forwarding, func(*testing.T) channeltest.Service {
+	channeltest.Run(t, Kind(), 0, func(*testing.T) channeltest.Service {
 		server := fake.Start()
 		s := &service{server: server, roots: map[string]string{}}
 		s.private = server.NewRoom("", fake.Owner, fake.Bot)
@@ -45,6 +45,9 @@ func (s *service) Post(p channeltest.Post) {
 		in.Room = s.group
 	}
 	content := fake.Text(p.Text)
+	if p.Forwarded {
+		content["com.famedly.app.forwarded"] = object{"sender": fake.Guest}
+	}
 	if p.FromBot {
 		in.Sender, content["msgtype"] = fake.Guest, "m.notice"
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"chela/internal/channel"
+	"chela/internal/channel/channeltest"
 	fake "chela/internal/fake/matrix"
 )
 
@@ -114,5 +115,13 @@ func TestFetchesOnlyFromTheHomeserver(t *testing.T) {
 		server.Post(fake.Incoming{Room: room, Content: object{"msgtype": "m.file", "body": "a.txt", "url": url}})
 		_, err := bot.Fetch(t.Context(), bot.expect("")[0].Files[0].Ref)
 		checkPermanent(t, err, "does not say where")
+	}
+}
+
+func TestSendsOpusAsAVoiceNote(t *testing.T) {
+	server, room, bot := start(t)
+	bot.send(channel.Outgoing{Chat: chat(room), File: &channel.File{Name: "a.ogg", Data: []byte(channeltest.Opus)}})
+	if e := last(server, room); e.Field("msgtype").Str != "m.audio" || !e.Field(`org\.matrix\.msc3245\.voice`).Exists() {
+		t.Errorf("sent %s", e.Content)
 	}
 }

@@ -86,7 +86,11 @@ func (s *session) upload(ctx context.Context, room *room, file *channel.File) (*
 		MsgType: messageType(mime), Body: name, FileName: name,
 		Info: &event.FileInfo{MimeType: mime, Size: len(file.Data)},
 	}
-	req := mautrix.ReqUploadMedia{ContentBytes: file.Data, ContentType: mime}
+	if file.IsVoice() {
+		content.MsgType, content.Info.MimeType = event.MsgAudio, "audio/ogg"
+		content.MSC3245Voice, content.MSC1767Audio = &event.MSC3245Voice{}, &event.MSC1767Audio{}
+	}
+	req := mautrix.ReqUploadMedia{ContentBytes: file.Data, ContentType: content.Info.MimeType}
 	if room.encrypted() {
 		content.File = &event.EncryptedFileInfo{EncryptedFile: *attachment.NewEncryptedFile()}
 		req = mautrix.ReqUploadMedia{ContentBytes: bytes.Clone(file.Data), ContentType: "application/octet-stream"}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -91,6 +92,7 @@ func (s *session) convert(ctx context.Context, in id.RoomID, e rawEvent) (_ chan
 		Text:       p.text(),
 		Files:      attachments(p.content),
 		Addressed:  p.mentions(s.me),
+		Forwarded:  p.forwarded(),
 		Edited:     edited,
 	}
 	// Matrix has no albums: files that were picked together come one by one.
@@ -169,6 +171,14 @@ func (p *post) text() string {
 		text = channel.Describe("location", strings.TrimPrefix(p.content.GeoURI, "geo:"))
 	}
 	return strings.TrimSpace(pill().ReplaceAllString(text, "$1"))
+}
+
+// forwarded reports whether p bears the mark of a forwarded message. The
+// specification has none yet, so these are those of the proposals and of apps.
+func (p *post) forwarded() bool {
+	marks := gjson.GetManyBytes(p.Content, `m\.forwarded`, `com\.famedly\.app\.forwarded`, `org\.matrix\.msc4553\.forwarded`,
+		`moe\.sable\.message\.forward`, `xyz\.extera\.forward`)
+	return slices.ContainsFunc(marks, gjson.Result.Exists)
 }
 
 // mentions reports whether p mentions user. Older clients send only a link.

@@ -154,3 +154,29 @@ func TestTheSignInPageIsNotAFile(t *testing.T) {
 		w.ClassOf(err, "answered 302")
 	})
 }
+
+func FuzzSlackTakesWhatIsRendered(f *testing.F) {
+	f.Add("**a** [b](https://example.com) <!here> https://a.test/(c)\n> d\n```\ne\n```\n", uint8(200))
+	f.Fuzz(func(t *testing.T, markdown string, repeats uint8) {
+		inWorld(t, func(w *world) {
+			chunks := w.Render(strings.Repeat(markdown, 1+int(repeats)))
+			for _, chunk := range chunks {
+				if sent := w.send(channel.Outgoing{Chat: address(fake.Direct), Chunk: chunk}); sent.Pings != nil {
+					w.Fatalf("%q pings %q", sent.Text, sent.Pings)
+				}
+			}
+			if n := w.server.Calls(fake.Write); n != len(chunks) {
+				w.Errorf("%d of %d chunks fell back on plain text", n-len(chunks), len(chunks))
+			}
+		})
+	})
+}
+
+func FuzzWhatWasTypedIsHeard(f *testing.F) {
+	f.Add("<@U1> &lt; a&b <https://a.test|c>")
+	f.Fuzz(func(t *testing.T, typed string) {
+		if got, err := new(listener).text(t.Context(), &message{}, fake.Escape(typed)); err != nil || got != strings.TrimSpace(typed) {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
+}

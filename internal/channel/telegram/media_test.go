@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"chela/internal/channel"
+	"chela/internal/channel/channeltest"
 	fake "chela/internal/fake/telegram"
 )
 
@@ -74,5 +75,16 @@ func TestADraftFromBeforeAnUpgradeReplacesNothingAfterIt(t *testing.T) {
 	_, err = b.Send(t.Context(), channel.Outgoing{Chat: address(-1007), Chunk: channel.Chunk{Plain: "final"}, Replaces: draft})
 	if seen := server.Visible(); err != nil || len(seen) != 3 || seen[2].Text != "final" {
 		t.Errorf("got %+v, %v", seen, err)
+	}
+}
+
+func TestOpusGoesAsAVoiceNoteWhereThatIsAllowed(t *testing.T) {
+	server, b := start(t)
+	server.Fail("sendVoice", fake.Fault{}, fake.Fault{Code: 400, Description: "Bad Request: VOICE_MESSAGES_FORBIDDEN"})
+	for i, data := range []string{channeltest.Opus, channeltest.Opus, strings.Replace(channeltest.Opus, "OpusHead", "\x01vorbis", 1), "OggS"} {
+		_, err := b.Send(t.Context(), channel.Outgoing{Chat: address(owner), File: &channel.File{Name: "a.ogg", Data: []byte(data)}})
+		if sent := server.Sent(); err != nil || len(sent) != i+1 || sent[i].File.Voice != (i == 0) {
+			t.Fatalf("file %d: got %+v, %v", i, sent, err)
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode/utf8"
 
 	"chela/internal/channel"
 	"chela/internal/channel/channeltest"
@@ -236,4 +237,24 @@ func TestAMentionWaitsUntilTheUsernameIsKnown(t *testing.T) {
 	if err := b.Receive(t.Context(), "", &inbox); err == nil || !inbox.Fill(t, b, 1)[0].Addressed {
 		t.Errorf("got %v, then %+v", err, inbox.Stored())
 	}
+}
+
+func FuzzMessage(f *testing.F) {
+	f.Add("@me /stop@me 😀", "text_link", 0, 3, false)
+	f.Add("/approve@me 1", "mention", 9, 1<<40, true)
+	f.Fuzz(func(t *testing.T, text, kind string, offset, length int, forwarded bool) {
+		b := &bot{id: 1}
+		b.username.Store(new("me"))
+		m := &message{Text: text, Entities: []entity{{Type: kind, Offset: offset, Length: length}, {Type: kind, Offset: length, Length: offset}}}
+		if forwarded {
+			m.ForwardOrigin = &struct{}{}
+		}
+		got, _ := b.convert(m, false)
+		if !utf8.ValidString(got.Text) || got.Forwarded != forwarded || forwarded && got.Addressed {
+			t.Errorf("got %+v", got)
+		}
+		if kind != "text_link" && !strings.Contains(text, "@") && utf8.ValidString(text) && got.Text != strings.TrimSpace(text) {
+			t.Errorf("the text became %q", got.Text)
+		}
+	})
 }

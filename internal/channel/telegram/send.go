@@ -60,12 +60,20 @@ func (b *bot) sendFile(ctx context.Context, params url.Values, file *channel.Fil
 	if len(file.Data) > maxFile {
 		return channel.Permanent("%q is over telegram's limit of %d MB; compress it or send it in parts", file.Name, maxFile>>20)
 	}
-	if isPhoto(file.Data) {
-		if err := b.api.post(ctx, "sendPhoto", rest.Upload(params, "photo", file), sent); !refused(err, http.StatusBadRequest) {
+	upload := func(method, field string) error {
+		return b.api.post(ctx, method, rest.Upload(params, field, file), sent)
+	}
+	switch {
+	case isPhoto(file.Data):
+		if err := upload("sendPhoto", "photo"); !refused(err, http.StatusBadRequest) {
+			return err
+		}
+	case file.IsVoice(): // which a person's settings may refuse
+		if err := upload("sendVoice", "voice"); !refused(err, http.StatusBadRequest) {
 			return err
 		}
 	}
-	return b.api.post(ctx, "sendDocument", rest.Upload(params, "document", file), sent)
+	return upload("sendDocument", "document")
 }
 
 func isPhoto(data []byte) bool {

@@ -109,6 +109,15 @@ func upload(ctx context.Context, c client, file *channel.File, caption string) (
 			Width: new(uint32(photo.Width)), Height: new(uint32(photo.Height)),
 		}}, err
 	}
+	// A voice note takes no caption, and unsigned it would pass for the owner's.
+	if file.IsVoice() && caption == "" {
+		up, err := c.Upload(ctx, file.Data, whatsmeow.MediaAudio)
+		return &waE2E.Message{AudioMessage: &waE2E.AudioMessage{
+			URL: &up.URL, DirectPath: &up.DirectPath, MediaKey: up.MediaKey,
+			FileSHA256: up.FileSHA256, FileEncSHA256: up.FileEncSHA256, FileLength: &up.FileLength,
+			Mimetype: new("audio/ogg; codecs=opus"), PTT: new(true),
+		}}, err
+	}
 	mimeType, _, _ := strings.Cut(cmp.Or(mime.TypeByExtension(path.Ext(file.Name)), "application/octet-stream"), ";")
 	up, err := c.Upload(ctx, file.Data, whatsmeow.MediaDocument)
 	return &waE2E.Message{DocumentMessage: &waE2E.DocumentMessage{

@@ -139,3 +139,14 @@ func TestFetchWaitsForTheLogin(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyTheAssistantsNumberSendsVoiceNotes(t *testing.T) {
+	for whose, voice := range map[string]bool{ofAssistant: true, ofOwner: false} {
+		inWorld(t, whose, func(w *world) {
+			_, err := w.account.Send(w.Context(), channel.Outgoing{Chat: address(friend.Phone), File: &channel.File{Name: "a.ogg", Data: []byte(channeltest.Opus)}})
+			if sent := w.server.Sent(); err != nil || len(sent) != 1 || sent[0].File.Voice != voice {
+				w.Errorf("got %v and sent %+v", err, sent)
+			}
+		})
+	}
+}

@@ -32,7 +32,7 @@ type File struct {
 	Name  string
 	Data  []byte
 	Photo bool
-	Voice bool // only from a person
+	Voice bool
 }
 
 // An Action is a sign, such as "typing", that the bot showed.
@@ -156,6 +156,13 @@ func (s *Server) sendPhoto(c *chat, req request) (any, *refusal) {
 		file.Photo = true
 	}
 	return s.sendFile(c, req, "photo", []object{{"file_id": "photo", "file_unique_id": "photo"}})
+}
+
+func (s *Server) sendVoice(c *chat, req request) (any, *refusal) {
+	if file := req.files["voice"]; file != nil {
+		file.Voice = true
+	}
+	return s.sendFile(c, req, "voice", object{"file_id": "voice", "file_unique_id": "voice"})
 }
 
 func (s *Server) sendDocument(c *chat, req request) (any, *refusal) {

@@ -31,9 +31,9 @@ type Sent struct {
 
 // A File is a file that people could download and decrypt.
 type File struct {
-	Name, Type string
-	Photo      bool
-	Data       []byte
+	Name, Type   string
+	Photo, Voice bool
+	Data         []byte
 }
 
 // A Fault is a way for a send to go wrong.
@@ -157,6 +157,11 @@ func (s *Server) read(m *waE2E.Message) (Sent, bool) {
 		data, err := s.open(photo)
 		file := &File{Type: photo.GetMimetype(), Photo: true, Data: data}
 		return Sent{Text: photo.GetCaption(), File: file}, err == nil && file.Type != ""
+	}
+	if audio := m.GetAudioMessage(); audio != nil {
+		data, err := s.open(audio)
+		file := &File{Type: audio.GetMimetype(), Voice: audio.GetPTT(), Data: data}
+		return Sent{File: file}, err == nil && (!file.Voice || file.Type == "audio/ogg; codecs=opus")
 	}
 	if document := m.GetDocumentMessage(); document != nil {
 		data, err := s.open(document)
