@@ -24,6 +24,8 @@ const (
 	maxText  = 200 << 10 // bytes kept of a mail's text
 )
 
+var errMailTooLarge = channel.Permanent("the mail is larger than %d MiB", maxMail>>20)
+
 // A content is what a mail says and carries.
 type content struct {
 	text  string
@@ -33,7 +35,7 @@ type content struct {
 
 func (it *item) content() (content, error) {
 	if len(it.raw) > maxMail {
-		return content{}, channel.Permanent("the mail is larger than %d MiB", maxMail>>20)
+		return content{}, errMailTooLarge
 	}
 	root, _ := message.ReadWithOptions(bytes.NewReader(it.raw), &message.ReadOptions{MaxHeaderBytes: maxHeader})
 	if root == nil { // with an unknown character set or encoding it can still be read
@@ -55,21 +57,24 @@ func (c *content) read(part *message.Entity, depth int) (string, error) {
 		return c.readParts(parts, kind == "multipart/alternative", depth)
 	}
 	kind, _, _ = strings.Cut(strings.ToLower(kind), ";") // malformed parameters come with it
-	data, err := io.ReadAll(part.Body)
+	disposition, _, _ := part.Header.ContentDisposition()
+	filename, _ := (&mail.AttachmentHeader{Header: part.Header}).Filename()
+	var data []byte
+	var err error
+	switch {
+	case filename != "" || disposition == "attachment" || kind != "text/plain" && kind != "text/html":
+		file := channel.File{Name: cmp.Or(clip.Line(filename, maxLine), defaultName(kind))}
+		file.Data, err = io.ReadAll(part.Body)
+		c.files = append(c.files, file)
+	case kind == "text/html":
+		data, err = htmlText(part.Body)
+	default:
+		data, err = io.ReadAll(io.LimitReader(part.Body, 4*maxText)) // with room for what is dropped below
+	}
 	if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return "", channel.Permanent("a part of the mail is not encoded as it says")
 	}
-	disposition, _, _ := part.Header.ContentDisposition()
-	filename, _ := (&mail.AttachmentHeader{Header: part.Header}).Filename()
-	if filename != "" || disposition == "attachment" || kind != "text/plain" && kind != "text/html" {
-		c.files = append(c.files, channel.File{Name: cmp.Or(clip.Line(filename, maxLine), defaultName(kind)), Data: data})
-		return "", nil
-	}
-	text := strings.ToValidUTF8(string(data), "\uFFFD")
-	if kind == "text/html" {
-		text = htmlText(text)
-	}
-	return strings.TrimSpace(clip.Printable(text)), nil
+	return strings.TrimSpace(clip.Printable(strings.ToValidUTF8(string(data), "\uFFFD"))), nil
 }
 
 // readParts joins the texts of parts. Of alternatives it takes the first, which

@@ -2,6 +2,7 @@ package email
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -80,11 +81,11 @@ func TestHTML(t *testing.T) {
 		"yes<blockquote>a<br>b<blockquote>c</blockquote></blockquote>": "yes\n> a\n> b\n> > c",
 		"<pre>a\n  b</pre>": "a\n  b",
 	} {
-		if got := strings.TrimSpace(htmlText(source)); got != want {
+		if got, err := htmlText(strings.NewReader(source)); err != nil || strings.TrimSpace(string(got)) != want {
 			t.Errorf("%q gave %q, want %q", source, got, want)
 		}
 	}
-	if got := htmlText(strings.Repeat("<blockquote>x", 1<<20)); len(got) > 2*maxText {
+	if got, _ := htmlText(strings.NewReader(strings.Repeat("<blockquote>x", 1<<20))); len(got) > 2*maxText {
 		t.Errorf("deep quotes grew to %d bytes", len(got))
 	}
 }
@@ -132,4 +133,17 @@ func FuzzMail(f *testing.F) {
 			t.Errorf("the reply is %q, %v", written, err)
 		}
 	})
+}
+
+func TestAHugeTextCostsNoMoreThanIsKept(t *testing.T) {
+	for _, kind := range []string{"plain", "html"} {
+		it := newItem(crlf("Content-Type: text/" + kind + "\n\n" + strings.Repeat("<p>some words</p>\n", 1<<20)))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		got, err := it.content()
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; err != nil || !strings.HasSuffix(got.text, "…") || used > uint64(len(it.raw)) {
+			t.Errorf("%s: %d bytes of text took %d: %v", kind, len(got.text), used, err)
+		}
+	}
 }

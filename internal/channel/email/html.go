@@ -1,6 +1,9 @@
 package email
 
 import (
+	"bytes"
+	"errors"
+	"io"
 	"strings"
 	"unicode"
 
@@ -9,24 +12,26 @@ import (
 
 // htmlText returns the words of an HTML mail with their lines, quotes and link
 // targets. It builds no tree, so no nesting by a stranger can make it slow.
-func htmlText(source string) string {
+func htmlText(source io.Reader) ([]byte, error) {
 	var w textWriter
-	tokens := html.NewTokenizer(strings.NewReader(source))
-	for tokens.Next() != html.ErrorToken && w.out.Len() <= maxText {
-		switch token := tokens.Token(); token.Type {
+	for tokens := html.NewTokenizer(source); !w.full(); {
+		switch kind := tokens.Next(); kind {
+		case html.ErrorToken:
+			if err := tokens.Err(); !errors.Is(err, io.EOF) {
+				return w.out.Bytes(), err
+			}
+			return w.out.Bytes(), nil
 		case html.TextToken:
-			w.text(token.Data)
-		case html.StartTagToken, html.SelfClosingTagToken:
-			w.tag(token, true)
-		case html.EndTagToken:
-			w.tag(token, false)
+			w.text(string(tokens.Text()))
+		case html.StartTagToken, html.SelfClosingTagToken, html.EndTagToken:
+			w.tag(tokens, kind != html.EndTagToken)
 		}
 	}
-	return w.out.String()
+	return w.out.Bytes(), nil
 }
 
 type textWriter struct {
-	out         strings.Builder
+	out         bytes.Buffer
 	breaks      int  // line breaks owed before the next character
 	space       bool // likewise a space
 	hidden, pre bool
@@ -34,8 +39,11 @@ type textWriter struct {
 	link        string // the open link's target
 }
 
-func (w *textWriter) tag(token html.Token, opens bool) {
-	switch token.Data {
+// full leaves a margin, so that the text still shows as cut once it is trimmed.
+func (w *textWriter) full() bool { return w.out.Len() > maxText+maxLine }
+
+func (w *textWriter) tag(tokens *html.Tokenizer, opens bool) {
+	switch name, _ := tokens.TagName(); string(name) {
 	case "script", "style", "title":
 		w.hidden = opens
 	case "br":
@@ -61,19 +69,20 @@ func (w *textWriter) tag(token html.Token, opens bool) {
 			w.quotes--
 		}
 	case "a":
-		w.anchor(token.Attr)
+		w.anchor(tokens)
 	}
 }
 
-// anchor ends the open link, and opens one if the attributes have a web address.
-func (w *textWriter) anchor(attributes []html.Attribute) {
-	if !strings.HasSuffix(w.out.String(), strings.TrimSuffix(w.link, "/")) {
+// anchor ends the open link, and opens one if the tag has a web address.
+func (w *textWriter) anchor(tokens *html.Tokenizer) {
+	if !bytes.HasSuffix(w.out.Bytes(), []byte(strings.TrimSuffix(w.link, "/"))) {
 		w.text(" (" + w.link + ")")
 	}
 	w.link = ""
-	for _, attribute := range attributes {
-		if attribute.Key == "href" && strings.HasPrefix(attribute.Val, "http") {
-			w.link = attribute.Val
+	for more := true; more; {
+		var key, value []byte
+		if key, value, more = tokens.TagAttr(); string(key) == "href" && bytes.HasPrefix(value, []byte("http")) {
+			w.link = string(value)
 		}
 	}
 }
@@ -84,6 +93,8 @@ func (w *textWriter) text(text string) {
 	}
 	for _, r := range text {
 		switch {
+		case w.full():
+			return
 		case w.pre && r == '\n':
 			w.breaks++
 		case !w.pre && unicode.IsSpace(r):

@@ -164,9 +164,9 @@ func (w *watch) take(ctx context.Context, uid imap.UID, from string) error {
 		return err
 	}
 	w.last.uid = uid
-	body, err := it.content()
-	if err == nil {
-		err = w.authenticate(ctx, it, from)
+	var body content
+	if err = w.authenticate(ctx, it, from); err == nil { // first, so that a forger's body is never parsed
+		body, err = it.content()
 	}
 	if ctx.Err() != nil || errors.Is(err, errKeyUnavailable) && time.Since(it.arrived) < keyPatience {
 		return errors.Join(ctx.Err(), err)

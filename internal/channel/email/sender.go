@@ -25,6 +25,9 @@ var errKeyUnavailable = errors.New("the sender's dkim key cannot be looked up no
 // to this account. Being from's own is not enough: whoever once got a signed
 // mail can send it on unchanged.
 func (a *account) authenticate(ctx context.Context, it *item, from string) error {
+	if len(it.raw) > maxMail {
+		return errMailTooLarge
+	}
 	if it.broken {
 		return errors.New("its header is malformed")
 	}
