@@ -36,6 +36,10 @@ func (b *bench) contenders(ctx context.Context) ([]*rig, error) {
 // newChela sets only where the fakes are and who the owner is. A model on
 // loopback has no price, so its calls are metered but spend no budget.
 func (b *bench) newChela(ctx context.Context, name, binary string) (*rig, error) {
+	return b.newChelaWith(ctx, name, binary, 131_072) // the window that the peer assumes
+}
+
+func (b *bench) newChelaWith(ctx context.Context, name, binary string, window int) (*rig, error) {
 	r, err := b.newRig(name, binary, dialect{
 		serve:     "serve",
 		oneShot:   func(prompt, _ string) []string { return []string{"-p", prompt} },
@@ -46,12 +50,12 @@ func (b *bench) newChela(ctx context.Context, name, binary string) (*rig, error)
 		return nil, err
 	}
 	r.env = append(r.env, "TELEGRAM_BOT_TOKEN="+r.telegram.Token)
-	err = writeJSON(filepath.Join(r.dir, ".chela", "config.json"), object{
+	err = writeJSON(r.home().Path("config.json"), object{
 		"agents":   object{"defaults": object{"model": "local/bench"}},
 		"channels": object{"telegram": object{"api_url": r.telegram.URL}},
 		"providers": object{"local": object{
 			"base_url": r.model.BaseURL(llm.OpenAICompletions),
-			"models":   []object{{"id": "bench", "context_window": 131072}}, // the window that the peer assumes
+			"models":   []object{{"id": "bench", "context_window": window}},
 		}},
 	})
 	if err != nil {

@@ -40,7 +40,7 @@ func (b *bench) largeHome(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := b.seed(ctx, home.Home(filepath.Join(large.dir, ".chela"))); err != nil {
+	if err := b.seed(ctx, large.home()); err != nil {
 		return err
 	}
 	b.large = large

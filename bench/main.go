@@ -39,6 +39,8 @@ var rows = []row{
 	{"task", (*bench).taskDelay},
 	{"large", (*bench).largeHome},
 	{"idle", (*bench).idle}, // after large, whose home it watches too
+	{"growth", (*bench).growth},
+	{"soak", (*bench).soak}, // last, and only when asked for: it takes longer than all the rest
 }
 
 // A bench is one run of some rows.
@@ -59,7 +61,7 @@ func main() {
 		names = append(names, r.name)
 	}
 	b := &bench{}
-	chosen := flag.String("rows", strings.Join(names, ","), "measure only these `ROWS`")
+	chosen := flag.String("rows", strings.Join(names[:len(names)-1], ","), "measure these `ROWS`; there is also soak")
 	keep := flag.Bool("keep", false, "leave the binaries and the homes behind, for profiling")
 	flag.StringVar(&b.picoclaw, "picoclaw", "", "compare with the PicoClaw binary at `PATH`")
 	flag.BoolVar(&b.quick, "quick", false, "take a tenth of the samples, to see that the rows work")

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,6 +16,7 @@ import (
 
 	"chela/internal/fake/model"
 	"chela/internal/fake/telegram"
+	"chela/internal/home"
 	"chela/internal/worker"
 )
 
@@ -33,6 +36,8 @@ type rig struct {
 	script            script
 	model             *model.Server
 	telegram          *telegram.Server
+	site              *httptest.Server // nil unless a row needs one
+	web               string           // where the daemon listens, if it does
 
 	serial int
 	daemon *exec.Cmd // nil unless it is serving
@@ -55,7 +60,14 @@ func (r *rig) close() {
 	r.stop()
 	r.telegram.Close()
 	r.model.Close()
+	if r.site != nil {
+		r.site.CloseClientConnections()
+		r.site.Close()
+	}
 }
+
+// home returns Chela's, within the rig's.
+func (r *rig) home() home.Home { return home.Home(filepath.Join(r.dir, ".chela")) }
 
 // next returns a number that the rig has not used, so that no earlier answer
 // can pass for a new one.

@@ -31,6 +31,8 @@ type script struct {
 	mu      sync.Mutex
 	delay   time.Duration
 	observe func(model.Request)
+	before  string                          // what it says ahead of the greeting
+	instead func(model.Request) model.Reply // plays the model in the script's place
 
 	steps    []step // to take before the next answer
 	calledAt time.Time
@@ -45,6 +47,9 @@ func (s *script) answer(r model.Request) model.Reply {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.instead != nil {
+		return s.instead(r)
+	}
 	if s.observe != nil {
 		s.observe(r)
 	}
@@ -62,7 +67,7 @@ func (s *script) answer(r model.Request) model.Reply {
 	if _, serial, ok := strings.Cut(r.LastUserText(), ping); ok && len(serial) >= serialDigits {
 		return model.Reply{Text: pong + serial[:serialDigits], Delay: s.delay}
 	}
-	return model.Reply{Text: greeting}
+	return model.Reply{Text: s.before + greeting}
 }
 
 // set makes each pong take some time, and shows each request to observe, if it is not nil.
@@ -70,6 +75,18 @@ func (s *script) set(delay time.Duration, observe func(model.Request)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.delay, s.observe = delay, observe
+}
+
+func (s *script) preface(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.before = text
+}
+
+func (s *script) replace(answer func(model.Request) model.Reply) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.instead = answer
 }
 
 func (s *script) plan(steps []step) {

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/fake/model"
+	"chela/internal/fake/telegram"
+)
+
+const (
+	soakMessages = 100_000
+	soakChats    = 200
+	reminder     = "The reminder is due."
+	// soakWindow has each session compacted every hundred messages or so. A
+	// session that is still filling its window does grow.
+	soakWindow = 16_384
+)
+
+// soak keeps every chat busy, each in a group of its own, and compares what
+// the daemon holds in the last quarter of the run and in the second.
+func (b *bench) soak(ctx context.Context) error {
+	r, err := b.newChelaWith(ctx, "Chela", b.chela, soakWindow)
+	if err != nil {
+		return err
+	}
+	chats := int64(b.scaled(soakChats))
+	for i := range chats {
+		if err := attach(ctx, r, fmt.Sprint("group", i), 1000+i); err != nil {
+			return err
+		}
+	}
+	r.script.replace(soakModel)
+	r.env = append(r.env, "GODEBUG=schedtrace=2000,scheddetail=1") // Go then lists its goroutines
+	if _, err := r.launch(ctx); err != nil {
+		return err
+	}
+	var memory, descriptors, processes []float64
+	began, rounds := time.Now(), b.scaled(soakMessages/soakChats)
+	reminders := 0
+	for round := range rounds {
+		scheduled, delivered, err := soakRound(ctx, r, round, chats)
+		if err != nil {
+			return err
+		}
+		reminders += scheduled - delivered
+		pid := r.daemon.Process.Pid
+		u, usageErr := usageOf(pid)
+		open, openErr := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+		if err := errors.Join(usageErr, openErr); err != nil {
+			return err
+		}
+		memory, descriptors, processes = append(memory, u.megabytes), append(descriptors, float64(len(open))), append(processes, descendants(pid))
+	}
+	messages := float64(rounds) * float64(chats)
+	b.report(fmt.Sprintf("Soak: %.0f messages in %d chats, each second", messages, chats), asCount, target{}, value{r.name, messages / time.Since(began).Seconds()})
+	for ; reminders > 0; reminders-- {
+		if err := awaitReminder(ctx, r); err != nil {
+			return r.giveUp(fmt.Sprint(reminders, " reminders never came"), err)
+		}
+	}
+	r.stop()
+	flat := func(name, unit string, taken []float64) {
+		n := len(taken)
+		b.report("Soak: "+name, unit, target{ratio: 1.1}, value{r.name, quantile(taken[n*3/4:], 0.5)}, value{"earlier", quantile(taken[n/4:n/2+1], 0.5)})
+	}
+	flat("memory", inMegabytes, memory)
+	flat("descriptors", asCount, descriptors)
+	flat("processes", asCount, processes)
+	flat("goroutines", asCount, goroutines(r.log.String()))
+	return nil
+}
+
+// soakRound sends each chat a message, and waits for every answer.
+func soakRound(ctx context.Context, r *rig, round int, chats int64) (scheduled, delivered int, err error) {
+	wanted := map[int64]string{}
+	for i := range chats {
+		number := round + int(i) // so that the kinds of message are spread over the rounds
+		if wanted[1000+i] = fmt.Sprint(pong, number); soakStep(number).tool == "schedule_task" {
+			scheduled++
+		}
+		r.telegram.Post(telegram.Incoming{From: 1000 + i, Text: fmt.Sprint(ping, number, " with the words of a usual message")})
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for len(wanted) > 0 {
+		switch sent, err := r.telegram.Next(ctx); {
+		case err != nil:
+			return 0, 0, r.giveUp(fmt.Sprintf("%d chats got no answer in round %d", len(wanted), round), err)
+		case sent.Text == reminder:
+			delivered++
+		case sent.Text == wanted[sent.Chat]:
+			delete(wanted, sent.Chat)
+		case strings.HasPrefix(sent.Text, pong) || strings.HasPrefix(sent.Text, "I could not"):
+			return 0, 0, r.giveUp("a wrong or repeated answer", errors.New(sent.Text))
+		}
+	}
+	return scheduled, delivered, nil
+}
+
+func awaitReminder(ctx context.Context, r *rig) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		if sent, err := r.telegram.Next(ctx); err != nil || sent.Text == reminder {
+			return err
+		}
+	}
+}
+
+// soakStep returns the call, if any, that a message's number leads to.
+func soakStep(number int) step {
+	soon := time.Now().Add(3 * time.Second).Format(time.RFC3339)
+	switch {
+	case number%10 == 0:
+		return step{"bash", object{"command": "date > last-run && echo 'out'-put"}, "out-put"}
+	case number%50 == 1:
+		return step{"write", object{"path": "notes/latest.md", "content": fmt.Sprint("note ", number)}, "notes/latest.md"}
+	case number%50 == 2:
+		return step{tool: "recall", arguments: object{"query": "usual words"}}
+	case number%100 == 3:
+		return step{tool: "schedule_task", arguments: object{"schedule_type": "once", "schedule_value": soon, "prompt": "Remind them."}}
+	}
+	return step{}
+}
+
+// soakModel answers from the request alone, since many chats ask at once.
+func soakModel(q model.Request) model.Reply {
+	var number int
+	_, text, _ := strings.Cut(q.LastUserText()[max(0, strings.LastIndex(q.LastUserText(), ping)):], ping)
+	if _, err := fmt.Sscan(text, &number); err != nil {
+		return model.Reply{Text: reminder}
+	}
+	s, last := soakStep(number), q.Messages[len(q.Messages)-1]
+	switch {
+	case s.tool != "" && last.ToolCallID == "":
+		arguments, _ := json.Marshal(s.arguments) // only strings
+		return model.Reply{Calls: []model.Call{{Name: s.tool, Arguments: string(arguments)}}}
+	case s.tool != "" && (last.IsError || !strings.Contains(last.Content.Text(), s.want)):
+		return model.Reply{Text: pong + "after a failed call: " + last.Content.Text()}
+	}
+	return model.Reply{Text: fmt.Sprint(pong, number)}
+}
+
+// descendants counts the processes below one, those that await reaping included.
+func descendants(pid int) (count float64) {
+	children := map[int][]int{}
+	stats, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is good
+	for _, path := range stats {
+		var child, parent int
+		var state string
+		stat, _ := os.ReadFile(path) // it may have ended
+		before, after, _ := strings.Cut(string(stat), ") ")
+		if _, err := fmt.Sscan(strings.Fields(before + " 0")[0]+" "+after, &child, &state, &parent); err == nil {
+			children[parent] = append(children[parent], child)
+		}
+	}
+	for queue := slices.Clone(children[pid]); len(queue) > 0; count++ {
+		queue = append(queue[1:], children[queue[0]]...)
+	}
+	return count
+}
+
+// goroutines counts the live ones in each of the scheduler's reports.
+func goroutines(log string) (counts []float64) {
+	live := regexp.MustCompile(`G\d+: status=[1-4]\(`)
+	for _, report := range strings.Split(log, "SCHED ")[1:] {
+		counts = append(counts, float64(len(live.FindAllStringIndex(report, -1))))
+	}
+	return counts
+}
