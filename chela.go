@@ -18,7 +18,8 @@ import (
 	"log/slog"
 	"os"
 	"strings"
-	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"chela/internal/harness"
 	"chela/internal/home"
@@ -61,8 +62,8 @@ type Project struct {
 
 // A Session is one conversation. Its prompts run one at a time.
 type Session struct {
-	mu      sync.Mutex
-	harness *harness.Harness // nil once closed
+	turn    *semaphore.Weighted // a lock whose wait a context can end
+	harness *harness.Harness    // nil once closed
 	request harness.Request
 }
 
@@ -76,7 +77,7 @@ func Open(ctx context.Context, o Options) (*Session, error) {
 	if err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
-	return &Session{harness: h, request: request}, nil
+	return &Session{turn: semaphore.NewWeighted(1), harness: h, request: request}, nil
 }
 
 func (o Options) getenv(name string) string {
@@ -132,8 +133,10 @@ func (o Options) resolveTrust(offer *trust.Offer) (_ trust.Answer, remember bool
 // Prompt gives the model a message, which may call for a command, a skill or a
 // template, and returns its answer once its tools have run. Ending ctx stops the run.
 func (s *Session) Prompt(ctx context.Context, text string) (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer s.turn.Release(1)
 	if s.harness == nil {
 		return "", ErrClosed
 	}
@@ -152,8 +155,8 @@ func (s *Session) Prompt(ctx context.Context, text string) (string, error) {
 
 // Close waits for a prompt in progress, and ends the sandboxes and extensions.
 func (s *Session) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	_ = s.turn.Acquire(context.Background(), 1) // only a context that ends fails it
+	defer s.turn.Release(1)
 	if s.harness == nil {
 		return nil
 	}

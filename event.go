@@ -1,6 +1,7 @@
 package chela
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"chela/internal/agent"
@@ -36,7 +37,7 @@ func (o Options) emit(e agent.Event) {
 	if o.OnEvent == nil {
 		return
 	}
-	event := Event{Text: e.Message.Content.Text(), Tool: e.Call.Name, CallID: e.Call.ID, Arguments: e.Call.Arguments, IsError: e.Message.IsError}
+	event := Event{Text: e.Message.Content.Text(), Tool: e.Call.Name, CallID: e.Call.ID, Arguments: bytes.Clone(e.Call.Arguments), IsError: e.Message.IsError}
 	switch e.Type {
 	case agent.Writing:
 		event.Type = map[llm.DeltaKind]EventType{llm.TextDelta: Writing, llm.ThinkingDelta: Thinking, llm.RetryDelta: Retrying}[e.Delta.Kind]

@@ -1,6 +1,7 @@
 package chela
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -104,7 +105,7 @@ func (t Tool) forAgent() agent.Tool {
 		Tool:    llm.Tool{Name: t.Name, Description: t.Description, Parameters: schema},
 		Ordered: true,
 		Run: func(ctx context.Context, call agent.Call) (llm.Content, error) {
-			text, err := t.Run(ctx, call.Arguments)
+			text, err := t.Run(ctx, bytes.Clone(call.Arguments)) // these are the session's own
 			return llm.Text(cmp.Or(text, "(no output)")), err
 		},
 	}

@@ -3,16 +3,16 @@ package chela
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
-	"strings"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"chela/internal/llm"
+	"chela/internal/outbox"
 )
 
 // The errors of a worker that has ended. Each comes with its standard error.
@@ -21,105 +21,13 @@ var (
 	ErrNoRestarts   = errors.New("the worker has used up its restarts")
 )
 
-// A Worker describes a "chela --mode rpc" process.
-type Worker struct {
-	Binary  string // an absolute path; PATH is never searched
-	Version string // that the binary must report, as "chela version" does
-	SHA256  string // of the binary, in hex; optional
-
-	Dir        string // the project folder; empty: the group's own
-	SessionDir string // empty: the home's
-	Model      string // provider/id; empty: the home's
-	Trust      TrustPolicy
-	Sandbox    SandboxPolicy
-
-	// Env is all of the worker's environment: NAME=value, or NAME to pass ours
-	// on. It needs HOME or CHELA_HOME.
-	Env []string
-	// Restarts is how often a worker that has died is started again, in all.
-	Restarts int
-	// OnEvent is given each event in order. It must not wait for the supervisor.
-	OnEvent func(kind string, event json.RawMessage)
-}
-
-// A TrustPolicy says whether a worker loads its project's .chela folder.
-type TrustPolicy string
-
-// The policies.
-const (
-	TrustStored TrustPolicy = "" // only if the owner has trusted it before
-	TrustAlways TrustPolicy = "approve"
-	TrustNever  TrustPolicy = "no-approve"
-)
-
-// A SandboxPolicy overrides the home's settings with the fields that are set.
-type SandboxPolicy struct {
-	Backend     string   // sandbox.backend
-	Network     string   // sandbox.network.mode
-	Allow, Deny []string // sandbox.network.allow and deny
-	Tools       []string // the only ones to offer
-}
-
-func (w Worker) arguments() []string {
-	args := []string{"--mode=rpc"}
-	for flag, value := range map[string]string{"cwd": w.Dir, "session-dir": w.SessionDir, "model": w.Model} {
-		if value != "" {
-			args = append(args, "--"+flag+"="+value)
-		}
-	}
-	if w.Trust != TrustStored {
-		args = append(args, "--"+string(w.Trust))
-	}
-	if w.Sandbox.Tools != nil {
-		args = append(args, "--tools="+strings.Join(w.Sandbox.Tools, ","))
-	}
-	return args
-}
-
-func (w Worker) environment() []string {
-	env := []string{} // nil would inherit everything
-	for _, entry := range w.Env {
-		if strings.Contains(entry, "=") {
-			env = append(env, entry)
-		} else if value, ok := os.LookupEnv(entry); ok {
-			env = append(env, entry+"="+value)
-		}
-	}
-	p := w.Sandbox
-	for name, value := range map[string]string{
-		"BACKEND": p.Backend, "NETWORK_MODE": p.Network, "NETWORK_ALLOW": strings.Join(p.Allow, ","), "NETWORK_DENY": strings.Join(p.Deny, ","),
-	} {
-		if value != "" {
-			env = append(env, "CHELA_SANDBOX_"+name+"="+value)
-		}
-	}
-	return env
-}
-
-func (w Worker) checkBinary() error {
-	if !filepath.IsAbs(w.Binary) || w.Version == "" {
-		return errors.New("a worker needs the absolute path of its binary, and its version")
-	} else if w.SHA256 == "" {
-		return nil
-	}
-	f, err := os.Open(w.Binary)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	sum := sha256.New()
-	if _, err = io.Copy(sum, f); err == nil && !strings.EqualFold(hex.EncodeToString(sum.Sum(nil)), w.SHA256) {
-		err = fmt.Errorf("%s has the SHA-256 %x, not the pinned one", w.Binary, sum.Sum(nil))
-	}
-	return err
-}
-
 // A Supervisor keeps one worker. If that dies, the calls under way fail with
 // [ErrWorkerExited], and the next call starts another in the same session. No
 // command is ever sent twice. It is safe for concurrent use.
 type Supervisor struct {
 	worker Worker
 	stderr tail
+	turn   *semaphore.Weighted // held through a prompt
 
 	mu      sync.Mutex
 	process *process
@@ -129,7 +37,7 @@ type Supervisor struct {
 
 // Supervise starts a worker, and checks its version. ctx bounds only the start.
 func Supervise(ctx context.Context, w Worker) (*Supervisor, error) {
-	s := &Supervisor{worker: w}
+	s := &Supervisor{worker: w, turn: semaphore.NewWeighted(1)}
 	if err := s.start(ctx); err != nil {
 		return nil, err
 	}
@@ -148,10 +56,11 @@ func (s *Supervisor) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var hello struct{ Version string }
-	if err = p.ask(ctx, "hello", &hello); err == nil && hello.Version != s.worker.Version {
-		err = fmt.Errorf("%s is version %s, not the pinned %s", s.worker.Binary, hello.Version, s.worker.Version)
+	hello, err := p.call(ctx, "hello", nil)
+	if version := hello.Get("version").Str; err == nil && version != s.worker.Version {
+		err = fmt.Errorf("%s is version %s, not the pinned %s", s.worker.Binary, version, s.worker.Version)
 	}
+	p.maxLine = int(hello.Get("capabilities.maxLineBytes").Int())
 	if err == nil {
 		err = s.noteSession(ctx, p)
 	}
@@ -164,9 +73,8 @@ func (s *Supervisor) start(ctx context.Context) error {
 }
 
 func (s *Supervisor) noteSession(ctx context.Context, p *process) error {
-	var state struct{ SessionFile string }
-	err := p.ask(ctx, "get_state", &state)
-	s.session = cmp.Or(state.SessionFile, s.session)
+	state, err := p.call(ctx, "get_state", nil)
+	s.session = cmp.Or(state.Get("sessionFile").Str, s.session)
 	return err
 }
 
@@ -198,30 +106,38 @@ func (s *Supervisor) Call(ctx context.Context, command string, arguments map[str
 		defer s.mu.Unlock()
 		err = s.noteSession(ctx, p)
 	}
-	return data, err
+	if !data.Exists() {
+		return nil, err
+	}
+	return json.RawMessage(data.Raw), err
 }
 
-// Prompt sends a message and returns the answer. If ctx ends first, the run is
-// aborted.
+// Prompt sends a message and returns the answer. Prompts take their turns. If
+// ctx ends first, the run is aborted.
 func (s *Supervisor) Prompt(ctx context.Context, text string) (string, error) {
+	if err := s.turn.Acquire(ctx, 1); err != nil { // or the abort below could end another's run
+		return "", err
+	}
+	defer s.turn.Release(1)
 	p, err := s.running(ctx)
 	if err != nil {
 		return "", err
 	}
-	r, err := p.exchange(ctx, "prompt", map[string]any{"message": text}, true)
+	end, err := p.exchange(ctx, "prompt", map[string]any{"message": text}, true)
 	if err != nil && ctx.Err() != nil {
 		aborting, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTime)
 		defer cancel()
 		_, _ = p.call(aborting, "abort", nil) // the next call reports a worker that is gone
 	}
-	if err != nil || len(r.Messages) == 0 {
+	messages := end.Get("messages").Array()
+	if err != nil || len(messages) == 0 {
 		return "", err
 	}
-	last := r.Messages[len(r.Messages)-1]
-	if last.ErrorMessage != "" {
+	var last llm.Message
+	if err = json.Unmarshal([]byte(messages[len(messages)-1].Raw), &last); last.ErrorMessage != "" {
 		return "", errors.New(last.ErrorMessage)
 	}
-	return last.Content.Text(), nil
+	return outbox.Visible(last.Content.Text()), err
 }
 
 // Stderr returns the end of what the workers have written to standard error.

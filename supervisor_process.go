@@ -1,6 +1,8 @@
 package chela
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"chela/internal/llm"
-	"chela/internal/rpc"
+	"github.com/tidwall/gjson"
+
 	"chela/internal/worker"
 )
 
@@ -30,6 +32,7 @@ type process struct {
 	alive     context.Context // its cause says how it ended
 	terminate context.CancelFunc
 	input     io.Writer
+	maxLine   int // of a command; zero until the worker has told
 
 	mu      sync.Mutex
 	lastID  int
@@ -38,17 +41,8 @@ type process struct {
 
 // A waiter is a call that has not returned.
 type waiter struct {
-	done     chan record
+	done     chan gjson.Result
 	untilEnd bool // of the run that it starts
-}
-
-// A record is a line from the worker.
-type record struct {
-	ID       any
-	Type     string
-	Error    string
-	Data     json.RawMessage
-	Messages []llm.Message
 }
 
 func startProcess(w Worker, args []string, stderr *tail) (*process, error) {
@@ -86,19 +80,22 @@ func (p *process) stop() {
 // read returns when the worker's output ends, or is not the protocol.
 func (p *process) read(stdout io.Reader, onEvent func(string, json.RawMessage)) {
 	var run waiter // for the run that is under way
-	var end record
-	for lines := json.NewDecoder(stdout); ; {
-		var line json.RawMessage
-		var r record
-		if lines.Decode(&line) != nil || json.Unmarshal(line, &r) != nil {
+	var end gjson.Result
+	for lines := bufio.NewReader(stdout); ; {
+		// Lines are searched, not decoded: each update repeats the whole reply, and
+		// a session's tree nests deeper than encoding/json reads.
+		line, err := lines.ReadBytes('\n')
+		r := gjson.ParseBytes(line)
+		kind := r.Get("type").Str
+		if err != nil || kind == "" {
 			return
 		}
-		if r.Type != "response" && onEvent != nil {
-			onEvent(r.Type, line)
+		if kind != "response" && onEvent != nil {
+			onEvent(kind, bytes.TrimSpace(line))
 		}
-		switch id, _ := r.ID.(float64); r.Type {
+		switch kind {
 		case "response":
-			if w := p.take(int(id)); w.untilEnd && r.Error == "" {
+			if w := p.take(int(r.Get("id").Num)); w.untilEnd && r.Get("success").Bool() {
 				run = w
 			} else if w.done != nil {
 				w.done <- r
@@ -121,8 +118,8 @@ func (p *process) take(id int) waiter {
 	return p.waiting[id]
 }
 
-func (p *process) exchange(ctx context.Context, command string, arguments map[string]any, untilEnd bool) (record, error) {
-	w := waiter{make(chan record, 1), untilEnd}
+func (p *process) exchange(ctx context.Context, command string, arguments map[string]any, untilEnd bool) (gjson.Result, error) {
+	w := waiter{make(chan gjson.Result, 1), untilEnd}
 	p.mu.Lock()
 	p.lastID++
 	id := p.lastID
@@ -130,7 +127,7 @@ func (p *process) exchange(ctx context.Context, command string, arguments map[st
 	p.mu.Unlock()
 	defer p.take(id)
 
-	fields := map[string]any{"id": id}
+	fields := map[string]any{}
 	maps.Copy(fields, arguments)
 	if fields["type"] = command; command != uiResponse {
 		fields["id"] = id
@@ -140,26 +137,26 @@ func (p *process) exchange(ctx context.Context, command string, arguments map[st
 		err = p.send(ctx, line)
 	}
 	if err != nil || command == uiResponse {
-		return record{}, err
+		return gjson.Result{}, err
 	}
 	select {
 	case r := <-w.done:
-		if r.Error != "" {
-			return r, fmt.Errorf("%s: %s", command, r.Error)
+		if failure := r.Get("error").Str; failure != "" {
+			return r, fmt.Errorf("%s: %s", command, failure)
 		}
 		return r, nil
 	case <-p.alive.Done():
-		return record{}, context.Cause(p.alive)
+		return gjson.Result{}, context.Cause(p.alive)
 	case <-ctx.Done():
-		return record{}, context.Cause(ctx)
+		return gjson.Result{}, context.Cause(ctx)
 	}
 }
 
 // send stops a worker that has still not taken the line a while after ctx has
 // ended, since its input would be left in the middle of one.
 func (p *process) send(ctx context.Context, line []byte) error {
-	if len(line) > rpc.MaxLine {
-		return fmt.Errorf("the command is larger than %d MiB", rpc.MaxLine>>20)
+	if p.maxLine > 0 && len(line) > p.maxLine {
+		return fmt.Errorf("the command is larger than %d MiB", p.maxLine>>20)
 	} else if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -173,17 +170,10 @@ func (p *process) send(ctx context.Context, line []byte) error {
 	return nil
 }
 
-func (p *process) call(ctx context.Context, command string, arguments map[string]any) (json.RawMessage, error) {
+// call returns the data of a command's response.
+func (p *process) call(ctx context.Context, command string, arguments map[string]any) (gjson.Result, error) {
 	r, err := p.exchange(ctx, command, arguments, false)
-	return r.Data, err
-}
-
-func (p *process) ask(ctx context.Context, command string, answer any) error {
-	data, err := p.call(ctx, command, nil)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(data, answer)
+	return r.Get("data"), err
 }
 
 // A tail keeps the end of what is written to it.

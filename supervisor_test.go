@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -39,7 +40,7 @@ func TestMain(m *testing.M) {
 		if strings.HasSuffix(r.LastUserText(), "hang") {
 			<-r.Context.Done()
 		}
-		return model.Reply{Text: fmt.Sprint("This is message ", len(r.Messages)+1, ".")}
+		return model.Reply{Text: fmt.Sprint("<internal>I count.</internal>This is message ", len(r.Messages)+1, ".")}
 	})
 	defer server.Close()
 	os.Setenv("CHELA_HOME", filepath.Join(dir, "home"))
@@ -141,5 +142,60 @@ func TestPromptIsAbortedWithItsContext(t *testing.T) {
 	}
 	if _, err := s.Prompt(t.Context(), "hello"); err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestPromptsTakeTurnsAndAbortOnlyTheirOwnRun(t *testing.T) {
+	running := make(chan struct{})
+	w := testWorker(t)
+	w.OnEvent = func(kind string, event json.RawMessage) {
+		if kind == "message_end" && strings.Contains(string(event), "hang") {
+			close(running)
+		}
+	}
+	s, err := chela.Supervise(t.Context(), w)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	var prompts sync.WaitGroup
+	defer prompts.Wait()
+	first, stop := context.WithCancel(t.Context())
+	defer stop()
+	prompts.Go(func() { _, _ = s.Prompt(first, "hang") })
+	<-running
+	prompts.Go(func() {
+		if _, err := s.Prompt(t.Context(), "next"); err != nil {
+			t.Error(err)
+		}
+	})
+
+	ended, end := context.WithCancel(t.Context())
+	end()
+	if _, err := s.Prompt(ended, "never mind"); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	if state, err := s.Call(t.Context(), "get_state", nil); !strings.Contains(string(state), `"isStreaming":true`) {
+		t.Errorf("the first run has ended: %s, %v", state, err)
+	}
+}
+
+func TestLargeCommandsAndAnswersLeaveTheWorkerAlive(t *testing.T) {
+	s, err := chela.Supervise(t.Context(), testWorker(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	if _, err := s.Prompt(t.Context(), strings.Repeat("x", 33<<20)); err == nil || !strings.Contains(err.Error(), "32 MiB") {
+		t.Errorf("got %v", err)
+	}
+	const entries = 6000 // whose tree is 12,000 levels deep
+	for range entries {
+		if _, err := s.Call(t.Context(), "set_session_name", map[string]any{"name": "deep"}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if tree, err := s.Call(t.Context(), "get_tree", nil); strings.Count(string(tree), `"deep"`) != entries {
+		t.Errorf("got %d bytes, %v", len(tree), err)
 	}
 }

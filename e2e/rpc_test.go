@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
@@ -173,11 +174,12 @@ func TestRPCGoesOnAfterBadInput(t *testing.T) {
 			strings.Repeat("x", 33<<20): "longer than 32 MiB",
 			strings.Repeat("[", 1<<20):  "Failed to parse",
 			`{"type": "fly"}`:           "Unknown command: fly",
+			`{"id": 9007199254740993, "type": "fly"}`:                           `"id":9007199254740993`,
 			`{"id": "a", "type": "prompt", "message": 7}`:                       `"id":"a"`,
 			`{"type": "prompt", "message": " "}`:                                "needs some text",
 			`{"type": "prompt", "images": [{"type": "image", "data": "AAAA"}]}`: "image 1",
 			`{"type": "prompt", "message": "/skill:none"}`:                      "none",
-			`{"type": "set_auto_retry", "enabled": false}`:                      "cannot switch off",
+			`{"type": "set_auto_compaction", "enabled": false}`:                 "cannot switch off",
 			`{"type": "set_thinking_level", "level": "huge"}`:                   "one of",
 			`{"type": "switch_session", "sessionPath": ".chela/config.json"}`:   "not a session",
 			`{"type": "fork", "entryId": "1"}`:                                  "Invalid entry",
@@ -226,6 +228,36 @@ func TestRPCApprovalsAndSignals(t *testing.T) {
 	if _ = c.cmd.Wait(); c.cmd.ProcessState.ExitCode() != 143 {
 		t.Errorf("it ended with %v", c.cmd.ProcessState)
 	}
+}
+
+func TestRPCCanSwitchOffRetries(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	c := w.rpc()
+	outage := model.Reply{Status: 529, Error: "Overloaded", Header: http.Header{"Retry-After-Ms": {"1"}}}
+	w.script(outage, outage, says("at last"))
+	w.want(c.ask(`{"type": "set_auto_retry", "enabled": false}`), `"success":true`)
+	w.want(c.prompt("one"), `"stopReason":"error"`, "Overloaded")
+	if n := len(w.model.Requests()); n != 1 {
+		t.Errorf("%d requests", n)
+	}
+	c.ask(`{"type": "set_auto_retry", "enabled": true}`)
+	w.want(c.prompt("two"), "auto_retry_start", "at last")
+}
+
+func TestRPCAnswersAJobThatEndsDuringACompaction(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	c := w.rpc()
+	w.script(calls("bash", args{"command": "until [ -e go ]; do sleep 0.05; done; echo built", "background": true}))
+	c.prompt("build it")
+	asked, release := w.hold(says("A job runs."))
+	c.until("compaction_start", `{"type": "compact"}`)
+	<-asked
+	c.until("queue_update", `{"type": "bash", "command": "touch go", "excludeFromContext": true}`)
+	release()
+	c.until("agent_settled", `{"type": "hello"}`)
+	w.want(w.lastRequest().LastUserText(), "built")
 }
 
 func TestRPCTellsOfAutomaticCompaction(t *testing.T) {

@@ -25,6 +25,13 @@ const (
 // is added to the reply's; its token counts remain those of the last attempt.
 func Retry(c Client) Client { return retrier{c} }
 
+type noRetries struct{}
+
+// WithoutRetries returns a context in which [Retry] makes only one attempt.
+func WithoutRetries(ctx context.Context) context.Context {
+	return context.WithValue(ctx, noRetries{}, true)
+}
+
 type retrier struct{ Client }
 
 func (r retrier) Stream(ctx context.Context, req Request, onDelta func(Delta)) (Message, error) {
@@ -40,7 +47,7 @@ func (r retrier) Stream(ctx context.Context, req Request, onDelta func(Delta)) (
 		}
 		failed = addUsage(failed, reply.Usage)
 		wait, ok := nextWait(err, retries, time.Since(start))
-		if !ok {
+		if !ok || ctx.Value(noRetries{}) != nil {
 			return Message{Usage: failed}, err
 		}
 		if onDelta != nil {

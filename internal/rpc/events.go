@@ -17,7 +17,6 @@ import (
 type Events struct {
 	out     *output
 	log     *session.Follower
-	seen    int // nodes of the log
 	draft   draft
 	retries atomic.Int32 // of the reply that is awaited
 
@@ -27,27 +26,19 @@ type Events struct {
 	results  []llm.Message
 }
 
-// NewEvents returns the events of one session, for --mode json, and writes the
-// session's header. broken is called when w fails.
+// NewEvents returns the events for --mode json, and writes a session's
+// header. broken is called when w fails.
 func NewEvents(w io.Writer, s *session.Session, broken func(error)) *Events {
-	e := &Events{out: newOutput(w, broken), log: s.Follow()}
-	e.out.write(e.tree().Header)
+	e := &Events{out: newOutput(w, broken)}
+	e.out.write(s.Header())
 	return e
-}
-
-func (e *Events) tree() *session.Tree {
-	tree, err := e.log.Tree()
-	if err != nil {
-		e.out.broken(err)
-	}
-	return tree
 }
 
 // Begin comes before the runs of one prompt.
 func (e *Events) Begin(ctx context.Context, h *harness.Harness, q harness.Request) {
 	model, _, _ := h.Choice(ctx, q) // the run reports a model that does not open
 	e.draft = draft{out: e.out, model: model}
-	e.seen, e.messages = len(e.tree().Nodes), []llm.Message{}
+	e.log, e.messages = q.Session.FollowNew(), []llm.Message{}
 	e.out.event("agent_start", nil)
 }
 
@@ -108,8 +99,11 @@ func (e *Events) write(d llm.Delta) {
 
 // catchUp tells of what the log has gained. reason is that of a compaction.
 func (e *Events) catchUp(reason string) {
-	nodes := e.tree().Nodes
-	for _, n := range nodes[e.seen:] {
+	nodes, err := e.log.Next()
+	if err != nil {
+		e.out.broken(err)
+	}
+	for _, n := range nodes {
 		if result, ok := n.Compaction(); ok {
 			e.out.event("compaction_start", object{"reason": reason})
 			e.out.event("compaction_end", object{"reason": reason, "result": result, "aborted": false, "willRetry": reason == "overflow"})
@@ -117,7 +111,6 @@ func (e *Events) catchUp(reason string) {
 			e.show(n.Message)
 		}
 	}
-	e.seen = len(nodes)
 }
 
 func (e *Events) show(m llm.Message) {

@@ -20,7 +20,7 @@ func (s *server) getState(command) (any, error) {
 		"thinkingLevel": level, "isStreaming": s.work != nil && !s.work.compacting, "isCompacting": s.work != nil && s.work.compacting,
 		"steeringMode": s.steering.mode(), "followUpMode": s.followUps.mode(), "autoCompactionEnabled": true,
 		"sessionFile": s.request.Session.Path(), "sessionId": s.request.Session.ID(), "sessionName": s.name,
-		"messageCount": len(s.events.tree().Context()), "pendingMessageCount": len(s.steering.waiting) + len(s.followUps.waiting),
+		"messageCount": len(s.tree().Context()), "pendingMessageCount": len(s.steering.waiting) + len(s.followUps.waiting),
 	})
 	if ok {
 		state["model"] = describe(model)
@@ -29,13 +29,13 @@ func (s *server) getState(command) (any, error) {
 }
 
 func (s *server) getMessages(command) (any, error) {
-	return object{"messages": s.events.tree().Context()}, nil
+	return object{"messages": s.tree().Context()}, nil
 }
 
 func (s *server) getForkMessages(command) (any, error) {
 	messages := []object{}
-	for _, n := range s.events.tree().Nodes {
-		if n.IsPrompt() {
+	for _, n := range s.tree().Nodes {
+		if n.IsPrompt {
 			messages = append(messages, object{"entryId": n.ID, "text": n.Message.Content.Text()})
 		}
 	}
@@ -43,7 +43,7 @@ func (s *server) getForkMessages(command) (any, error) {
 }
 
 func (s *server) getLastText(command) (any, error) {
-	for _, n := range slices.Backward(s.branch()) {
+	for n := range s.tree().Ancestry("") {
 		if m := n.Message; m.Role == llm.Assistant && m.StopReason != llm.StopAborted {
 			return optional(object{"text": strings.TrimSpace(m.Content.Text())}), nil
 		}
@@ -59,7 +59,7 @@ func leafID(nodes []session.Node) any {
 }
 
 func (s *server) getEntries(c command) (any, error) {
-	nodes := s.events.tree().Nodes
+	nodes := s.tree().Nodes
 	since := slices.IndexFunc(nodes, func(n session.Node) bool { return n.ID == c.Since })
 	if since < 0 && c.Since != "" {
 		return nil, piError("Entry not found: " + c.Since)
@@ -79,7 +79,7 @@ type treeNode struct {
 }
 
 func (s *server) getTree(command) (any, error) {
-	nodes := s.events.tree().Nodes
+	nodes := s.tree().Nodes
 	root, byID := &treeNode{Children: []*treeNode{}}, map[string]*treeNode{}
 	for _, n := range nodes {
 		node, parent := &treeNode{Entry: n.Entry(), Children: []*treeNode{}}, cmp.Or(byID[n.Parent], root)
@@ -99,11 +99,11 @@ func (s *server) getStats(command) (any, error) {
 	var sum llm.Usage
 	var users, calls, total int
 	roles := map[llm.Role]int{}
-	for _, n := range s.events.tree().Nodes {
+	for _, n := range s.tree().Nodes {
 		if n.Type != "message" {
 			continue
 		}
-		if n.IsPrompt() {
+		if n.IsPrompt {
 			users++
 		}
 		roles[n.Message.Role]++

@@ -39,17 +39,20 @@ type server struct {
 	options Options
 	ctx     context.Context // ends when the client has gone
 	out     *output
+	events  *Events
 	workers sync.WaitGroup
 	turn    sync.Mutex // held for the whole of a command, also while it waits
 
 	mu        sync.Mutex // guards what follows
 	request   harness.Request
-	events    *Events
-	name      string // of the session
-	tokens    int    // of its context, when it was last free
-	work      *work  // nil when the session is free
+	log       *session.Follower
+	entries   session.Tree // of the log, as far as a query has read it
+	name      string       // of the session
+	tokens    int          // of its context, when it was last free
+	work      *work        // nil when the session is free
 	free      sync.Cond
 	postponed []func(*session.Session) error
+	noRetries bool
 	steering  queue
 	followUps queue
 	shells    context.Context // ends at abort_bash
@@ -62,7 +65,7 @@ type server struct {
 func Serve(ctx context.Context, a *assistant.Assistant, in *bufio.Reader, out io.Writer, o Options) error {
 	ctx, leave := context.WithCancelCause(ctx)
 	s := &server{Assistant: a, options: o, ctx: ctx, out: newOutput(out, leave)}
-	s.free.L = &s.mu
+	s.events, s.free.L = &Events{out: s.out}, &s.mu
 	s.shells, s.endShells = context.WithCancel(ctx)
 	s.resume(o.Request.Session)
 	go func() { leave(s.read(in)) }()
@@ -85,7 +88,7 @@ func (s *server) read(in *bufio.Reader) error {
 	handlers := s.handlers()
 	for {
 		var c command
-		line, err := readLine(in, MaxLine)
+		line, err := readLine(in, maxLine)
 		if err == nil {
 			c, err = parseCommand(line)
 		} else if !errors.Is(err, errTooLong) {
@@ -131,8 +134,8 @@ func (s *server) handlers() map[string]handler {
 		"set_follow_up_mode":            s.followUps.setMode,
 		"abort":                         s.abort,
 		"abort_retry":                   s.abortRetry,
-		"set_auto_retry":                alwaysOn("retrying; abort_retry ends a wait"),
-		"set_auto_compaction":           alwaysOn("compaction, which keeps requests within the window and the budget"),
+		"set_auto_retry":                s.setAutoRetry,
+		"set_auto_compaction":           setAutoCompaction,
 		"compact":                       s.compact,
 		"bash":                          s.bash,
 		"abort_bash":                    s.abortBash,
@@ -167,16 +170,19 @@ func (s *server) hello(command) (any, error) {
 	}
 	return object{"name": "chela", "version": version, "protocol": "pi/0.82.0", "capabilities": object{
 		"commands":     slices.Sorted(maps.Keys(s.handlers())),
-		"maxLineBytes": MaxLine,
-		"alwaysOn":     []string{"auto_compaction", "auto_retry"},
+		"maxLineBytes": maxLine,
+		"alwaysOn":     []string{"auto_compaction"},
 	}}, nil
 }
 
-func alwaysOn(what string) handler {
-	return func(c command) (any, error) {
-		if !c.Enabled {
-			return nil, errors.New("chela cannot switch off " + what)
-		}
-		return nil, nil
+func (s *server) setAutoRetry(c command) (any, error) {
+	s.noRetries = !c.Enabled
+	return nil, nil
+}
+
+func setAutoCompaction(c command) (any, error) {
+	if !c.Enabled {
+		return nil, errors.New("chela cannot switch off compaction, which keeps requests within the window and the budget")
 	}
+	return nil, nil
 }

@@ -19,7 +19,7 @@ func (s *server) adopt(next *session.Session) {
 		}
 	}
 	s.request.Session, s.name, s.tokens = next, next.State().Name, next.Tokens()
-	s.events = &Events{out: s.out, log: next.Follow()}
+	s.log, s.entries = next.Follow(), session.Tree{}
 	s.steering.waiting, s.followUps.waiting = nil, nil
 }
 
@@ -55,8 +55,8 @@ func (s *server) clone(command) (any, error) {
 }
 
 func (s *server) fork(c command) (any, error) {
-	branch, err := s.events.tree().Branch(c.EntryID)
-	if err != nil || c.EntryID == "" || !branch[len(branch)-1].IsPrompt() {
+	branch, err := s.tree().Branch(c.EntryID)
+	if err != nil || c.EntryID == "" || !branch[len(branch)-1].IsPrompt {
 		return nil, piError("Invalid entry ID for forking; get_fork_messages lists them")
 	}
 	last := len(branch) - 1
@@ -98,8 +98,18 @@ func (s *server) setName(c command) (any, error) {
 	return nil, err
 }
 
+// tree returns the session's log as it is now. Each line is read once.
+func (s *server) tree() *session.Tree {
+	nodes, err := s.log.Next()
+	if err != nil {
+		s.out.broken(err)
+	}
+	s.entries.Nodes = append(s.entries.Nodes, nodes...)
+	return &s.entries
+}
+
 func (s *server) branch() []session.Node {
-	branch, _ := s.events.tree().Branch("") // only a named leaf can be missing
+	branch, _ := s.tree().Branch("") // only a named leaf can be missing
 	return branch
 }
 

@@ -13,10 +13,10 @@ import (
 	"chela/internal/llm"
 )
 
-// MaxLine is the most bytes in a command. It leaves room for several images.
-const MaxLine = 32 << 20
+// maxLine is the most bytes in a command. It leaves room for several images.
+const maxLine = 32 << 20
 
-var errTooLong = fmt.Errorf("the line is longer than %d MiB; send less at once", MaxLine>>20)
+var errTooLong = fmt.Errorf("the line is longer than %d MiB; send less at once", maxLine>>20)
 
 // readLine returns the next line without its end. It skips one that is longer
 // than limit without keeping it, and returns errTooLong.
@@ -42,8 +42,8 @@ func readLine(r *bufio.Reader, limit int) ([]byte, error) {
 
 // A command is one line from the client. Its type says which fields are in use.
 type command struct {
-	ID   any    `json:"id"`
-	Type string `json:"type"`
+	ID   json.RawMessage `json:"id"`
+	Type string          `json:"type"`
 
 	Message            string      `json:"message"`
 	Images             []llm.Block `json:"images"`
@@ -129,12 +129,12 @@ func (o *output) event(kind string, fields object) {
 
 func (o *output) respond(c command, data any, err error) {
 	r := struct {
-		ID      any    `json:"id,omitempty"`
-		Type    string `json:"type"`
-		Command string `json:"command"`
-		Success bool   `json:"success"`
-		Data    any    `json:"data,omitempty"`
-		Error   string `json:"error,omitempty"`
+		ID      json.RawMessage `json:"id,omitempty"`
+		Type    string          `json:"type"`
+		Command string          `json:"command"`
+		Success bool            `json:"success"`
+		Data    any             `json:"data,omitempty"`
+		Error   string          `json:"error,omitempty"`
 	}{c.ID, "response", c.Type, err == nil, data, ""}
 	if c.Type == "" {
 		r.Command = "parse"

@@ -2,11 +2,9 @@ package session
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
-	"chela/internal/clip"
 	"chela/internal/llm"
 )
 
@@ -93,27 +91,4 @@ func (s *Session) Compact(c Cut, summary string) error {
 		Type: typeCompaction, Summary: summary, TokensBefore: s.Tokens(), State: new(s.state),
 		FirstKept: cmp.Or(c.firstKept, formatID(s.lastID+1)), // its own id keeps nothing
 	})
-}
-
-// Markdown returns a message as a paragraph of a transcript, or "" if it says
-// nothing. Tools' arguments and results are cut to toolBytes each.
-func Markdown(m llm.Message, assistant string, toolBytes int) string {
-	var parts []string
-	for _, b := range m.Content {
-		switch {
-		case b.Type == llm.TextBlock && m.Role == llm.ToolResult:
-			parts = append(parts, "\n"+clip.Fenced(clip.Short(b.Text, toolBytes)))
-		case b.Type == llm.TextBlock && b.Text != "":
-			parts = append(parts, b.Text)
-		case b.Type == llm.ImageBlock:
-			parts = append(parts, "[an image]")
-		case b.Type == llm.CallBlock:
-			parts = append(parts, fmt.Sprintf("Calls %s:\n%s", b.Name, clip.Fenced(clip.Short(string(b.Arguments), toolBytes))))
-		}
-	}
-	if parts == nil {
-		return ""
-	}
-	speaker := map[llm.Role]string{llm.User: "User", llm.Assistant: assistant, llm.ToolResult: "Result of " + m.ToolName}[m.Role]
-	return "**" + speaker + "**: " + strings.Join(parts, "\n\n") + "\n\n"
 }

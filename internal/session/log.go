@@ -3,86 +3,13 @@ package session
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
-	"time"
 
-	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
 )
-
-// The reasons for which a log that exists cannot be opened.
-var (
-	ErrBusy       = errors.New("is in use by another Chela process")
-	ErrNotSession = errors.New("is not a session log that this Chela can read")
-)
-
-// NewName returns a file name for a new session.
-func NewName() string {
-	id := uuid.Must(uuid.NewV7()) // fails only if the system has no randomness
-	return strings.NewReplacer(":", "-", ".", "-").Replace(timestamp(time.Now())) + "_" + id.String() + ".jsonl"
-}
-
-func newHeader(path, dir string) Header {
-	name := strings.TrimSuffix(filepath.Base(path), ".jsonl")
-	return Header{Type: typeHeader, Version: version, ID: name[strings.LastIndexByte(name, '_')+1:], Timestamp: timestamp(time.Now()), Dir: dir}
-}
-
-// Open locks the log at path and loads its live context. If there is no such
-// log it starts one, for work in the folder dir.
-func Open(path, dir string) (*Session, error) {
-	l, err := openLog(path)
-	if err != nil {
-		return nil, err
-	}
-	s := newSession(newHeader(path, dir))
-	if l.size > 0 {
-		s, err = load(l.file, l.size, "")
-	}
-	if errors.Is(err, errOld) {
-		defer l.file.Close() // locked until the new file is
-		if err := upgradeFile(path); err != nil {
-			return nil, fmt.Errorf("upgrade %s: %w", path, err)
-		}
-		return Open(path, dir)
-	}
-	if err != nil {
-		l.file.Close()
-		return nil, fmt.Errorf("%s %w", path, err)
-	}
-	s.log = l
-	return s, nil
-}
-
-// Path returns where the session is stored, or "".
-func (s *Session) Path() string {
-	if s.log == nil {
-		return ""
-	}
-	return s.log.file.Name()
-}
-
-// Sync returns when everything appended is on the disk.
-func (s *Session) Sync() error {
-	if s.log == nil {
-		return nil
-	}
-	return s.log.sync()
-}
-
-// Close releases the log.
-func (s *Session) Close() error {
-	if s.log == nil {
-		return nil
-	}
-	if s.log.size == 0 {
-		os.Remove(s.Path()) // an empty file would do no harm
-	}
-	return s.log.file.Close()
-}
 
 // A log is a session's file, locked for writing.
 type log struct {
@@ -101,11 +28,7 @@ func openLog(path string) (*log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		f.Close()
-		return nil, fmt.Errorf("%s %w", path, ErrBusy)
-	}
-	info, err := f.Stat()
+	info, err := lock(f)
 	if err != nil {
 		f.Close()
 		return nil, err
@@ -113,6 +36,42 @@ func openLog(path string) (*log, error) {
 	last := []byte{'\n'}
 	_, _ = f.ReadAt(last, info.Size()-1) // loading reports a file that cannot be read
 	return &log{file: f, size: info.Size(), torn: last[0] != '\n', unlisted: info.Size() == 0}, nil
+}
+
+// lock takes a log for writing. The writer before may have removed the file, or
+// put an upgraded one in its place, since it was opened: what was written to it
+// then would be lost.
+func lock(f *os.File) (os.FileInfo, error) {
+	if syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+		info, err := f.Stat()
+		if err != nil {
+			return nil, err
+		}
+		if named, err := os.Stat(f.Name()); err == nil && os.SameFile(info, named) {
+			return info, nil
+		}
+	}
+	return nil, fmt.Errorf("%s %w", f.Name(), ErrBusy)
+}
+
+// openNameless makes a log that ends with its file descriptor.
+func openNameless(string) (*log, error) {
+	f, err := os.CreateTemp("", "chela-session")
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if err := os.Remove(f.Name()); err != nil {
+		return nil, err
+	}
+	if _, err := unix.FcntlInt(f.Fd(), unix.F_SETFL, unix.O_APPEND); err != nil {
+		return nil, err
+	}
+	fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &log{file: os.NewFile(uintptr(fd), "")}, nil
 }
 
 func (l *log) append(h Header, entries []entry) error {
@@ -131,11 +90,16 @@ func (l *log) append(h Header, entries []entry) error {
 			return err
 		}
 	}
-	if _, err := l.file.Write(lines.Bytes()); err != nil {
+	return l.write(lines.Bytes())
+}
+
+// write adds all of some lines, or none.
+func (l *log) write(lines []byte) error {
+	if _, err := l.file.Write(lines); err != nil {
 		l.torn = l.file.Truncate(l.size) != nil || l.torn
 		return err
 	}
-	l.size, l.torn = l.size+int64(lines.Len()), false
+	l.size, l.torn = l.size+int64(len(lines)), false
 	return nil
 }
 
@@ -158,4 +122,11 @@ func (l *log) sync() error {
 	err = dir.Sync()
 	l.unlisted = err != nil
 	return err
+}
+
+func (l *log) close() error {
+	if l.size == 0 {
+		os.Remove(l.file.Name()) // an empty file would do no harm
+	}
+	return l.file.Close()
 }

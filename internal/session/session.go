@@ -34,6 +34,9 @@ func newSession(h Header) *Session {
 	return &Session{header: h, live: live{summary: -1}, lastID: rand.Uint32()}
 }
 
+// Header returns the first line of the session's log.
+func (s *Session) Header() Header { return s.header }
+
 // ID returns the session's id.
 func (s *Session) ID() string { return s.header.ID }
 

@@ -83,6 +83,11 @@ func TestALogRebuildsItsSession(t *testing.T) {
 			t.Fatalf("loaded %.300s, held %.300s", texts(loaded.Messages()), texts(s.Messages()))
 		}
 		messages := s.Messages()
+		tree, err := ReadTree(path)
+		must(t, err)
+		if context := tree.Context(); len(context) != len(messages) {
+			t.Fatalf("the tree has %d messages in its context, and the session %d", len(context), len(messages))
+		}
 		for i, m := range messages {
 			if m.Role == llm.ToolResult && (i == 0 || messages[i-1].Content.Calls() == nil) {
 				t.Fatalf("result %d has no call", i)
@@ -192,9 +197,36 @@ func TestAUsersCommandIsReadBackWhole(t *testing.T) {
 	defer s.Close()
 	ran := Bash{Command: "yes", Output: "y", ExitCode: 130, Cancelled: true, Truncated: true}
 	must(t, s.AddBash(ran))
-	tree, err := s.Follow().Tree()
+	nodes, err := s.Follow().Next()
 	must(t, err)
-	if e, _ := parseEntry(tree.Nodes[0].line); e.Message.Bash != ran {
+	if e, _ := parseEntry(nodes[0].line); e.Message.Bash != ran {
 		t.Errorf("got %+v", e.Message.Bash)
+	}
+}
+
+func TestAFileThatLostItsNameWhileItWasOpenIsNotWritten(t *testing.T) {
+	first, err := Open(filepath.Join(t.TempDir(), NewName()), "/")
+	must(t, err)
+	second, err := os.Open(first.Path())
+	must(t, err)
+	defer second.Close()
+	must(t, first.Close()) // it is empty, and so removed
+	if _, err := lock(second); !errors.Is(err, ErrBusy) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheMemoLastsWhileTheContextOnlyGrows(t *testing.T) {
+	s := InMemory()
+	must(t, s.StartEpoch(Epoch{}))
+	first := s.Request()
+	must(t, s.Add(step("a", "output")...))
+	if first.Memo == nil || s.Request().Memo != first.Memo {
+		t.Error("new messages took the memo away")
+	}
+	second := s.Request()
+	must(t, s.StartEpoch(Epoch{})) // which drops the thinking
+	if third := s.Request(); third.Memo == second.Memo || len(third.Messages[0].Content) != 1 || len(second.Messages[0].Content) != 2 {
+		t.Errorf("a new epoch made %+v of %+v", third, second)
 	}
 }

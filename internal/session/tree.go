@@ -2,17 +2,14 @@ package session
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
-
-	"chela/internal/llm"
 )
 
 // A Tree is a whole log, for looking at and copying from.
@@ -20,15 +17,6 @@ type Tree struct {
 	Header Header
 	Nodes  []Node // in the order of the file
 	path   string
-}
-
-// A Node is an entry of a tree.
-type Node struct {
-	ID      string      `json:"id"`
-	Parent  string      `json:"parent,omitempty"`
-	Type    string      `json:"type"`
-	Message llm.Message `json:"message,omitzero"` // without the host's note
-	line    []byte
 }
 
 // ReadTree reads every entry of a log, which may be in use, without changing it.
@@ -43,45 +31,70 @@ func ReadTree(path string) (*Tree, error) {
 	if t.Header, err = readHeader(bytes.NewReader(data)); err != nil {
 		return nil, err
 	}
-	t.add(data)
+	t.Nodes, _ = parseNodes(data)
 	return t, nil
 }
 
-// add takes in the entries of some lines. It returns how many bytes it used,
-// which leaves out a last line that is still being written.
-func (t *Tree) add(lines []byte) (used int) {
-	for raw := range bytes.Lines(lines) {
-		line := trimLine(raw)
-		e, ok := parseEntry(line)
-		if ok {
-			m := e.context()
-			m.Content = e.words()
-			t.Nodes = append(t.Nodes, Node{ID: e.ID, Parent: e.parent(), Type: e.Type, Message: m, line: line})
-		}
-		if ok || bytes.HasSuffix(raw, []byte("\n")) {
-			used += len(raw)
+// Ancestry yields leaf, or the last entry, and then each node up to the root.
+func (t *Tree) Ancestry(leaf string) iter.Seq[Node] {
+	return func(yield func(Node) bool) {
+		want := leaf
+		for _, n := range slices.Backward(t.Nodes) {
+			if want != "" && n.ID != want {
+				continue
+			}
+			if want = n.Parent; !yield(n) || want == "" {
+				return
+			}
 		}
 	}
-	return used
 }
 
 // Branch returns the nodes from the root to leaf, or to the last entry.
 func (t *Tree) Branch(leaf string) ([]Node, error) {
-	var branch []Node
-	want := leaf
-	for _, n := range slices.Backward(t.Nodes) {
-		if want != "" && n.ID != want {
-			continue
-		}
-		if branch, want = append(branch, n), n.Parent; want == "" {
-			break
-		}
-	}
+	branch := slices.Collect(t.Ancestry(leaf))
 	if branch == nil && leaf != "" {
-		return nil, fmt.Errorf("the session has no entry %s; chela session tree lists them", leaf)
+		return nil, noSuchEntry(leaf)
 	}
 	slices.Reverse(branch)
 	return branch, nil
+}
+
+func noSuchEntry(id string) error {
+	return fmt.Errorf("the session has no entry %s; chela session tree lists them", id)
+}
+
+// Context returns the messages of the newest branch that no summary has
+// replaced, each in Pi's role for it, and without the host's notes.
+func (t *Tree) Context() []any {
+	messages := []any{}
+	for _, n := range slices.Backward(t.live()) {
+		if m := n.piMessage(); m != nil {
+			messages = append(messages, m)
+		}
+	}
+	return messages
+}
+
+// live returns the nodes of the context, the newest first and so the summary last.
+func (t *Tree) live() []Node {
+	var after, kept, summary []Node
+	var firstKept string
+	for n := range t.Ancestry("") {
+		c, isCompaction := n.Compaction()
+		switch {
+		case summary == nil && isCompaction:
+			summary, firstKept = []Node{n}, c.FirstKept
+		case summary == nil:
+			after = append(after, n)
+		case !isCompaction:
+			kept = append(kept, n)
+		}
+		if summary != nil && n.ID == firstKept {
+			return slices.Concat(after, kept, summary)
+		}
+	}
+	return append(after, summary...)
 }
 
 // Fork copies the branch that ends at leaf into a new log in dir, and returns
@@ -94,77 +107,41 @@ func (t *Tree) Fork(leaf, dir string) (string, error) {
 	path := filepath.Join(dir, NewName())
 	header := newHeader(path, t.Header.Dir)
 	header.Parent = t.path
-	data, err := json.Marshal(header)
-	if err != nil {
+	data, err := encodeBranch(header, branch)
+	if err := errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
 		return "", err
 	}
+	return path, writeFile(path, data)
+}
+
+// encodeBranch returns a whole log.
+func encodeBranch(header Header, branch []Node) ([]byte, error) {
+	var lines bytes.Buffer
+	err := newEncoder(&lines).Encode(header)
 	for _, n := range branch {
-		data = append(append(data, '\n'), n.line...)
+		lines.Write(n.line)
+		lines.WriteByte('\n')
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	return path, writeFile(path, append(data, '\n'))
+	return lines.Bytes(), err
 }
 
-// BranchAt makes a stored conversation go on from an earlier entry. What came
-// after it stays in the log.
-func (s *Session) BranchAt(id string) error {
-	branched, err := load(s.log.file, s.log.size, id)
-	if err != nil {
-		return fmt.Errorf("%s %w", s.Path(), err)
-	}
-	if branched.leaf != id {
-		return fmt.Errorf("the session has no entry %s; chela session tree lists them", id)
-	}
-	branched.log = s.log
-	*s = *branched
-	return s.append(entry{Type: typeCustom, CustomType: customBranch}) // the last entry is the leaf
+// A Follower keeps up with the log of a session that came from [Open] or
+// [Begin]. Unlike the session, it may be used while a run is writing.
+type Follower struct {
+	file   io.ReaderAt
+	offset int64
 }
 
-// A File is a stored session.
-type File struct {
-	ID       string    `json:"id"`
-	Path     string    `json:"path"`
-	Modified time.Time `json:"modified"`
-}
+// Follow returns a follower of the whole log.
+func (s *Session) Follow() *Follower { return &Follower{file: s.log.file} }
 
-// List returns the sessions in dir, the latest to change first.
-func List(dir string) ([]File, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !os.IsNotExist(err) {
-		return nil, err
-	}
-	var files []File
-	for _, e := range entries {
-		if info, err := e.Info(); err == nil && strings.HasSuffix(e.Name(), ".jsonl") && info.Size() > 0 {
-			files = append(files, File{newHeader(e.Name(), "").ID, filepath.Join(dir, e.Name()), info.ModTime()})
-		}
-	}
-	slices.SortFunc(files, func(a, b File) int { return cmp.Or(b.Modified.Compare(a.Modified), strings.Compare(b.Path, a.Path)) })
-	return files, nil
-}
+// FollowNew returns a follower of what is appended from now on.
+func (s *Session) FollowNew() *Follower { return &Follower{s.log.file, s.log.size} }
 
-// Peek returns a copy of a log's live context, without locking or changing it.
-func Peek(path string) (*Session, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	s, err := load(f, info.Size(), "")
-	if errors.Is(err, errOld) {
-		var data []byte
-		if data, err = readUpgraded(path); err == nil {
-			s, err = load(bytes.NewReader(data), int64(len(data)), "")
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s %w", path, err)
-	}
-	return s, nil
+// Next returns the entries that it has not yet returned.
+func (f *Follower) Next() ([]Node, error) {
+	data, err := io.ReadAll(io.NewSectionReader(f.file, f.offset, math.MaxInt64-f.offset))
+	nodes, used := parseNodes(data)
+	f.offset += int64(used)
+	return nodes, err
 }
