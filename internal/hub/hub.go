@@ -98,7 +98,7 @@ func (h *Hub) secrets(kind channel.Kind) map[string]string {
 		if value := cmp.Or(strings.TrimSpace(h.harness.Getenv(secret.Env)), h.harness.Auth.Key(secret.Name)); value != "" {
 			secrets[secret.Name] = value
 		} else if len(secrets) == 0 && !slices.ContainsFunc(kind.Secrets[i+1:], func(s channel.Secret) bool { return !s.Optional }) {
-			break // it has none that it needs, and every run asks
+			break // it is not set up; every run asks, so the optional ones are not looked for
 		}
 	}
 	return secrets

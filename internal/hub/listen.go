@@ -83,12 +83,36 @@ func (l *line) run(ctx context.Context, woken <-chan struct{}) {
 		l.down(err, failure.Permanent)
 		if failure.Permanent {
 			log.Error("channel needs the owner", "error", err)
-			worker.Sleep(ctx, permanentPause, woken)
 		} else {
 			log.Warn("channel disconnected", "error", err, "retry_in", pause)
-			worker.Sleep(ctx, pause, nil)
+		}
+		// A wake-up may mean that the owner has acted, but also comes with much else.
+		if woke := l.pause(ctx, c, pause, woken); failure.Permanent && !woke {
+			worker.Sleep(ctx, permanentPause, woken)
 		}
 	}
+}
+
+// pause waits for d, or until new secrets have replaced the channel, and reports
+// whether a wake-up came.
+func (l *line) pause(ctx context.Context, c channel.Channel, d time.Duration, woken <-chan struct{}) (woke bool) {
+	for over := time.After(d); ; {
+		select {
+		case <-over:
+			return woke
+		case <-ctx.Done():
+			return woke
+		case <-woken:
+			if woke = true; l.replaced(c) {
+				return true
+			}
+		}
+	}
+}
+
+func (l *line) replaced(c channel.Channel) bool {
+	current, _ := l.hub.Channel(l.name) // one that is no longer set up is replaced by none
+	return current != c
 }
 
 // connect receives until the connection fails, or returns nil once new secrets
@@ -114,7 +138,7 @@ func (l *line) connect(ctx context.Context, c channel.Channel, woken <-chan stru
 			}
 			return err
 		case <-woken:
-			if current, _ := l.hub.Channel(l.name); current != c {
+			if l.replaced(c) {
 				cancel()
 				<-ended
 				return nil

@@ -2,9 +2,11 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,11 +21,12 @@ import (
 type receiver struct {
 	channel.Channel
 	receive func(context.Context, channel.Inbox)
+	failure error
 }
 
 func (r receiver) Receive(ctx context.Context, _ string, in channel.Inbox) error {
 	r.receive(ctx, in)
-	return nil
+	return r.failure
 }
 
 type alerts struct {
@@ -78,4 +81,79 @@ func TestOnlyAChannelThatStaysDownIsReportedAndOnlyOnce(t *testing.T) {
 			t.Errorf("%d connections in an hour, want them to back off", panics)
 		}
 	})
+}
+
+// A listening hub has one channel, which is woken every second.
+type listening struct {
+	token       atomic.Value
+	connections atomic.Int32
+}
+
+func listen(t *testing.T, r receiver) *listening {
+	l, dir := new(listening), t.TempDir()
+	l.token.Store("first")
+	h, err := harness.Open(func(name string) string {
+		return map[string]string{"CHELA_HOME": dir, "TOKEN": l.token.Load().(string)}[name]
+	}, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	refresh, wait := New(h, []channel.Kind{{Name: "test", Secrets: []channel.Secret{{Name: "test", Env: "TOKEN"}},
+		New: func(channel.Options) (channel.Channel, error) {
+			return &receiver{failure: r.failure, receive: func(ctx context.Context, in channel.Inbox) {
+				l.connections.Add(1)
+				r.receive(ctx, in)
+			}}, nil
+		},
+	}}).Listen(t.Context(), new(alerts))
+	var waker sync.WaitGroup
+	waker.Go(func() {
+		for worker.Sleep(t.Context(), time.Second, nil) {
+			refresh()
+		}
+	})
+	t.Cleanup(func() {
+		waker.Wait()
+		wait()
+		h.Close()
+	})
+	return l
+}
+
+func TestAChannelHasOneConnectionHoweverOftenItDropsOrChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var open atomic.Int32
+		l := listen(t, receiver{receive: func(ctx context.Context, _ channel.Inbox) {
+			if open.Add(1) > 1 {
+				t.Error("two connections are open")
+			}
+			worker.Sleep(ctx, 3*time.Minute, nil)
+			<-time.After(time.Second) // hanging up takes a while
+			open.Add(-1)
+		}})
+		for _, token := range []string{"second", "third"} {
+			<-time.After(10 * time.Minute)
+			l.token.Store(token)
+		}
+		<-time.After(time.Minute)
+		if n := l.connections.Load(); n != 9 {
+			t.Errorf("%d connections, want four with each old token and one with the new", n)
+		}
+	})
+}
+
+func TestOnlyANewSecretCutsAPauseShort(t *testing.T) {
+	for _, permanent := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			banned := &channel.Error{Err: errors.New("banned"), Permanent: permanent, RetryAfter: time.Hour}
+			l := listen(t, receiver{receive: func(context.Context, channel.Inbox) {}, failure: banned})
+			<-time.After(10 * time.Minute)
+			before := l.connections.Load()
+			l.token.Store("second")
+			<-time.After(time.Minute)
+			if after := l.connections.Load(); before != 1 || after != 2 {
+				t.Errorf("permanent %t: %d connections before the new secret, and %d after", permanent, before, after)
+			}
+		})
+	}
 }
