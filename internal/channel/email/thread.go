@@ -12,9 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"chela/internal/channel"
+	"chela/internal/channel/state"
 )
 
 // How many mails are answered in a day, in case a robot that does not declare
@@ -64,15 +63,7 @@ func (a *account) threadPath(chat channel.Address, thread string) string {
 }
 
 func (a *account) saveThread(m channel.Message, it *item) error {
-	data, err := json.Marshal(parent{ID: m.ID, Arrived: it.arrived, Subject: it.replySubject(), References: it.references()})
-	if err != nil {
-		return err
-	}
-	path := a.threadPath(m.Chat, m.Thread)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	return state.Save(a.threadPath(m.Chat, m.Thread), parent{ID: m.ID, Arrived: it.arrived, Subject: it.replySubject(), References: it.references()})
 }
 
 // loadThread returns the zero parent if there is nothing to reply to. In the chat

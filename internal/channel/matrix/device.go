@@ -8,7 +8,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	_ "modernc.org/sqlite" // the driver
 
 	"chela/internal/channel"
+	"chela/internal/channel/state"
 )
 
 // pickleKey is no secret. mautrix needs one, but it would lie beside the store,
@@ -56,13 +56,11 @@ func openDatabase(path string) (*dbutil.Database, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	// SQLite would make the file readable by all. Closing one that is already in
-	// use would drop SQLite's locks, so only a new one is opened.
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		file.Close()
+	dsn, err := state.Database(path)
+	if err != nil {
+		return nil, err
 	}
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=10000&_journal_mode=WAL&_foreign_keys=1&_synchronous=FULL&_txlock=immediate"}
-	db, err := sql.Open("sqlite", dsn.String())
+	db, err := sql.Open("sqlite", dsn)
 	if err != nil {
 		return nil, err
 	}

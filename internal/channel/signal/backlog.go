@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-
-	"github.com/google/renameio/v2"
 
 	"chela/internal/channel"
+	"chela/internal/channel/state"
 )
 
 // A backlog holds the messages that were handed over but are not yet stored.
@@ -43,15 +41,8 @@ func (b *backlog) save() error {
 	if len(b.messages) == 0 {
 		return nil
 	}
-	data, err := json.Marshal(b.messages)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(b.path), 0o700); err != nil {
-		return err
-	}
 	b.saved = true
-	return renameio.WriteFile(b.path, data, 0o600, renameio.WithTempDir(filepath.Dir(b.path)))
+	return state.Save(b.path, b.messages)
 }
 
 func (b *backlog) clear() {

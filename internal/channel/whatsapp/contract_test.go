@@ -38,7 +38,12 @@ func newService(t *testing.T, whose string, person fake.User) *service {
 	return &service{world: w, person: person}
 }
 
-func (s *service) Options() channel.Options                          { return s.options }
+func (s *service) Options() channel.Options {
+	opts := s.options
+	opts.Log = nil // the suite has its own, which it searches for secrets
+	return opts
+}
+
 func (s *service) New(opts channel.Options) (channel.Channel, error) { return s.kind.New(opts) }
 func (s *service) Close()                                            { s.server.Close() }
 

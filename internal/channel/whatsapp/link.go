@@ -24,7 +24,6 @@ var errNotScanned = errors.New("the code was not scanned in time; " + linkStep +
 
 // link makes the store a linked device, unless it still is one.
 func (wrap wrapper) link(ctx context.Context, opts channel.Options, dialog channel.Dialog) (channel.Linked, error) {
-	opts = withLog(opts)
 	lock, err := lockStore(opts.Dir)
 	if err != nil {
 		return channel.Linked{}, err

@@ -1,6 +1,7 @@
 package whatsapp
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -27,10 +28,7 @@ type receiver struct {
 // a device has not acknowledged, from the time it was linked.
 func (a *account) Receive(ctx context.Context, _ string, in channel.Inbox) error {
 	err := a.receive(ctx, in)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return err
+	return cmp.Or(ctx.Err(), err)
 }
 
 func (a *account) receive(ctx context.Context, in channel.Inbox) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 
@@ -14,6 +13,7 @@ import (
 	_ "modernc.org/sqlite" // the driver
 
 	"chela/internal/channel"
+	"chela/internal/channel/state"
 )
 
 var errNotLinked = channel.Permanent("whatsapp is not linked to a phone; " + linkStep)
@@ -35,20 +35,12 @@ func lockStore(dir string) (*flock.Flock, error) {
 // openStore returns whatsmeow's database and the device in it, which has no ID
 // until it is linked.
 func openStore(ctx context.Context, opts channel.Options) (*sqlstore.Container, *store.Device, error) {
-	// SQLite would let others read a file that it creates.
 	path := filepath.Join(opts.Dir, "device.db")
-	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err == nil {
-		err = file.Close()
-	}
-	if err != nil && !errors.Is(err, os.ErrExist) {
+	dsn, err := state.Database(path)
+	if err != nil {
 		return nil, nil, err
 	}
-	// A decryption reads and then writes, which waits its turn only in a
-	// transaction that is immediate.
-	const settings = "_busy_timeout=10000&_journal_mode=WAL&_foreign_keys=1&_synchronous=FULL&_txlock=immediate"
-	dsn := url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: settings}
-	db, err := sqlstore.New(ctx, "sqlite", dsn.String(), libraryLog{opts.Log})
+	db, err := sqlstore.New(ctx, "sqlite", dsn, libraryLog{opts.Log})
 	if err != nil {
 		return nil, nil, fmt.Errorf("open %s: %w; if it is damaged, remove it and %s", path, err, linkStep)
 	}

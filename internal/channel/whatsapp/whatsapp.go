@@ -9,9 +9,7 @@
 package whatsapp
 
 import (
-	"cmp"
 	"errors"
-	"log/slog"
 	"strings"
 	"sync"
 
@@ -80,17 +78,12 @@ func newAccount(opts channel.Options, wrap wrapper) (channel.Channel, error) {
 		return nil, errors.New("whatsapp has no other server than its own; remove channels.whatsapp.api_url")
 	}
 	return &account{
-		Options: withLog(opts),
+		Options: opts,
 		wrap:    wrap,
 		phone:   types.NewJID(number, types.DefaultUserServer),
 		shared:  whose == ownersNumber,
 		online:  make(chan struct{}),
 	}, nil
-}
-
-func withLog(opts channel.Options) channel.Options {
-	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
-	return opts
 }
 
 // parse relies on a private chat having the id of the person in it.

@@ -69,7 +69,7 @@ func TestRealClientGoesOutByTheWayGiven(t *testing.T) {
 func TestStoreKeepsDecryptedMessagesUnderContention(t *testing.T) {
 	w := newWorld(t)
 	w.link(ofAssistant)
-	db, device, err := openStore(t.Context(), withLog(w.options))
+	db, device, err := openStore(t.Context(), w.options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -56,6 +57,7 @@ func newWorld(t *testing.T) *world {
 		Dir:    filepath.Join(t.TempDir(), "odd #name? 100%", name),
 		Name:   "Andy",
 		Roster: &w.roster,
+		Log:    slog.New(slog.DiscardHandler),
 		HTTP:   &http.Client{Transport: transport(func(*http.Request) (*http.Response, error) { return nil, errNoNetwork })},
 	}
 	return w
