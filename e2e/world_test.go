@@ -13,6 +13,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -33,20 +35,34 @@ func buildAndRun(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "chela-e2e")
 	if err == nil {
 		defer os.RemoveAll(dir)
-		err = os.Chmod(dir, 0o755) // an ordinary user runs it too
+		err = os.Chmod(dir, 0o777|fs.ModeSticky) // an ordinary user runs it too, and reports races
 	}
 	if err == nil {
 		binary = filepath.Join(dir, "chela")
 		build := exec.Command("go", "build", "-o", binary, "chela/cmd/chela")
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+			build.Env = append(os.Environ(), "GOFLAGS=-race")
+		}
 		err = build.Run()
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "cannot build chela:", err)
 		return 1
 	}
-	return m.Run()
+	status := m.Run()
+	races, _ := filepath.Glob(raceReports() + ".*")
+	for _, race := range races {
+		report, _ := os.ReadFile(race)
+		fmt.Fprintf(os.Stderr, "chela had a data race:\n%s", report)
+		status = 1
+	}
+	return status
 }
+
+// raceReports is where the binary writes of a race, if the tests and so it are
+// built with -race. A daemon that is killed would otherwise tell nobody.
+func raceReports() string { return filepath.Join(filepath.Dir(binary), "race") }
 
 // The people and chats of a world.
 const (
@@ -91,7 +107,7 @@ func newWorldWith(t *testing.T, options model.Options) *world {
 	w.respond = func(model.Request) model.Reply { return model.Reply{Text: "ok"} }
 	w.model = model.Start(options, w.answer)
 	w.env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TZ=Europe/Paris",
+		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TZ=Europe/Paris", "GORACE=atexit_sleep_ms=0 log_path=" + raceReports(),
 		"ANTHROPIC_API_KEY=" + apiKey, "ANTHROPIC_BASE_URL=" + w.model.URL,
 		"TELEGRAM_BOT_TOKEN=" + w.telegram.Token, "CHELA_CHANNELS_TELEGRAM_API_URL=" + w.telegram.URL,
 	}

@@ -3,22 +3,14 @@ package assistant
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"html"
-	"io"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
-	"chela/internal/channel"
 	"chela/internal/clip"
 	"chela/internal/harness"
-	"chela/internal/hub"
 	"chela/internal/llm"
-	"chela/internal/media"
-	"chela/internal/outbox"
 	"chela/internal/store"
 	"chela/internal/worker"
 )
@@ -27,8 +19,6 @@ import (
 const (
 	maxBatch      = 50 // messages that are owed an answer, and as many for context
 	maxBatchBytes = 32 << 10
-	maxFiles      = 10
-	fetchTimeout  = 3 * time.Minute
 	albumGap      = 1500 * time.Millisecond // of quiet, after which an album is whole
 )
 
@@ -146,112 +136,3 @@ func readBatch(tx *store.Tx, lane, after int64, room int) []store.Message {
 
 // size is about how many bytes a message takes in a prompt.
 func size(m store.Message) int { return 100 + len(m.Text) + len(m.QuoteText) }
-
-// takeFiles fetches the newest of a batch's attachments, and tells the chat of
-// any that was sent to the assistant in vain. It returns what the prompt says of
-// them by message, and whether anything is left to answer.
-func (t *turn) takeFiles(ctx context.Context, batch []store.Message) (elements map[int64]string, images llm.Content, usable bool, err error) {
-	skip := -maxFiles
-	for _, m := range batch {
-		skip += len(m.Files)
-	}
-	elements = map[int64]string{}
-	var troubles []string
-	for _, m := range batch {
-		owed := m.State == store.Pending
-		usable = usable || owed && (m.Text != "" || len(m.Files) == 0)
-		for i, attachment := range m.Files {
-			skip--
-			taken := t.takeFile(ctx, attachment, fmt.Sprint(m.ID, "-", i+1), skip >= 0)
-			elements[m.ID], images = elements[m.ID]+taken.Element, append(images, taken.Image...)
-			switch {
-			case !owed:
-			case taken.Err == nil:
-				usable = true
-			case attachment.Voice:
-				troubles = append(troubles, fmt.Sprintf("I could not listen to that voice note: %v.", taken.Err))
-			default:
-				troubles = append(troubles, fmt.Sprintf("I could not take %s: %v.", clip.Code(attachment.Name, 100), taken.Err))
-			}
-		}
-	}
-	if troubles != nil && ctx.Err() == nil {
-		err = t.Store.Write(func(tx *store.Tx) {
-			t.outbox.Say(tx, outbox.Speech{Subject: t.subject, Folder: t.Folder, Chat: t.Chat, Thread: t.Thread, Text: strings.Join(slices.Compact(troubles), "\n")})
-		})
-	}
-	return elements, images, usable, err
-}
-
-func (t *turn) takeFile(ctx context.Context, attachment channel.Attachment, tag string, tooMany bool) media.Taken {
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
-	return media.Take(ctx, t.Harness, t.Folder, media.File{
-		Name: attachment.Name, Tag: tag, Voice: attachment.Voice,
-		Open: func(ctx context.Context) (io.ReadCloser, error) {
-			switch fetcher, ok := hub.As[channel.Fetcher](t.Hub, t.Chat); {
-			case tooMany:
-				return nil, fmt.Errorf("more than %d files came at once", maxFiles)
-			case attachment.Size > channel.MaxAttachment:
-				return nil, media.ErrTooLarge
-			case !ok:
-				return nil, errors.New("the channel is not set up")
-			default:
-				return fetch(ctx, fetcher, attachment.Ref)
-			}
-		},
-	})
-}
-
-// fetch tries a few times, since after a restart a lane may be quicker than its
-// channel's connection.
-func fetch(ctx context.Context, fetcher channel.Fetcher, ref string) (io.ReadCloser, error) {
-	for failures := 1; ; failures++ {
-		r, err := fetcher.Fetch(ctx, ref)
-		e, _ := errors.AsType[*channel.Error](err)
-		if err == nil || e != nil && e.Permanent || failures > 3 || !worker.Sleep(ctx, worker.Backoff(failures, time.Minute), nil) {
-			return r, err
-		}
-	}
-}
-
-// render writes messages so that nothing in one can pass for another, or for the host.
-func render(batch []store.Message, files map[int64]string, chat store.Chat, zone *time.Location) string {
-	var b strings.Builder
-	attribute := func(name, value string, present bool) {
-		if present {
-			fmt.Fprintf(&b, ` %s="%s"`, name, html.EscapeString(value))
-		}
-	}
-	for _, m := range batch {
-		if m.Kind == store.FromHost {
-			b.WriteString(note(m.Text) + "\n")
-			continue
-		}
-		b.WriteString("<message")
-		attribute("sender", m.SenderName, true)
-		attribute("id", string(m.Sender), m.Sender != "" && !chat.Private)
-		attribute("owner", "true", m.FromOwner)
-		attribute("yours", "true", m.Kind == store.FromAssistant)
-		attribute("chat", chat.Name, !chat.Private && chat.Name != "")
-		attribute("time", m.SentAt.In(zone).Format("2006-01-02 15:04"), true)
-		attribute("forwarded", "true", m.Forwarded)
-		attribute("edits-earlier", "true", m.Edited)
-		b.WriteString(">")
-		if m.QuoteText != "" {
-			fmt.Fprintf(&b, `<quote sender="%s">%s</quote>`, html.EscapeString(m.QuoteSender), escapeText(m.QuoteText))
-		}
-		b.WriteString(escapeText(m.Text) + files[m.ID] + "</message>\n")
-	}
-	return strings.TrimSuffix(b.String(), "\n")
-}
-
-// note wraps the host's words. They may hold a command that the model must copy
-// exactly, so only what would end the note is escaped.
-func note(text string) string {
-	return "<note>" + strings.ReplaceAll(text, "</note", "&lt;/note") + "</note>"
-}
-
-func escapeText(text string) string {
-	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)
-}

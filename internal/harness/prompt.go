@@ -43,7 +43,7 @@ func (f fact) render(change, text string) string {
 	}
 	// Memory is written under anyone's influence, so it may not speak as the host or a person.
 	for _, tag := range []string{"memory", "setting", "skills", "note", "message", "task"} {
-		text = strings.NewReplacer("<"+tag, "&lt;"+tag, "</"+tag, "&lt;/"+tag).Replace(text)
+		text = strings.ReplaceAll(strings.ReplaceAll(text, "<"+tag, "&lt;"+tag), "</"+tag, "&lt;/"+tag)
 	}
 	return fmt.Sprintf("<%s%s>\n%s\n</%[1]s>", f.tag, attributes, strings.TrimSpace(text))
 }

@@ -79,6 +79,13 @@ func NewPool(options Options) *Pool {
 	return &Pool{options: options, backends: newBackends(options), changed: make(chan struct{})}
 }
 
+// Apart returns a pool with p's options and backend, but places of its own. It
+// is for a sandbox that stays busy while its user needs one of p's: enough of
+// those in p would leave each other no room. Its owner must close it.
+func (p *Pool) Apart() *Pool {
+	return &Pool{options: p.options, backends: p.backends, changed: make(chan struct{})}
+}
+
 // Sandbox returns a handle, without any I/O. Handles share a sandbox only if
 // their keys and specs are the same. Using a key with a new spec ends the
 // sandbox of its old one, so nothing keeps running with rights that were taken

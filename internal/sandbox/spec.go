@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -115,49 +114,3 @@ func (m Mount) bind() wire.Bind {
 
 // within reports whether the clean path is dir or lies under it.
 func within(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
-
-func checkEnv(env []string) error {
-	notInName := func(r rune) bool {
-		return r != '_' && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
-	}
-	if len(strings.Join(env, " ")) > maxEnv {
-		return fmt.Errorf("the environment is over %d KiB", maxEnv>>10)
-	}
-	for _, variable := range env {
-		name, value, found := strings.Cut(variable, "=")
-		if !found || name == "" || name[0] <= '9' || strings.ContainsFunc(name, notInName) || strings.ContainsRune(value, 0) {
-			return errors.New("an environment variable is not of the form NAME=value")
-		}
-	}
-	return nil
-}
-
-// environment returns all that a command finds in its own. Later entries win.
-func (s Spec) environment() []string {
-	const home = wire.Home
-	env := []string{
-		"HOME=" + home, "USER=agent", "LOGNAME=agent", "SHELL=/bin/bash", "TERM=dumb",
-		// LANG would mean the same, and make every program load eleven more files.
-		"LC_CTYPE=C.UTF-8",
-		"PATH=" + home + "/bin:" + home + "/.local/bin:" + home + "/.venv/bin:" +
-			"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:" + wire.Helpers,
-		// With /usr read-only there is nothing to break: pip installs under ~/.local.
-		"PIP_BREAK_SYSTEM_PACKAGES=1",
-		"NPM_CONFIG_PREFIX=" + home + "/.local", "NODE_PATH=" + home + "/.local/lib/node_modules",
-	}
-	set := func(value string, names ...string) {
-		for _, name := range names {
-			env = append(env, name+"="+value)
-		}
-	}
-	if s.Proxy != nil {
-		set("http://127.0.0.1:"+strconv.Itoa(wire.ProxyPort),
-			"http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-		set("localhost,127.0.0.1,::1", "no_proxy", "NO_PROXY") // servers that commands start
-		set("1", "NODE_USE_ENV_PROXY")
-	}
-	if len(s.Trust) > 0 {
-		set(wire.Bundle, "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS")
-	}
-	return append(env, s.Env...)
-}

@@ -71,6 +71,7 @@ const (
 	ModelError  Fate = "model error"
 	Failed      Fate = "failed"
 	SetAside    Fate = "set aside"
+	Imported    Fate = "imported" // another program received it
 )
 
 const (
@@ -102,6 +103,17 @@ func (tx *Tx) AddMessage(source string, m Message) int64 {
 	if m.State == Pending {
 		m.Fate = Waiting
 	}
+	return tx.insertMessage(source, m)
+}
+
+// AddImported stores a message that is owed nothing, as if it had been stored
+// when it was sent. It reports whether its source is new.
+func (tx *Tx) AddImported(source string, m Message) bool {
+	m.State, m.Fate, m.StoredAt = Done, Imported, m.SentAt
+	return tx.insertMessage(source, m) != 0
+}
+
+func (tx *Tx) insertMessage(source string, m Message) int64 {
 	return tx.insert("INSERT INTO messages ("+messageFields+", source) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
 		append(m.fields(), sql.NullString{String: source, Valid: source != ""})...)
 }

@@ -47,9 +47,18 @@ func Adopt(path string) error {
 		return err
 	}
 	return errors.Join(s.Write(func(tx *Tx) {
-		if verdict := scalar[string](tx, "PRAGMA quick_check(1)"); verdict != "ok" {
-			tx.Fail(fmt.Errorf("it is damaged (%.100q)", verdict))
+		if damage := tx.Damage(); damage != "" {
+			tx.Fail(fmt.Errorf("it is damaged (%.100q)", damage))
 		}
 		tx.exec("UPDATE salt SET value = hex(randomblob(8))")
 	}), s.Close())
+}
+
+// Damage returns the first fault in the database's structure, or "". It reads
+// the whole file.
+func (tx *Tx) Damage() string {
+	if fault := scalar[string](tx, "PRAGMA quick_check(1)"); fault != "ok" {
+		return fault
+	}
+	return ""
 }

@@ -17,7 +17,7 @@ const inWebChat = "chat GLOB 'web:*' AND chat = ? AND thread = ? "
 func (tx *Tx) SaidIn(l Lane, subject string, limit int) []Part {
 	parts := list(tx, func(p *Part) []any {
 		return []any{&p.ID, &p.Subject, &p.Chunk.Markup, &p.File.Name, millis{&p.CreatedAt}}
-	}, "SELECT id, subject, markup, file_name, created_at FROM outbox WHERE "+inWebChat+"AND ?3 IN ('', subject) ORDER BY id DESC LIMIT ?4",
+	}, "SELECT id, subject, markup, file_name, created_at FROM outbox WHERE "+inWebChat+"AND ?3 IN ('', subject) ORDER BY id DESC LIMIT +?4",
 		l.Chat, l.Thread, subject, limit)
 	slices.Reverse(parts)
 	return parts
@@ -31,7 +31,7 @@ func (tx *Tx) FileSentIn(l Lane, part int64) (channel.File, bool) {
 
 // HeardIn returns the latest messages that reached a lane from outside, oldest first.
 func (tx *Tx) HeardIn(lane int64, limit int) []Message {
-	heard := tx.messages("FROM messages WHERE lane = ? AND source IS NOT NULL ORDER BY id DESC LIMIT ?", lane, limit)
+	heard := tx.messages("FROM messages WHERE lane = ? AND source IS NOT NULL ORDER BY id DESC LIMIT +?", lane, limit)
 	slices.Reverse(heard)
 	return heard
 }

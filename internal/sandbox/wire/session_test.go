@@ -239,3 +239,20 @@ func FuzzHost(f *testing.F) {
 		})
 	})
 }
+
+// FuzzReceive wants a message to stay within its limit, and to end where it says.
+func FuzzReceive(f *testing.F) {
+	var message bytes.Buffer
+	_ = Send(&message, Reply{Error: &Error{Message: "no"}, Exit: Exit{Code: 1}}, []byte("output"))
+	f.Add(append(message.Bytes(), "the next message"...))
+	f.Add([]byte("\xff\xff\xff\xff\x00\x00\x00\x01"))
+	f.Fuzz(func(t *testing.T, sent []byte) {
+		const limit = 16
+		rest := bytes.NewReader(sent)
+		body, err := Receive(rest, &Reply{}, limit)
+		if read := sent[:len(sent)-rest.Len()]; err == nil && (len(body) > limit || !bytes.HasSuffix(read, body) ||
+			len(read) != 8+int(binary.BigEndian.Uint32(sent))+len(body)) {
+			t.Errorf("got the body %q out of %q", body, read)
+		}
+	})
+}
