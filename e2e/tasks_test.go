@@ -98,24 +98,63 @@ func TestATaskRunsWithoutServe(t *testing.T) {
 
 func TestRepeatedFailurePausesATask(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t).needSandbox()
-	s := w.household()
-	s.stop()
-	id := taskID(w.chela("task", "add", "--interval", "1h", "--prompt", "never reached", "--script", "echo not a verdict"))
-	for n := 1; n <= 3; n++ {
-		w.change(func(tx *store.Tx) {
-			task, _ := tx.Task(id)
-			task.NextRun = time.Now()
-			tx.SaveTask(task)
-		})
-		s = w.serve()
-		w.eventually("a failure", func() bool { return strings.Count(w.chela("task", "runs"), ": failed") == n })
-		s.stop()
+	for reason, flags := range map[string][]string{"wakeAgent": {"--script", "echo not a verdict"}, "no such luck": nil} {
+		w := newWorld(t).needSandbox()
+		w.household().stop()
+		w.play(func(model.Request) model.Reply { return model.Reply{Status: 400, Error: "no such luck"} })
+		id := taskID(w.chela(append([]string{"task", "add", "--interval", "1h", "--prompt", "Brief me"}, flags...)...))
+		for n := 1; n <= 3; n++ {
+			w.makeDue(id)
+			s := w.serve()
+			w.eventually("a failure", func() bool { return strings.Count(w.chela("task", "runs"), ": failed") == n })
+			s.stop()
+		}
+		w.serve()
+		w.want(w.next().Text, "I paused task "+id, reason)
+		w.want(w.ask(fromOwner("/tasks")), "; paused")
+		w.want(w.chela("task", "resume", id), "next run")
 	}
+}
+
+// makeDue has a task fall due at the next start.
+func (w *world) makeDue(id string) {
+	w.change(func(tx *store.Tx) {
+		task, _ := tx.Task(id)
+		task.NextRun = time.Now()
+		tx.SaveTask(task)
+	})
+}
+
+func TestARestartNeitherRepeatsNorSkipsATask(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	w.household().stop()
+	add := func(flags ...string) string {
+		id := taskID(w.chela(append([]string{"task", "add", "--interval", "1d"}, flags...)...))
+		w.makeDue(id)
+		return id
+	}
+	message, prompt, command := add("--message", "Pills"), add("--prompt", "Brief me"), add("--command", "echo once >> ran; sleep 1003")
+	asked, _ := w.hold(says("never"))
+	s := w.serve()
+	<-asked
+	w.want(w.next().Text, "Pills")
+	w.eventually("the delivery and the command", func() bool {
+		return strings.Contains(w.chela("task", "runs", message), "delivered") && w.read(".chela/groups/main/ran") != ""
+	})
+	s.kill()
+
+	// A tool's error that the model gets over does not hold back its report.
+	w.script(calls("read", args{"path": "missing"}), says("The briefing"))
 	w.serve()
-	w.want(w.next().Text, "I paused task "+id, "wakeAgent")
-	w.want(w.ask(fromOwner("/tasks")), "paused")
-	w.want(w.chela("task", "resume", id), "next run")
+	w.want(w.next().Text, "The briefing")
+	w.want(w.lastResult(), "ERROR")
+	w.want(w.ask(fromOwner("anything else?")), "ok")
+	w.want(w.chela("task", "runs", prompt), ": done")
+	w.want(w.chela("task", "runs", command), ": failed", "outcome is unknown")
+	if got := w.read(".chela/groups/main/ran"); got != "once\n" {
+		t.Errorf("the command wrote %q", got)
+	}
 }
 
 func TestAfterDowntime(t *testing.T) {

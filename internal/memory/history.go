@@ -93,7 +93,11 @@ func (h History) Undo(name string) (store.Version, error) {
 			tx.Fail(fmt.Errorf("there is no change to undo in %s; chela memory log lists them", h.Folder))
 			return
 		}
-		undone = versions[0]
+		if undone = versions[0]; h.isTooLarge(undone.Name) {
+			tx.Fail(fmt.Errorf("%s has grown past the %d MB that the history keeps, so it would be lost; move it away, then undo again",
+				undone.Name, maxVersionBytes>>20))
+			return
+		}
 		undone.Undone = true
 		tx.SaveVersion(undone)
 		previous := store.Version{Name: undone.Name, Deleted: true} // undoing the first version removes the file
@@ -104,6 +108,11 @@ func (h History) Undo(name string) (store.Version, error) {
 		tx.Fail(h.restore(previous, content))
 	})
 	return undone, err
+}
+
+func (h History) isTooLarge(name string) bool {
+	_, more, _ := h.Home.Group(h.Folder).Read(name, maxVersionBytes) // a missing file is not
+	return more
 }
 
 func (h History) restore(v store.Version, content []byte) error {

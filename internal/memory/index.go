@@ -60,7 +60,7 @@ func isNote(name string) bool {
 }
 
 // indexFiles brings the index up to date with a group's notes and archives.
-func indexFiles(db *store.Store, group store.Group, dir home.Hostile) error {
+func indexFiles(ctx context.Context, db *store.Store, group store.Group, dir home.Hostile) error {
 	gone, err := store.Get(db, func(tx *store.Tx) map[string]string { return tx.IndexedFiles(group.Folder) })
 	if err != nil {
 		return err
@@ -70,7 +70,9 @@ func indexFiles(db *store.Store, group store.Group, dir home.Hostile) error {
 	for _, f := range files {
 		stamp := gone[f.Name]
 		delete(gone, f.Name)
-		if stamp == f.Stamp || work > maxIndexWork {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if stamp == f.Stamp || stamp == "" && f.Size == 0 || work > maxIndexWork {
 			continue
 		}
 		data, _, _ := dir.Read(f.Name, maxIndexedBytes) // what cannot be read cannot be found
@@ -95,7 +97,7 @@ func indexFiles(db *store.Store, group store.Group, dir home.Hostile) error {
 // passages splits text where a paragraph, a line or a word ends.
 func passages(text string) []string {
 	var all []string
-	for text != "" {
+	for text = strings.ToValidUTF8(text, "\ufffd"); text != ""; { // or there may be no character to cut at
 		passage := clip.Head(text, passageBytes)
 		for _, boundary := range []string{"\n\n", "\n", "。", " "} {
 			if i := strings.LastIndex(passage, boundary); i > passageBytes/4 && len(passage) < len(text) {

@@ -33,7 +33,7 @@ func Search(ctx context.Context, db *store.Store, h home.Home, group store.Group
 		return nil, errors.New("the query has no word in it")
 	}
 	wanted = wanted[:min(len(wanted), maxQueryTerms)]
-	if err := errors.Join(IndexMessages(ctx, db), indexFiles(db, group, h.Group(group.Folder))); err != nil {
+	if err := cmp.Or(IndexMessages(ctx, db), indexFiles(ctx, db, group, h.Group(group.Folder))); err != nil {
 		return nil, err
 	}
 

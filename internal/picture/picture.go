@@ -3,6 +3,7 @@ package picture
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"golang.org/x/image/draw"
 	_ "golang.org/x/image/webp" // likewise
+	"golang.org/x/sync/semaphore"
 
 	"chela/internal/llm"
 )
@@ -32,6 +34,10 @@ const (
 	quality    = 80
 )
 
+// inMemory counts the pixels that are decoded, so that images which arrive
+// together take no more memory than the largest one would alone.
+var inMemory = semaphore.NewWeighted(maxJPEGPixels)
+
 var errUnreadable = errors.New("not a readable JPEG, PNG, GIF or WebP image; convert it to one of those")
 
 // Is reports whether data starts like an image in a format that [Fit] reads.
@@ -48,9 +54,15 @@ func Is(data []byte) bool {
 // is so already is left as it is. Of an animated GIF it takes the first frame.
 func Fit(data []byte) (llm.Block, error) {
 	data = withoutDamagedExtras(data)
-	img, format, err := decode(data)
+	pixels, err := measure(data)
 	if err != nil {
 		return llm.Block{}, err
+	}
+	_ = inMemory.Acquire(context.Background(), pixels) // only a context that ends fails it
+	defer inMemory.Release(pixels)
+	img, format, err := image.Decode(bytes.NewReader(data))
+	if err != nil || img.Bounds().Empty() {
+		return llm.Block{}, errUnreadable
 	}
 	turn := orientation(data, format)
 	side := max(img.Bounds().Dx(), img.Bounds().Dy())
@@ -76,30 +88,26 @@ func Fit(data []byte) (llm.Block, error) {
 	}
 }
 
-// decode looks at what an image claims to be before it spends memory on it.
-func decode(data []byte) (image.Image, string, error) {
+// measure looks at what an image claims to be, before any memory is spent on it.
+func measure(data []byte) (pixels int64, err error) {
 	if len(data) > maxBytes {
-		return nil, "", fmt.Errorf("the image is larger than %d MB; use a smaller copy", maxBytes>>20)
+		return 0, fmt.Errorf("the image is larger than %d MB; use a smaller copy", maxBytes>>20)
 	}
 	size, format, err := image.DecodeConfig(bytes.NewReader(data))
 	limit := int64(maxPixels)
 	if format == "jpeg" {
 		limit = maxJPEGPixels
 	}
-	switch {
+	switch pixels = int64(size.Width) * int64(size.Height); {
 	case err != nil, !Is(data), size.Width < 1, size.Height < 1:
-		return nil, "", errUnreadable
-	case int64(size.Width)*int64(size.Height) > limit:
-		return nil, "", fmt.Errorf("the image has %d by %d pixels, more than %d million in all; use a smaller copy",
+		return 0, errUnreadable
+	case pixels > limit:
+		return 0, fmt.Errorf("the image has %d by %d pixels, more than %d million in all; use a smaller copy",
 			size.Width, size.Height, limit/1_000_000)
 	case format == "jpeg" && countScans(data) > maxScans:
-		return nil, "", errUnreadable
+		return 0, errUnreadable
 	}
-	img, _, err := image.Decode(bytes.NewReader(data))
-	if err != nil || img.Bounds().Empty() {
-		return nil, "", errUnreadable
-	}
-	return img, format, nil
+	return pixels, nil
 }
 
 // shrink returns img on white, with side pixels along its longer side.

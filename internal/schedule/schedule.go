@@ -90,8 +90,11 @@ func (s Schedule) Latest(due, now time.Time) time.Time {
 	return due
 }
 
+// Repeats reports whether there is more than one occurrence.
+func (s Schedule) Repeats() bool { return s.calendar != nil || s.every > 0 }
+
 // Shortest returns the least gap between two occurrences, clock changes aside.
-// It is 0 for a schedule that occurs once.
+// It is 0 for a schedule that occurs once. For cron it searches 28 years.
 func (s Schedule) Shortest() time.Duration {
 	if s.calendar != nil {
 		return s.calendar.shortest()

@@ -9,6 +9,7 @@ import (
 
 	"chela/internal/harness"
 	"chela/internal/outbox"
+	"chela/internal/schedule"
 	"chela/internal/store"
 	"chela/internal/worker"
 )
@@ -107,11 +108,11 @@ func (s *Scheduler) claim(tx *store.Tx, t store.Task, now time.Time) {
 		miss(t.NextRun, "Chela was down or asleep for every occurrence before "+local(t, due))
 	}
 	switch late := now.Sub(due); {
-	case tx.IsTaskRunning(t.ID) && sched.Shortest() > 0:
+	case tx.IsTaskRunning(t.ID) && sched.Repeats():
 		miss(due, "the run before had not ended")
-	case isStale(t, sched.Shortest(), late):
+	case isStale(t, sched, late):
 		miss(due, fmt.Sprintf("Chela was down or asleep, and %v late it was too stale to run", late.Round(time.Minute)))
-		if sched.Shortest() == 0 {
+		if !sched.Repeats() {
 			s.tell(tx, t, "missed:"+t.ID, "I was down at "+local(t, due)+", and it is too late now to run the command of task "+t.ID+".")
 		}
 	default:
@@ -126,9 +127,9 @@ func (s *Scheduler) claim(tx *store.Tx, t store.Task, now time.Time) {
 
 // isStale reports whether an occurrence is too late to be useful. A reminder
 // never is, nor is a prompt that will not come round again.
-func isStale(t store.Task, period, late time.Duration) bool {
-	if period == 0 {
+func isStale(t store.Task, sched schedule.Schedule, late time.Duration) bool {
+	if !sched.Repeats() {
 		return t.Kind == store.CommandTask && late > maxStaleness
 	}
-	return t.Kind != store.MessageTask && late > min(max(period/2, lateAfter), maxStaleness)
+	return t.Kind != store.MessageTask && late > lateAfter && late > min(sched.Shortest()/2, maxStaleness)
 }

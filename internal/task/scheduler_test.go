@@ -1,6 +1,8 @@
 package task
 
 import (
+	"encoding/json"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"testing"
@@ -98,6 +100,41 @@ func TestTasksStartOnTimeAndDoNotDrift(t *testing.T) {
 			if want := start.Add(time.Duration(20-i) * 90500 * time.Millisecond); !run.StartedAt.Equal(want) {
 				t.Errorf("a run started at %v, want %v", run.StartedAt, want)
 			}
+		}
+	})
+}
+
+func TestATrialKeepsItsSessionWhenTheTaskFallsDue(t *testing.T) {
+	s, m := newScheduler(t)
+	var sessions []string
+	s.enqueue = func(tx *store.Tx, prompt store.Message) {
+		prompt.State = store.Pending
+		tx.AddMessage("", prompt)
+		lane, _ := tx.Lane(prompt.Lane)
+		sessions = append(sessions, lane.Session)
+	}
+	due := time.Now().Add(time.Hour)
+	err := m.Harness.Store.Write(func(tx *store.Tx) {
+		m.Add(tx, "", Spec{ScheduleType: "once", ScheduleValue: due.Format(time.RFC3339), Prompt: "work", RunNow: true})
+		s.Begin(tx)
+	})
+	if _, dueErr := s.startDue(due); err != nil || dueErr != nil || len(sessions) != 2 || sessions[0] != sessions[1] {
+		t.Errorf("the runs had the sessions %q (%v, %v)", sessions, err, dueErr)
+	}
+}
+
+// Whatever a script prints first, its last line decides.
+func FuzzGate(f *testing.F) {
+	f.Add(`{"wakeAgent": false, "data": 1}`, "price", true)
+	f.Add("{\n", "a\nb", false)
+	f.Fuzz(func(t *testing.T, noise, text string, wake bool) {
+		want, _ := json.Marshal(text)
+		got, data, err := parseGate(fmt.Sprintf("%s\n{\"wakeAgent\": %v, \"data\": %s}\r\n\n", noise, wake, want))
+		if err != nil || got != wake || data != string(want) {
+			t.Errorf("got %v, %s, %v", got, data, err)
+		}
+		if _, _, err := parseGate(noise + "\ndone"); err == nil {
+			t.Error("a line that is no verdict was passed over")
 		}
 	})
 }

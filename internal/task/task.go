@@ -91,7 +91,7 @@ func (m Manager) Resume(tx *store.Tx, id string) store.Task {
 		tx.Fail(fmt.Errorf("task %s is %s, not paused", id, t.Status))
 	}
 	t.Status, t.Failures = store.Active, 0
-	if s, err := scheduleOf(t); err == nil && s.Shortest() > 0 {
+	if s, err := scheduleOf(t); err == nil && s.Repeats() {
 		t.NextRun, _ = s.Next(t.Anchor, time.Now())
 	}
 	return m.save(tx, t, Spec{})

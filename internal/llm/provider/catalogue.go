@@ -23,6 +23,12 @@ type Builtin struct {
 	urlVariable string
 }
 
+// URLVariable returns the variable that may hold the provider's address, or "".
+func (b Builtin) URLVariable() string { return b.urlVariable }
+
+// BaseURL returns the provider's usual address.
+func (b Builtin) BaseURL() string { return b.baseURL }
+
 // Builtins returns the built-in providers, in the order in which they are
 // tried for a default model.
 func Builtins() []Builtin {

@@ -155,3 +155,27 @@ func (g windowGuard) Stream(ctx context.Context, req llm.Request, onDelta func(l
 	}
 	return g.Client.Stream(ctx, req, onDelta)
 }
+
+// List returns the ids of the models that a provider's server offers, if it
+// speaks one of OpenAI's protocols. It spends no tokens.
+func (r *Registry) List(ctx context.Context, name string) ([]string, error) {
+	s, err := r.server(name)
+	if err != nil {
+		return nil, err
+	}
+	s.Model.Provider = name // for the wording of errors
+	ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
+	defer cancel()
+	var list struct {
+		Data []struct {
+			ID string `json:"id"`
+		} `json:"data"`
+	}
+	err = s.Ask(ctx, s.BaseURL+"/models", nil, &list)
+	var ids []string
+	for _, m := range list.Data {
+		ids = append(ids, m.ID)
+	}
+	slices.Sort(ids)
+	return ids, err
+}

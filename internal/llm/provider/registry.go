@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"chela/internal/llm"
+	"chela/internal/llm/wire"
 )
 
 // ErrNoModel means that no provider has a key and the owner defined no model.
@@ -47,6 +48,17 @@ func (r *Registry) Open(ctx context.Context, ref string) (llm.Model, llm.Client,
 		return llm.Model{}, nil, err
 	}
 	return s.open(ctx, id)
+}
+
+// Endpoint returns where a model that [Registry.Open] returned is served, for
+// relaying requests that another program has written.
+func (r *Registry) Endpoint(model llm.Model) (wire.Endpoint, error) {
+	s, err := r.server(model.Provider)
+	if err != nil {
+		return wire.Endpoint{}, err
+	}
+	s.Model = model
+	return s.Endpoint, nil
 }
 
 // Default names the default model of the first built-in provider that has a
