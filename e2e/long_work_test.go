@@ -94,3 +94,17 @@ func TestDelegatesRunAtOnceWithTheCallersRightsAndBudget(t *testing.T) {
 	w.wantNot(results[0].Content.Text(), " bash ", " delegate ", " send_message ")
 	w.want(w.chela("usage", "--group", "family"), "4 calls")
 }
+
+func TestAHungCompactionHoldsUpOnlyItsChatAndCanBeStopped(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.household()
+	w.ask(fromOwner("my cat is called Miso"))
+	asked, _ := w.hold(says("never"))
+	w.post(fromOwner("/compact"))
+	<-asked
+	w.want(w.ask(inFamily(guestID, "@Andy hi")), "ok")
+	w.want(w.ask(fromOwner("/stop")), "Stopped")
+	w.want(w.ask(fromOwner("still there?")), "ok")
+	w.want(transcript(w.lastRequest()), "Miso")
+}

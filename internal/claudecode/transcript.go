@@ -63,18 +63,15 @@ func inTurns(messages []llm.Message) []llm.Message {
 	if messages[len(messages)-1].Role == llm.ToolResult {
 		messages = append(slices.Clip(messages), llm.Message{Role: llm.User, Content: llm.Text("(continue)")})
 	}
-	var turns []llm.Message
-	for i, m := range messages {
-		m.Content = slices.Clone(m.Content)
-		for j, b := range m.Content {
+	turns := llm.Alternating(messages)
+	for i := range turns {
+		content := slices.Clone(turns[i].Content)
+		for j, b := range content {
 			if b.Type == llm.CallBlock {
-				m.Content[j].Name = toolPrefix + b.Name
+				content[j].Name = toolPrefix + b.Name
 			}
 		}
-		if i > 0 && m.Role == llm.User && messages[i-1].Role != llm.Assistant {
-			turns = append(turns, llm.Message{Role: llm.Assistant, Content: llm.Text("(no reply yet)")})
-		}
-		turns = append(turns, m)
+		turns[i].Content = content
 	}
 	return turns
 }

@@ -12,6 +12,7 @@ const (
 	interruptedNote = "This call was interrupted, outcome unknown. Check what happened before you repeat it."
 	noOutputNote    = "(no output)"
 	continueNote    = "(continue)"
+	noReplyNote     = "(no reply yet)"
 )
 
 // The longest that every provider takes.
@@ -170,6 +171,19 @@ func (h *Mender) uniqueID(id string) string {
 	}
 	h.ids[id] = true
 	return id
+}
+
+// Alternating returns a [History] in which every user message but the first
+// follows one of the assistant's. It too only grows.
+func Alternating(history []Message) []Message {
+	out := make([]Message, 0, len(history))
+	for i, m := range history {
+		if i > 0 && m.Role == User && history[i-1].Role != Assistant {
+			out = append(out, Message{Role: Assistant, Content: Text(noReplyNote)})
+		}
+		out = append(out, m)
+	}
+	return out
 }
 
 // ValidCallID reports whether every provider takes id as the id of a call.

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 )
 
 func encode(format string, img image.Image) []byte {
@@ -58,6 +59,28 @@ func TestAnImageThatFitsIsLeftAlone(t *testing.T) {
 			t.Errorf("%s: changed, or %v", format, err)
 		}
 	}
+}
+
+func TestAnImageWaitsForMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const others = maxJPEGPixels - 100
+		if !inMemory.TryAcquire(others) {
+			t.Fatal("an earlier image has kept its memory")
+		}
+		fit(t, encode("png", gray(10, 10)))
+		done := make(chan error, 1)
+		go func() {
+			_, err := Fit(encode("png", gray(11, 10)))
+			done <- err
+		}()
+		if synctest.Wait(); len(done) > 0 {
+			t.Error("it did not wait")
+		}
+		inMemory.Release(others)
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	})
 }
 
 func TestImagesShrinkInProportion(t *testing.T) {

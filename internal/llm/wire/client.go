@@ -53,7 +53,7 @@ type Decoder interface {
 	Decode(data []byte) (last bool, err error)
 }
 
-// A Client is an [llm.Client] that makes one attempt at each request.
+// A Client is an [llm.Client] that sends a request again only in another form.
 type Client struct {
 	Endpoint
 	Protocol Protocol
@@ -69,18 +69,21 @@ func (c *Client) Stream(ctx context.Context, req llm.Request, onDelta func(llm.D
 		req.System = ""
 	}
 
-	reply := NewReply(onDelta)
-	err := c.exchange(ctx, draft, req, reply)
-	if fault, ok := errors.AsType[*Fault](err); ok && req.Thinking != "" && fault.refusesLevel() {
-		// Which levels a model takes is not published. Its default always works.
-		req.Thinking, reply = "", NewReply(onDelta)
-		err = c.exchange(ctx, draft, req, reply)
+	for {
+		reply := NewReply(onDelta)
+		err := c.exchange(ctx, draft, req, reply)
+		switch fault, refused := errors.AsType[*Fault](err); {
+		case err == nil:
+			return reply.Message(c.Model, req), nil
+		case refused && !draft.alternates && fault.refusesOrder():
+			draft.alternates, draft.start, draft.settled = true, nil, 0
+		case refused && req.Thinking != "" && fault.refusesLevel():
+			req.Thinking = "" // which levels a model takes is not published; its default always works
+		default:
+			sentImages := slices.ContainsFunc(req.Messages, func(m llm.Message) bool { return m.Content.HasImage() })
+			return llm.Message{Usage: reply.wasted(c.Model, req)}, c.explain(ctx, err, sentImages)
+		}
 	}
-	if err != nil {
-		sentImages := slices.ContainsFunc(req.Messages, func(m llm.Message) bool { return m.Content.HasImage() })
-		return llm.Message{Usage: reply.wasted(c.Model, req)}, c.explain(ctx, err, sentImages)
-	}
-	return reply.Message(c.Model, req), nil
 }
 
 // exchange sends req and reads the answer into reply.

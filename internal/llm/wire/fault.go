@@ -128,6 +128,10 @@ func (f *Fault) refusesLevel() bool {
 		f.kind(false) == llm.Rejected && f.says("effort", "reasoning", "think", "output_config")
 }
 
+// refusesOrder reports whether the fault is that of a chat template, such as
+// Gemma's or Mistral's, which wants a reply before each user message.
+func (f *Fault) refusesOrder() bool { return f.says("roles must alternate", "unexpected role 'user'") }
+
 // retryAfter returns the wait that the server asked for, or zero.
 func (f *Fault) retryAfter() time.Duration {
 	var seconds float64

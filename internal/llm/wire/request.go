@@ -14,6 +14,8 @@ type draft struct {
 	history *llm.Mender
 	start   []byte // of every request from now on; it ends inside the list of items
 	settled int    // how many messages that holds
+
+	alternates bool // the server has refused a user message that followed no reply
 }
 
 // draftOf returns the client's draft in memo, which it starts if need be.
@@ -33,6 +35,9 @@ func (c *Client) draftOf(memo *llm.Memo) *draft {
 func (d *draft) encode(req llm.Request) ([][]byte, error) {
 	if d.client.Body != nil {
 		return [][]byte{d.client.Body}, nil
+	}
+	if d.alternates {
+		req.Messages = llm.Alternating(req.Messages)
 	}
 	protocol := d.client.Protocol
 	if d.start == nil {

@@ -12,6 +12,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 
 	"chela/internal/llm"
 	"chela/internal/llm/openai"
@@ -45,7 +48,7 @@ func failureOf(t *testing.T, client llm.Client) *llm.Error {
 	if !ok {
 		t.Fatalf("got %v, want an *llm.Error", err)
 	}
-	if strings.Contains(e.Message, key) || strings.ContainsAny(e.Message, "\n\x1b") || len(e.Message) > 600 {
+	if strings.Contains(e.Message, key) || strings.ContainsAny(e.Message, "\n\x1b") || utf8.RuneCountInString(e.Message) > 600 {
 		t.Errorf("not one short line without the key: %q", e.Message)
 	}
 	return e
@@ -94,6 +97,37 @@ func TestErrorsAreSortedInEveryServersWording(t *testing.T) {
 	} {
 		if e := failure(t, answering(test.status, test.body)); e.Kind != test.kind || !strings.Contains(e.Message, test.quote) {
 			t.Errorf("%d %.80s\ngot kind %d, %q; want kind %d, %q", test.status, test.body, e.Kind, e.Message, test.kind, test.quote)
+		}
+	}
+}
+
+func TestRolesAlternateOnceAServerDemandsIt(t *testing.T) {
+	for status, words := range map[int]string{
+		500: "Jinja Exception: Conversation roles must alternate user/assistant/user/assistant/...",
+		400: "Unexpected role 'user' after role 'tool'",
+	} {
+		var sent []string
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			roles := fmt.Sprint(gjson.GetBytes(body, "messages.#.role").Array())
+			if sent = append(sent, roles); strings.Contains(roles, "user user") {
+				answering(status, fmt.Sprintf(`{"error":{"message":%q}}`, words))(w, r)
+				return
+			}
+			answering(200, `{"choices":[{"message":{"content":"so"},"finish_reason":"stop"}]}`)(w, r)
+		}))
+		defer server.Close()
+		client, hi := newClient(server.URL), hello().Messages[0]
+		req := llm.Request{Messages: []llm.Message{hi, hi}, Memo: &llm.Memo{}}
+		for range 3 {
+			reply, err := client.Stream(t.Context(), req, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			req.Messages = append(req.Messages, reply, hi)
+		}
+		if len(sent) != 4 || sent[3] != "[user"+strings.Repeat(" assistant user", 3)+"]" {
+			t.Errorf("the server got %q", sent)
 		}
 	}
 }
@@ -183,4 +217,23 @@ func TestSilenceTimesOut(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Whatever a server says, a person gets one short line without the key.
+func FuzzFault(f *testing.F) {
+	f.Add(uint16(400), `{"error":{"code":429,"message":"no\u001b `+key+`","metadata":{"raw":["x"]}}}`)
+	f.Fuzz(func(t *testing.T, status uint16, body string) {
+		client := newClient("http://127.0.0.1")
+		client.HTTP = &http.Client{Transport: canned(answering(400+int(status%200), body))}
+		failureOf(t, client)
+	})
+}
+
+// canned is a transport that needs no server.
+type canned http.HandlerFunc
+
+func (c canned) RoundTrip(r *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	c(recorder, r)
+	return recorder.Result(), nil
 }
