@@ -115,6 +115,30 @@ func TestMCPCrashAndGrants(t *testing.T) {
 	w.want(use("notes/count"), "ERROR: no MCP server is used", "line 2")
 }
 
+func TestMCPServersThatStray(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	w.chela("mcp", "add", "odd", "--", "bash", "-c", `
+answer() { echo '{"jsonrpc": "2.0", "id": "'$id'", "result": '"$1"'}'; }
+while read -r line; do
+	[[ $line =~ \"id\":([0-9]+) ]] && id=${BASH_REMATCH[1]} || continue
+	echo '{"level": 30, "id": '$id', "msg": "a log line"}'
+	case $line in
+	*'"initialize"'*) answer '{"protocolVersion": "2024-11-05"}' ;;
+	*tools/list*) answer '{"tools": [{"name": "ask"}, {"name": "flood"}, {"name": "last"}]}' ;;
+	*ask*)
+		echo '{"jsonrpc": "2.0", "id": '$id', "method": "ping"}'; read -r pong
+		echo '{"jsonrpc": "2.0", "id": "x", "method": "roots/list", "params": []}'; read -r roots
+		answer '{"structuredContent": ['"$pong,$roots"']}' ;;
+	*flood*) cat /dev/zero ;;
+	*last*) printf %s "$(answer '{"structuredContent": "goodbye"}')"; exit ;;
+	esac
+done`)
+	w.want(w.use("mcp", mcpCall("odd/ask", nil)), `"result":{}`, `"code":-32601`)
+	w.want(w.use("mcp", mcpCall("odd/flood", nil)), "ERROR: ", "more than 16 MiB")
+	w.want(w.use("mcp", mcpCall("odd/last", nil)), "goodbye")
+}
+
 func TestMCPRunsNothingThatTheModelCanWrite(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t).needSandbox()

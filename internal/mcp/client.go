@@ -7,11 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"chela/internal/auth"
 	"chela/internal/clip"
@@ -26,6 +22,12 @@ const (
 	maxPages     = 100
 	maxMessage   = 16 << 20
 	maxError     = 2000
+	maxDeferrals = 3
+)
+
+var (
+	errTooLarge = errors.New("it sent a message of more than 16 MiB")
+	errNoObject = errors.New("arguments must be a JSON object")
 )
 
 // A Target is a server, and the means to reach it.
@@ -67,9 +69,10 @@ func (p *Pool) Client(t Target) (c *Client, err error) {
 
 // Tools returns the server's tools.
 func (c *Client) Tools(ctx context.Context) (tools []Tool, err error) {
-	err = c.use(ctx, func(_ *sdk.ClientSession, listed []*sdk.Tool) error {
+	err = c.use(ctx, func(_ *session, listed []listing) error {
+		hide := c.hider()
 		for _, t := range listed {
-			tools = append(tools, Tool{c.hide(t.Name), c.hide(t.Description), c.hide(compact(t.InputSchema))})
+			tools = append(tools, Tool{hide(t.Name), hide(t.Description), hide(compact(t.InputSchema))})
 		}
 		return nil
 	})
@@ -78,24 +81,28 @@ func (c *Client) Tools(ctx context.Context) (tools []Tool, err error) {
 
 // Call calls a tool once. The tool's own failure is an error too.
 func (c *Client) Call(ctx context.Context, name string, arguments json.RawMessage) (llm.Content, error) {
-	var result *sdk.CallToolResult
-	err := c.use(ctx, func(session *sdk.ClientSession, listed []*sdk.Tool) (err error) {
-		if !slices.ContainsFunc(listed, func(t *sdk.Tool) bool { return t.Name == name }) {
+	if len(arguments) == 0 {
+		arguments = []byte("{}")
+	} else if !json.Valid(arguments) {
+		return nil, errNoObject
+	}
+	var r result
+	err := c.use(ctx, func(s *session, listed []listing) (err error) {
+		i := slices.IndexFunc(listed, func(t listing) bool { return t.Name == name })
+		if i < 0 {
 			return noTool(name)
 		}
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		result, err = session.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: arguments})
-		if refusal, ok := errors.AsType[*jsonrpc.Error](err); err == nil || ok && refusal.Code == jsonrpc.CodeInvalidParams {
+		r, err = s.call(ctx, listed[i], arguments)
+		if refused, ok := errors.AsType[*refusal](err); err == nil || ok && refused.Code == codeBadParams {
 			return err
 		}
-		return fmt.Errorf("the call may or may not have taken effect, so check before you repeat it: %w", cause(err, callTimeout))
+		return fmt.Errorf("the call may or may not have taken effect, so check before you repeat it: %w", err)
 	})
 	if err != nil {
 		return nil, err
 	}
-	content := render(result, c.hide)
-	if result.IsError {
+	content := r.render(c.hider())
+	if r.IsError {
 		return nil, errors.New(content.Text())
 	}
 	return content, nil
@@ -110,7 +117,7 @@ func noTool(name string) error {
 
 // use calls work at most once, with a session that has just listed its tools.
 // Listing is safe to repeat, so it is what finds out that a server has gone.
-func (c *Client) use(ctx context.Context, work func(*sdk.ClientSession, []*sdk.Tool) error) error {
+func (c *Client) use(ctx context.Context, work func(*session, []listing) error) error {
 	for attempt := 1; ; attempt++ {
 		l, fresh, err := c.pool.claim(c)
 		if err != nil {
@@ -126,12 +133,12 @@ func (c *Client) use(ctx context.Context, work func(*sdk.ClientSession, []*sdk.T
 			return nil
 		}
 		if !broken || fresh || attempt > 1 {
-			return errors.New(clip.Line(c.hide(err.Error()), maxError))
+			return errors.New(clip.Line(c.hider()(err.Error()), maxError))
 		}
 	}
 }
 
-func (l *link) list(ctx context.Context) (tools []*sdk.Tool, err error) {
+func (l *link) list(ctx context.Context) ([]listing, error) {
 	select {
 	case <-l.ready:
 	case <-ctx.Done():
@@ -140,37 +147,11 @@ func (l *link) list(ctx context.Context) (tools []*sdk.Tool, err error) {
 	if l.err != nil {
 		return nil, l.err
 	}
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	cursor := ""
-	for range maxPages {
-		page, err := l.session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
-		if err != nil {
-			return nil, cause(err, listTimeout)
-		}
-		if tools, cursor = append(tools, page.Tools...), page.NextCursor; cursor == "" {
-			return tools, nil
-		}
-	}
-	return nil, fmt.Errorf("its list of tools has more than %d pages", maxPages)
+	return l.session.list(ctx)
 }
 
-// A failure is a transport's own account of what went wrong.
-type failure struct{ error }
-
-// cause leaves out the layers that the library wraps around an error.
-func cause(err error, limit time.Duration) error {
-	if f, ok := errors.AsType[failure](err); ok {
-		return f
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("it did not answer within %v", limit)
-	}
-	return err
-}
-
-func (c *Client) hide(text string) string {
+// hider returns what hides the secrets that the server has been given so far.
+func (c *Client) hider() func(string) string {
 	all, _ := c.Auth.Get() // the last good ones
-	secrets := append(slices.Clone(c.secrets), all[c.Server.Login()].Values()...)
-	return strings.ToValidUTF8(hide(text, secrets), "\uFFFD")
+	return hider(slices.Concat(c.secrets, all[c.Server.Login()].Values()))
 }

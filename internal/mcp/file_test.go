@@ -3,6 +3,7 @@ package mcp
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -99,10 +100,28 @@ func TestChangesKeepComments(t *testing.T) {
 
 func TestSecretsAreFilledInAndHidden(t *testing.T) {
 	key := func(name string) string { return map[string]string{"a": `k"<${b}/y`}[name] }
-	s, secrets, err := Server{Env: map[string]string{"ONE": "${A} ${env:a} $a", "API_KEY": "pasted-key", "MODE": "production"}}.Resolve(key)
+	s, secrets, err := Server{URL: "https://a/?api_key=in-the-query&mode=production", Env: map[string]string{
+		"ONE": "${A} ${env:a} $a", "API_KEY": "pasted-key", "MODE": "production", "DB": "postgres://me:hunter2-db@db/a",
+	}}.Resolve(key)
 	must(t, err)
 	want(t, s.Env["ONE"], `k"<${b}/y k"<${b}/y $a`)
-	want(t, hide(`k"<${b}/y k\"<${b}/y k%22%3C%24%7Bb%7D%2Fy pasted-key production`, secrets), strings.Repeat("[secret] ", 4)+"production")
+	want(t, hider(secrets)(`k"<${b}/y k\"<${b}/y k\"<${b}\/y k%22%3C%24%7Bb%7D%2Fy pasted-key hunter2-db in-the-query production`), strings.Repeat("[secret] ", 7)+"production")
 	_, _, err = Server{Headers: map[string]string{"A": "${b}"}}.Resolve(key)
 	want(t, err, "chela auth set b")
+}
+
+func FuzzFile(f *testing.F) {
+	f.Add(`{"mcpServers": {"a": {"command": "a", "args": [1], "groups": ["family"]}, /* b */ "b": {"url": "https://b"},},}`)
+	f.Add(`{"a": {"command": "a", "env": {"A": "${a}"}}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		file := saved(t, text)
+		before, err := file.Get()
+		if err != nil || file.Add(Server{Name: "added", Command: "run"}) != nil {
+			return
+		}
+		after, err := Open(home.Home(filepath.Dir(file.path))).Get()
+		if err != nil || compact(after) != compact(append(before, Server{Command: "run"})) {
+			t.Errorf("%s became %s, %v", compact(before), compact(after), err)
+		}
+	})
 }

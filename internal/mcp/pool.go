@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 const (
@@ -34,7 +32,7 @@ type link struct {
 	end          context.CancelFunc
 
 	ready   chan struct{} // closed once session or err is set
-	session *sdk.ClientSession
+	session *session
 	err     error
 
 	// Guarded by Pool.mu.
@@ -124,7 +122,11 @@ func (p *Pool) own(ctx context.Context, l *link, c *Client) {
 	l.session, l.err = c.connect(ctx)
 	close(l.ready)
 	if l.err == nil {
-		_ = l.session.Wait() // whoever was calling has been told why it ended
+		defer l.session.close(l.session.version)
+		select {
+		case <-ctx.Done():
+		case <-l.session.ended():
+		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -2,10 +2,9 @@ package mcp
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"strings"
-
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"chela/internal/llm"
 	"chela/internal/picture"
@@ -16,12 +15,30 @@ const maxImages = 8
 // NoText stands for the text of a result that has none.
 const NoText = "[No text.]"
 
+// A result is what a server answers to the call of a tool.
+type result struct {
+	Content           []item
+	StructuredContent any
+	IsError           bool
+
+	// A server that is not done yet sets these.
+	ResultType, RequestState string
+	InputRequests            map[string]any
+}
+
+// An item is a piece of a result, of any type.
+type item struct {
+	Type, Text, Data       string
+	Name, URI, Description string
+	Resource               struct{ URI, Text, Blob string }
+}
+
 // render returns a result as one text, so that one cap bounds it, and its images.
-func render(result *sdk.CallToolResult, hide func(string) string) llm.Content {
+func (r result) render(hide func(string) string) llm.Content {
 	var texts []string
 	var images llm.Content
-	for _, item := range result.Content {
-		text, image := unpack(item)
+	for _, item := range r.Content {
+		text, image := item.unpack()
 		if image != nil && len(images) == maxImages {
 			text = fmt.Sprintf("[An image was left out: at most %d are shown.]", maxImages)
 		} else if image != nil {
@@ -34,27 +51,24 @@ func render(result *sdk.CallToolResult, hide func(string) string) llm.Content {
 		}
 		texts = append(texts, text)
 	}
-	if len(texts) == 0 && result.StructuredContent != nil {
-		texts = append(texts, compact(result.StructuredContent))
+	text := strings.TrimSpace(strings.Join(texts, "\n"))
+	if text == "" && r.StructuredContent != nil {
+		text = compact(r.StructuredContent)
 	}
-	text := hide(strings.TrimSpace(strings.Join(texts, "\n")))
-	return append(llm.Text(cmp.Or(text, NoText)), images...)
+	return append(llm.Text(cmp.Or(hide(text), NoText)), images...)
 }
 
-func unpack(item sdk.Content) (text string, image []byte) {
-	switch item := item.(type) {
-	case *sdk.TextContent:
-		return item.Text, nil
-	case *sdk.ImageContent:
-		return "", item.Data
-	case *sdk.ResourceLink:
-		return fmt.Sprintf("[%s](%s) %s", item.Name, item.URI, item.Description), nil
-	case *sdk.EmbeddedResource:
-		if r := item.Resource; r != nil && picture.Is(r.Blob) {
-			return "", r.Blob
-		} else if r != nil && r.Blob == nil {
-			return r.URI + ":\n" + r.Text, nil
-		}
+func (i item) unpack() (text string, image []byte) {
+	data, _ := base64.StdEncoding.DecodeString(cmp.Or(i.Data, i.Resource.Blob)) // what is damaged is no picture
+	switch {
+	case i.Type == "text":
+		return i.Text, nil
+	case i.Type == "resource_link":
+		return fmt.Sprintf("[%s](%s) %s", i.Name, i.URI, i.Description), nil
+	case i.Type == "image" || i.Type == "resource" && picture.Is(data):
+		return "", data
+	case i.Type == "resource" && i.Resource.Blob == "":
+		return i.Resource.URI + ":\n" + i.Resource.Text, nil
 	}
 	return "[Content that is neither text nor an image was left out.]", nil
 }

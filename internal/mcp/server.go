@@ -108,18 +108,30 @@ func (s Server) Resolve(key func(name string) string) (resolved Server, secrets 
 		secrets, err = append(secrets, used...), cmp.Or(err, missing)
 		return filled
 	}
+	// People also paste keys into the file, some after a word such as Bearer.
+	notice := func(name, value string) {
+		if words := strings.Fields(value); len(words) > 0 && namesKey(name) && len(value) >= 2*minSecret {
+			secrets = append(secrets, value, words[len(words)-1])
+		}
+	}
 	s.URL, s.Env, s.Headers = fill(s.URL), maps.Clone(s.Env), maps.Clone(s.Headers)
 	for _, values := range []map[string]string{s.Env, s.Headers} {
 		for name, value := range values {
 			values[name] = fill(value)
-			// People also paste keys into the file, some after a word such as Bearer.
-			if words := strings.Fields(values[name]); len(words) > 0 && namesKey(name) && len(values[name]) >= 2*minSecret {
-				secrets = append(secrets, values[name], words[len(words)-1])
+			notice(name, values[name])
+		}
+	}
+	for _, value := range append(slices.Collect(maps.Values(s.Env)), s.URL) {
+		if u, _ := url.Parse(value); u != nil { // such as that of a database
+			password, _ := u.User.Password()
+			notice("password", password)
+			for name, values := range u.Query() {
+				notice(name, values[0])
 			}
 		}
 	}
-	if u, _ := url.Parse(s.URL); u != nil && u.RawQuery != "" {
-		secrets = append(secrets, u.RawQuery)
+	if _, query, _ := strings.Cut(s.URL, "?"); len(query) >= 2*minSecret {
+		secrets = append(secrets, query)
 	}
 	return s, secrets, err
 }
@@ -151,21 +163,23 @@ func namesKey(name string) bool {
 	})
 }
 
-// hide replaces secrets in text, also where JSON or a URL has escaped them.
-func hide(text string, secrets []string) string {
-	var forms []string
+// hider returns what replaces secrets in a text, also where JSON or a URL has escaped them.
+func hider(secrets []string) func(string) string {
+	var forms, pairs []string
 	for _, secret := range secrets {
 		if len(secret) >= minSecret {
 			strict, _ := json.Marshal(secret) // text always can be
 			plain := compact(secret)
-			forms = append(forms, secret, string(strict[1:len(strict)-1]), plain[1:len(plain)-1], url.QueryEscape(secret), url.PathEscape(secret))
+			plain = plain[1 : len(plain)-1]
+			forms = append(forms, secret, string(strict[1:len(strict)-1]), plain, strings.ReplaceAll(plain, "/", `\/`), url.QueryEscape(secret), url.PathEscape(secret))
 		}
 	}
 	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) }) // one may contain another
 	for _, form := range forms {
-		text = strings.ReplaceAll(text, form, "[secret]")
+		pairs = append(pairs, form, "[secret]")
 	}
-	return text
+	replacer := strings.NewReplacer(pairs...)
+	return func(text string) string { return strings.ToValidUTF8(replacer.Replace(text), "\uFFFD") }
 }
 
 // compact returns as JSON a value that was read from JSON.

@@ -4,32 +4,28 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"chela/internal/sandbox"
 )
 
-const (
-	// exitGrace is how long a server gets to exit once its input has ended.
-	exitGrace = time.Second
-	lastWords = 1200 // bytes of standard error in the report of a crash
-)
+const maxLastWords = 1200 // bytes of standard error in the report of a crash
 
-// pipes is the connection to a server's process. Unlike the library's, it
-// passes over the log lines that many servers print among their messages.
+// pipes is the transport to a server's process.
 type pipes struct {
-	process *sandbox.Process
-	lines   *bufio.Scanner
-	hide    func(string) string
-	writing sync.Mutex
+	process  *sandbox.Process
+	workers  sync.WaitGroup // the reader and the writer
+	outgoing chan []byte
+	waiting  sync.Map // a channel for the answer to each request, by its ID
+
+	gone chan struct{} // closed once err is set
+	err  error
 }
 
-func (c *Client) start(ctx context.Context) (sdk.Connection, error) {
+func (c *Client) start(ctx context.Context) (transport, error) {
 	// ctx bounds the wait for a sandbox, and not the process.
 	life, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, abandon)()
@@ -37,56 +33,102 @@ func (c *Client) start(ctx context.Context) (sdk.Connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	lines := bufio.NewScanner(process.Stdout)
-	lines.Buffer(nil, maxMessage)
-	return &pipes{process: process, lines: lines, hide: c.hide}, nil
+	p := &pipes{process: process, outgoing: make(chan []byte), gone: make(chan struct{})}
+	p.workers.Go(p.write)
+	p.workers.Go(func() {
+		defer close(p.gone)
+		if p.err = p.read(); p.err == nil {
+			p.err = p.lastWords(c.hider())
+		}
+	})
+	return p, nil
 }
 
-func (p *pipes) Read(context.Context) (jsonrpc.Message, error) {
-	for p.lines.Scan() {
-		if message, err := jsonrpc.DecodeMessage([]byte(p.lines.Text())); err == nil {
-			return message, nil
+func (p *pipes) exchange(ctx context.Context, _ string, m message) (message, error) {
+	answer := make(chan message, 1)
+	if m.isRequest() {
+		p.waiting.Store(string(m.ID), answer)
+		defer p.waiting.Delete(string(m.ID))
+	}
+	for data, outgoing := m.encode(), p.outgoing; outgoing != nil || m.isRequest(); outgoing = nil {
+		select {
+		case outgoing <- data:
+		case a := <-answer:
+			return a, nil
+		case <-ctx.Done():
+			return message{}, ctx.Err()
+		case <-p.gone:
+			if len(answer) == 0 { // it may have answered, and then exited
+				return message{}, p.err
+			}
 		}
 	}
-	if p.lines.Err() != nil {
-		p.process.Kill()
-		return nil, failure{fmt.Errorf("it sent a message of more than %d MiB", maxMessage>>20)}
-	}
-	return nil, p.ended()
+	return message{}, nil
 }
 
-func (p *pipes) Write(_ context.Context, message jsonrpc.Message) error {
-	data, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
-		return err
+// read passes on answers until the output ends. It passes over the log lines
+// that many servers print among them.
+func (p *pipes) read() error {
+	output := &io.LimitedReader{R: p.process.Stdout}
+	lines := bufio.NewReader(output)
+	for {
+		output.N = maxMessage
+		line, err := lines.ReadBytes('\n')
+		if m, ok := parseMessage(line); ok && m.isRequest() {
+			p.outgoing <- m.reply().encode()
+		} else if ok {
+			if answer, ok := p.waiting.LoadAndDelete(m.answers()); ok {
+				answer.(chan message) <- m
+			}
+		}
+		if err != nil && output.N == 0 {
+			p.process.Kill()
+			return errTooLarge
+		} else if err != nil {
+			return nil
+		}
 	}
-	defer time.AfterFunc(listTimeout, p.process.Kill).Stop() // it has stopped reading
-	p.writing.Lock()
-	defer p.writing.Unlock()
-	if _, err := p.process.Stdin.Write(append(data, '\n')); err != nil {
-		return p.ended()
-	}
-	return nil
 }
 
-// ended stops what is left of the server, and says how it ended.
-func (p *pipes) ended() error {
-	p.Close()
+// write takes what is sent until the reader has ended. A server that no longer reads is stopped.
+func (p *pipes) write() {
+	for {
+		select {
+		case data := <-p.outgoing:
+			stuck := time.AfterFunc(listTimeout, p.process.Kill)
+			if _, err := p.process.Stdin.Write(data); err != nil {
+				p.stop()
+			}
+			stuck.Stop()
+		case <-p.gone:
+			return
+		}
+	}
+}
+
+// stop ends the server's input, and the server if that is not enough.
+func (p *pipes) stop() {
+	defer time.AfterFunc(farewell, p.process.Kill).Stop()
+	p.process.Stdin.Close()
+	_, _ = p.process.Wait() // lastWords reports it
+}
+
+// lastWords stops what is left of the server, and says how it ended.
+func (p *pipes) lastWords(hide func(string) string) error {
+	p.stop()
 	exit, err := p.process.Wait()
 	if err != nil {
-		return failure{fmt.Errorf("it was stopped: %w", err)}
+		return fmt.Errorf("%w: %w", errStopped, err)
 	}
-	said := strings.TrimSpace(p.hide(exit.Stderr))
-	said = strings.ToValidUTF8(said[max(0, len(said)-lastWords):], "")
-	return failure{fmt.Errorf("it exited with status %d%s", exit.Code, strings.TrimSuffix(": "+said, ": "))}
+	said := strings.TrimSpace(hide(exit.Stderr))
+	said = strings.ToValidUTF8(said[max(0, len(said)-maxLastWords):], "")
+	return fmt.Errorf("it exited with status %d%s", exit.Code, strings.TrimSuffix(": "+said, ": "))
 }
 
-func (p *pipes) Close() error {
-	defer p.process.Kill()
-	defer time.AfterFunc(exitGrace, p.process.Kill).Stop()
-	p.process.Stdin.Close()
-	_, _ = p.process.Wait() // ended reports it, if anyone was waiting for an answer
-	return nil
-}
+func (p *pipes) ended() <-chan struct{} { return p.gone }
 
-func (*pipes) SessionID() string { return "" }
+func (p *pipes) close(string) {
+	p.stop()
+	p.process.Kill()
+	p.workers.Wait()
+}

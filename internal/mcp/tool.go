@@ -156,7 +156,7 @@ func (a Access) call(ctx context.Context, name string, arguments json.RawMessage
 		arguments = []byte(cmp.Or(strings.TrimSpace(text), "{}"))
 	}
 	if arguments[0] != '{' || !json.Valid(arguments) {
-		return nil, errors.New("arguments must be a JSON object")
+		return nil, errNoObject
 	}
 	c, tool, err := a.open(name)
 	if err != nil {

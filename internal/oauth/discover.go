@@ -10,10 +10,10 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
 )
 
@@ -40,7 +40,11 @@ func Discover(ctx context.Context, client *http.Client, address string) (Provide
 		return Provider{}, err
 	}
 	// A service from before RFC 9728 is its own provider.
-	about := oauthex.ProtectedResourceMetadata{Resource: origin(u) + u.EscapedPath(), AuthorizationServers: []string{origin(u)}}
+	about := struct {
+		Resource             string   `json:"resource"`
+		AuthorizationServers []string `json:"authorization_servers"`
+		ScopesSupported      []string `json:"scopes_supported"`
+	}{Resource: origin(u) + u.EscapedPath(), AuthorizationServers: []string{origin(u)}}
 	const wellKnown = "/.well-known/oauth-protected-resource"
 	d.first(ctx, &about, challenge["resource_metadata"], origin(u)+wellKnown+path(u), origin(u)+wellKnown)
 	if !strings.HasPrefix(origin(u)+path(u)+"/", strings.TrimSuffix(about.Resource, "/")+"/") && about.Resource != address || len(about.AuthorizationServers) == 0 {
@@ -56,27 +60,39 @@ func Discover(ctx context.Context, client *http.Client, address string) (Provide
 
 // challenge returns what the resource says to a request with no token.
 func (d discovery) challenge(ctx context.Context) (map[string]string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.resource.String(), strings.NewReader("{}"))
+	_, header, err := post(ctx, d.client, d.resource.String(), struct{}{}, new(any))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot reach %s: %w", origin(d.resource), err)
 	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := d.client.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach %s: %w", origin(d.resource), errors.Unwrap(err))
+	return bearerParameters(strings.Join(header.Values("WWW-Authenticate"), ",")), nil
+}
+
+// bearerParameters returns those of the Bearer challenge among a header's.
+func bearerParameters(header string) map[string]string {
+	// A word alone is a scheme, and the pairs after it are that scheme's.
+	words := regexp.MustCompile(`([^\s,="]+)(\s*=\s*(?:"((?:\\.|[^"\\])*)"|([^\s,]*)))?`)
+	escapes := regexp.MustCompile(`\\(.)`)
+	parameters, scheme := map[string]string{}, ""
+	for _, match := range words.FindAllStringSubmatch(header, -1) {
+		if name := strings.ToLower(match[1]); match[2] == "" {
+			scheme = name
+		} else if scheme == "bearer" {
+			parameters[name] = escapes.ReplaceAllString(match[3], "$1") + match[4]
+		}
 	}
-	defer response.Body.Close()
-	challenges, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // the well-known places remain
-	if i := slices.IndexFunc(challenges, func(c oauthex.Challenge) bool { return c.Scheme == "bearer" }); i >= 0 {
-		return challenges[i].Params, nil
-	}
-	return map[string]string{}, nil
+	return parameters
 }
 
 func (d discovery) provider(ctx context.Context, issuer string) (p Provider, offline bool, err error) {
 	var m struct {
-		oauthex.AuthServerMeta
-		DeviceEndpoint string `json:"device_authorization_endpoint"`
+		Issuer                string   `json:"issuer"`
+		NamesIssuer           bool     `json:"authorization_response_iss_parameter_supported"`
+		AuthorizationEndpoint string   `json:"authorization_endpoint"`
+		TokenEndpoint         string   `json:"token_endpoint"`
+		RegistrationEndpoint  string   `json:"registration_endpoint"`
+		DeviceEndpoint        string   `json:"device_authorization_endpoint"`
+		ChallengeMethods      []string `json:"code_challenge_methods_supported"`
+		ScopesSupported       []string `json:"scopes_supported"`
 	}
 	const own, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
 	u, err := url.Parse(issuer)
@@ -87,12 +103,12 @@ func (d discovery) provider(ctx context.Context, issuer string) (p Provider, off
 	switch {
 	case strings.TrimSuffix(m.Issuer, "/") != strings.TrimSuffix(issuer, "/"):
 		err = errors.New("the service's provider answers under another name, so it cannot be trusted")
-	case !slices.Contains(m.CodeChallengeMethodsSupported, "S256"):
+	case !slices.Contains(m.ChallengeMethods, "S256"):
 		err = errors.New("the service does not offer PKCE, without which a login is not safe")
 	case !d.safe(m.AuthorizationEndpoint) || !d.safe(m.TokenEndpoint) || unsafe(m.RegistrationEndpoint) || unsafe(m.DeviceEndpoint):
 		err = errors.New("the service's login does not use https:// addresses, so it is not safe")
 	}
-	p = Provider{RegisterURL: m.RegistrationEndpoint, Issuer: m.Issuer, NamesIssuer: m.AuthorizationResponseIssParameterSupported}
+	p = Provider{RegisterURL: m.RegistrationEndpoint, Issuer: m.Issuer, NamesIssuer: m.NamesIssuer}
 	p.Endpoint = oauth2.Endpoint{AuthURL: m.AuthorizationEndpoint, TokenURL: m.TokenEndpoint, DeviceAuthURL: m.DeviceEndpoint}
 	return p, slices.Contains(m.ScopesSupported, "offline_access"), err
 }

@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
 
 	"chela/internal/auth"
@@ -126,18 +125,27 @@ func (l Login) register(ctx context.Context, p *Provider, grantType string) erro
 	if p.RegisterURL == "" {
 		return errors.New("the service does not register new clients; get a token from it and send that as a header")
 	}
-	client, err := oauthex.RegisterClient(ctx, p.RegisterURL, &oauthex.ClientRegistrationMetadata{
-		ClientName: "Chela", ApplicationType: "native", TokenEndpointAuthMethod: "none", Scope: strings.Join(p.Scopes, " "),
-		RedirectURIs: []string{cmp.Or(p.RedirectURL, "http://127.0.0.1/callback")}, GrantTypes: []string{grantType, "refresh_token"},
-	}, direct(l.HTTP))
-	if refusal, ok := errors.AsType[*oauthex.ClientRegistrationError](err); ok {
-		return fmt.Errorf("the service did not register Chela: %s", clip.Line(refusal.ErrorCode, 40))
-	} else if err != nil {
-		reason, _, _ := strings.Cut(err.Error(), "{") // a body follows, with perhaps a client's secret
-		return fmt.Errorf("the service did not register Chela: %s", clip.Line(reason, 200))
+	request := map[string]any{
+		"client_name": "Chela", "application_type": "native", "token_endpoint_auth_method": "none",
+		"redirect_uris": []string{cmp.Or(p.RedirectURL, "http://127.0.0.1/callback")}, "grant_types": []string{grantType, "refresh_token"},
 	}
-	p.ClientID, p.ClientSecret, p.Endpoint.AuthStyle = client.ClientID, client.ClientSecret, oauth2.AuthStyleInParams
-	if client.ClientSecret != "" && cmp.Or(client.TokenEndpointAuthMethod, "client_secret_basic") == "client_secret_basic" {
+	if len(p.Scopes) > 0 {
+		request["scope"] = strings.Join(p.Scopes, " ")
+	}
+	var client struct {
+		ID         string `json:"client_id"`
+		Secret     string `json:"client_secret"`
+		AuthMethod string `json:"token_endpoint_auth_method"`
+		Error      string `json:"error"`
+	}
+	status, _, err := post(ctx, l.HTTP, p.RegisterURL, request, &client)
+	if err != nil {
+		return fmt.Errorf("cannot register with the service: %w", err)
+	} else if status/100 != 2 || client.ID == "" {
+		return fmt.Errorf("the service did not register Chela: %s", clip.Line(cmp.Or(client.Error, fmt.Sprint("it answered ", status)), 40))
+	}
+	p.ClientID, p.ClientSecret, p.Endpoint.AuthStyle = client.ID, client.Secret, oauth2.AuthStyleInParams
+	if client.Secret != "" && cmp.Or(client.AuthMethod, "client_secret_basic") == "client_secret_basic" {
 		p.Endpoint.AuthStyle = oauth2.AuthStyleInHeader
 	}
 	return nil

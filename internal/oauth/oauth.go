@@ -6,10 +6,13 @@
 package oauth
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"time"
@@ -108,6 +111,24 @@ func direct(client *http.Client) *http.Client {
 	return &http.Client{Transport: client.Transport, Timeout: requestTimeout, CheckRedirect: func(*http.Request, []*http.Request) error {
 		return http.ErrUseLastResponse
 	}}
+}
+
+// post sends JSON, and decodes as much of the answer as it can.
+func post(ctx context.Context, client *http.Client, address string, body, answer any) (status int, header http.Header, err error) {
+	data, _ := json.Marshal(body) // text and lists always can be
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(data))
+	if err != nil {
+		return 0, nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json")
+	response, err := direct(client).Do(request)
+	if err != nil {
+		return 0, nil, errors.Unwrap(err) // without the address
+	}
+	defer response.Body.Close()
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxMetadata)).Decode(answer) // the caller sees what is missing
+	return response.StatusCode, response.Header, nil
 }
 
 // explain leaves out the body of a refusal, which may repeat what was sent.

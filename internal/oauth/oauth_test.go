@@ -140,3 +140,14 @@ func TestUnsafeProvidersAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func FuzzChallenge(f *testing.F) {
+	f.Add(`https://a/b?c=d,e`, `no "scope=all", Basic \`)
+	f.Fuzz(func(t *testing.T, address, description string) {
+		quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
+		header := fmt.Sprintf(`Negotiate YQ==, BEARER error_description="%s",Scope=read , resource_metadata = "%s", DPoP scope="other"`, quote(description), quote(address))
+		if got := bearerParameters(header); len(got) != 3 || got["scope"] != "read" || got["resource_metadata"] != address {
+			t.Errorf("%q: got %q", header, got)
+		}
+	})
+}

@@ -1,13 +1,10 @@
 package oauth
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -41,28 +38,13 @@ func (l Login) OpenRouter(ctx context.Context, say func(string), pasted <-chan s
 	if !answer.Has("code") {
 		return errors.New("the login was refused")
 	}
-	key, err := l.exchangeForKey(ctx, answer.Get("code"), verifier)
+	var granted struct{ Key string }
+	request := map[string]string{"code": answer.Get("code"), "code_verifier": verifier, "code_challenge_method": "S256"}
+	status, _, err := post(ctx, l.HTTP, strings.TrimRight(l.Audience, "/")+"/auth/keys", request, &granted)
 	if err != nil {
 		return fmt.Errorf("the login failed: %w", err)
+	} else if status != http.StatusOK || granted.Key == "" {
+		return fmt.Errorf("the login failed: the service answered %d and gave no key", status)
 	}
-	return l.Auth.Set(l.Name, key)
-}
-
-func (l Login) exchangeForKey(ctx context.Context, code, verifier string) (string, error) {
-	body, _ := json.Marshal(map[string]string{"code": code, "code_verifier": verifier, "code_challenge_method": "S256"}) // text always can be
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(l.Audience, "/")+"/auth/keys", bytes.NewReader(body))
-	if err != nil {
-		return "", err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := direct(l.HTTP).Do(request)
-	if err != nil {
-		return "", errors.Unwrap(err) // without the address
-	}
-	defer response.Body.Close()
-	var answer struct{ Key string }
-	if response.StatusCode != http.StatusOK || json.NewDecoder(io.LimitReader(response.Body, maxMetadata)).Decode(&answer) != nil || answer.Key == "" {
-		return "", fmt.Errorf("the service answered %d and gave no key", response.StatusCode)
-	}
-	return answer.Key, nil
+	return l.Auth.Set(l.Name, granted.Key)
 }
