@@ -33,11 +33,11 @@ func FuzzFilter(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
 		var whole, pieces Filter
 		want := whole.Write(text) + whole.Flush()
-		var got string
+		var shown strings.Builder
 		for piece := range slices.Chunk([]byte(text), 1+int(size)) {
-			got += pieces.Write(string(piece))
+			shown.WriteString(pieces.Write(string(piece)))
 		}
-		if got += pieces.Flush(); got != want {
+		if got := shown.String() + pieces.Flush(); got != want {
 			t.Errorf("whole it shows %q, and in pieces %q", want, got)
 		}
 		if !strings.Contains(strings.ToLower(text), "internal>") && want != text {

@@ -2,6 +2,7 @@ package slack
 
 import (
 	"context"
+	"errors"
 	"net/url"
 
 	"chela/internal/channel"
@@ -52,6 +53,9 @@ func (a *app) write(ctx context.Context, method string, params url.Values, chunk
 	if answered(err, "invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long") {
 		params.Del("blocks")
 		err = a.api.call(ctx, method, params, &sent)
+	}
+	if err == nil && sent.Stamp == "" {
+		err = errors.New("slack did not say which message it made")
 	}
 	return sent.Stamp, err
 }
