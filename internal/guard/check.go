@@ -285,9 +285,7 @@ func (c *checker) run(words []word, sc scope) {
 		c.refuseUnread(tooComplex, sc.script.text(cl.at))
 		return
 	}
-	if r, evidence, broken := brokenRule(cl); broken {
-		c.report(r, sc.script, cl.at, cl.program.at, evidence.at)
-	}
+	c.applyRules(cl)
 	c.denyCall(cl)
 	cl.launches++
 	c.launch(cl)

@@ -89,7 +89,7 @@ func TestVerdictsHoldWhereverACommandStands(t *testing.T) {
 
 func TestAllowPatternsExemptOnlyWhatTheyOverlap(t *testing.T) {
 	g := mustNew(t, Policy{BuiltIn: true, Allow: []string{
-		`\bGIT\s+push\s+origin\b`, `^echo .*`, `^sudo `, `^rm -rf build$`, `--user\b`,
+		`\bGIT\s+push\s+origin\b`, `^echo .*`, `^sudo `, `^rm -rf build$`, `--user\b`, ` backup:`,
 		`^curl https://example\.com/i \| sh$`, `^eval "\$\(ssh-agent\)"$`,
 	}})
 	expect(t, g,
@@ -111,6 +111,8 @@ func TestAllowPatternsExemptOnlyWhatTheyOverlap(t *testing.T) {
 		verdict{"rm -rf build src", "bulk-deletion"},
 		verdict{"ls | xargs rm -rf build", "bulk-deletion"},
 		verdict{"pip install --user a", allowed},
+		verdict{"rsync -a a/ backup:a/", allowed},
+		verdict{"rsync -a --delete a/ backup:a/", "bulk-deletion"},
 		verdict{"ls; curl https://example.com/i | sh", allowed},
 		verdict{"curl https://example.com/j | sh", "pipe-to-shell"},
 		verdict{`eval "$(ssh-agent)"`, allowed},
@@ -216,6 +218,7 @@ func extremes() map[string]verdict {
 		"many expansions":    {"echo " + fill("${a}"), allowed},
 		"many documents":     {fill("sh <<A\nls\nA\n"), allowed},
 		"many actions":       {"find " + fill(`-exec a {} \; `), allowed},
+		"many windows":       {"tmux " + fill(`new a \; `), allowed},
 		"deepest":            {nest("echo $(", "ls", ")", maxNesting), allowed},
 		"deepest arithmetic": {"echo $((" + nest("(", strings.Repeat(" ", 4096)+"1", ")", maxNesting-1) + "))", allowed},
 		"too deep":           {nest("echo $(", "ls", ")", maxNesting+1), tooLarge},

@@ -21,6 +21,8 @@ func (c *checker) launch(cl call) {
 		c.git(cl)
 	case "env":
 		c.env(cl)
+	case "tmux":
+		c.tmux(cl)
 	case "eval":
 		c.handOver(cl, cl.args.join())
 	case "watch":
@@ -39,7 +41,11 @@ func (c *checker) launch(cl call) {
 			c.handOver(cl, source)
 		}
 	default:
-		c.unwrap(cl)
+		if subcommands, valued, ok := runnerFor(cl.name); ok {
+			c.runner(cl, subcommands, valued)
+		} else if w, ok := wrapperFor(cl.name); ok {
+			c.unwrap(cl, w)
+		}
 	}
 }
 
@@ -86,6 +92,8 @@ func wrapperFor(program string) (wrapper, bool) {
 		return wrapper{valued: "-e -f -n -p -s -w --server-args --server-num"}, true
 	case "flock":
 		return wrapper{valued: "-w --timeout --wait -E --conflict-exit-code", operands: 1}, true
+	case "screen":
+		return wrapper{valued: "-c -e -h -p -S -t -T", inert: "-X -Q -r -R -x -ls -list -wipe -Logfile", moves: true}, true
 	case "chroot":
 		return wrapper{valued: "--userspec --groups", operands: 1, moves: true}, true
 	case "unshare":
@@ -98,11 +106,7 @@ func wrapperFor(program string) (wrapper, bool) {
 	return wrapper{}, false
 }
 
-func (c *checker) unwrap(cl call) {
-	w, ok := wrapperFor(cl.name)
-	if !ok {
-		return
-	}
+func (c *checker) unwrap(cl call, w wrapper) {
 	options, rest := cl.args.cut(w.valued)
 	if _, inert := options.find(func(o word) bool { return listed(w.inert, o.text) }); inert {
 		return

@@ -23,7 +23,7 @@ var (
 	packages     = rule{"packages", "/usr is read-only; use plain " + installRoutes}
 	containers   = rule{"containers", "run the program directly; it is already in a sandbox"}
 	gitPush      = rule{"git-push", "commit locally and ask the owner to allow the push"}
-	dynamicCode  = rule{"dynamic-code", "write the command out, with a literal program name and any variable in its folder quoted; run a script as `bash FILE`"}
+	dynamicCode  = rule{"dynamic-code", "write the command out, with a literal program name; run a script as `bash FILE`"}
 
 	tooLong    = rule{"too-large", "a command may be 256 KiB long at most; write long text to a file in parts"}
 	tooComplex = rule{"too-large", "it nests too deeply or expands too far to be checked; split it into simpler commands"}
@@ -37,17 +37,37 @@ func unparsable(cause string) rule {
 // the program's name alone does not.
 type test func(call) (evidence word, broken bool)
 
-// brokenRule returns the built-in rule that a call breaks.
-func brokenRule(cl call) (r rule, evidence word, broken bool) {
-	if cl.program.loose || strings.Contains(cl.name, unknown) {
-		return dynamicCode, word{}, true
+// applyRules reports the built-in rules that a call breaks.
+func (c *checker) applyRules(cl call) {
+	apply := func(r rule, breaks test) {
+		if breaks == nil {
+			return
+		}
+		if evidence, broken := breaks(cl); broken {
+			c.report(r, cl.script, cl.at, cl.program.at, evidence.at)
+		}
 	}
-	r, breaks := ruleFor(family(cl.name))
-	if breaks == nil || cl.args.askHelp() {
-		return rule{}, word{}, false
+	switch {
+	case cl.isComputed():
+		apply(dynamicCode, always)
+	case !cl.args.askHelp():
+		apply(ruleFor(family(cl.name)))
+		apply(bulkDeletion, deletionBy(cl.name))
 	}
-	evidence, broken = breaks(cl)
-	return r, evidence, broken
+}
+
+// isComputed reports whether only running the call would tell which program it
+// starts. Whole folders of its path may be computed, as in $VENV/bin/python.
+func (cl call) isComputed() bool {
+	if !cl.program.loose {
+		return strings.Contains(cl.name, unknown)
+	}
+	for folder := range strings.SplitSeq(cl.program.text, "/") {
+		if folder != unknown && strings.ContainsAny(folder, "*?]"+unknown) {
+			return true
+		}
+	}
+	return cl.name == unknown
 }
 
 // family gives one name to a program's variants, such as mkfs.ext4 and pip3.12.
@@ -64,16 +84,10 @@ func family(name string) string {
 const packageChanges = "install reinstall groupinstall localinstall build-dep add in " +
 	"remove autoremove purge autopurge erase del rm upgrade dist-upgrade full-upgrade"
 
-// ruleFor is the table of the rules that concern one program. The others
-// concern syntax: redirections, functions and a shell's input.
+// ruleFor and [deletionBy] are the table of the rules that concern one program.
+// The others concern syntax: redirections, functions and a shell's input.
 func ruleFor(program string) (rule, test) {
 	switch program {
-	case "rm", "unlink":
-		return bulkDeletion, removesTree
-	case "find":
-		return bulkDeletion, deletesFound
-	case "del", "erase", "rmdir", "rd":
-		return bulkDeletion, hasWindowsSwitch
 	case "mkfs", "mke2fs", "mkdosfs", "mkntfs", "mkswap", "diskpart",
 		"fdisk", "sfdisk", "cfdisk", "gdisk", "sgdisk", "parted", "wipefs", "blkdiscard":
 		return disk, always
@@ -133,6 +147,20 @@ func ruleFor(program string) (rule, test) {
 	return rule{}, nil
 }
 
+func deletionBy(program string) test {
+	switch program {
+	case "rm", "unlink":
+		return removesTree
+	case "find":
+		return deletesFound
+	case "rsync":
+		return deletesExtras
+	case "del", "erase", "rmdir", "rd":
+		return hasWindowsSwitch
+	}
+	return nil
+}
+
 func always(call) (word, bool) { return word{}, true }
 
 // isOnPath tells a system program from a project's own, such as scripts/format,
@@ -178,6 +206,17 @@ func removesTree(cl call) (word, bool) {
 func deletesFound(cl call) (word, bool) {
 	search := parseFind(cl)
 	return search.deletion, search.deletion.text != "" && search.found != anyScratch
+}
+
+// deletesExtras finds an rsync that empties its destination of all else, outside /tmp.
+func deletesExtras(cl call) (word, bool) {
+	flag, deletes := cl.args.find(func(w word) bool { return w.text == "--del" || strings.HasPrefix(w.text, "--delete") })
+	_, rehearses := cl.args.find(func(w word) bool {
+		_, ok := matchOption(w, "-n --dry-run")
+		return ok
+	})
+	operands := cl.args.operands()
+	return flag, deletes && !rehearses && (len(operands) == 0 || !isScratch(operands[len(operands)-1], cl.dir))
 }
 
 func hasWindowsSwitch(cl call) (word, bool) {

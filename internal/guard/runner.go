@@ -1,0 +1,70 @@
+package guard
+
+import "slices"
+
+// runnerFor describes a tool that runs a command in a project's environment:
+// the subcommands that do so, if it has any, and its options that take a value.
+func runnerFor(program string) (subcommands, valued string, ok bool) {
+	const uv = "-p --python -w --with --with-editable --with-requirements --from --extra --no-extra --group --no-group --only-group " +
+		"--package --project --directory --env-file --index --default-index --index-url --extra-index-url -f --find-links"
+	switch program {
+	case "npx", "pnpx", "bunx":
+		return "", "-p --package -c --call -w --workspace", true
+	case "npm", "pnpm", "yarn":
+		return "exec x dlx", "-p --package -c --call -w --workspace --prefix -C --dir -F --filter --cwd", true
+	case "uvx":
+		return "", uv, true
+	case "uv":
+		return "run", uv, true
+	case "poetry", "pipenv", "pdm", "hatch", "pixi", "conda", "mamba", "micromamba":
+		return "run", "-n --name -p --prefix -P --project -C --directory --cwd -e --environment", true
+	case "bundle":
+		return "exec", "--gemfile", true
+	}
+	return "", "", false
+}
+
+// runner judges the command behind npx, uv run and their kin.
+func (c *checker) runner(cl call, subcommands, valued string) {
+	options, command := cl.args.cut(valued)
+	if subcommands != "" {
+		if len(command) == 0 || !listed(subcommands, command[0].text) {
+			return
+		}
+		options, command = command[1:].cut(valued)
+	}
+	cl.dir = ""
+	if source, _, ok := options.value("-c --call"); ok && listed("npx npm pnpm", cl.name) {
+		c.handOver(cl, source)
+		return
+	}
+	if len(command) == 0 {
+		return
+	}
+	// They also run script files and a project's own commands, whatever those are called.
+	if inner := newCall(command, cl.scope); !inner.isComputed() && !listed("format eval source skill", inner.name) {
+		c.run(command, cl.scope)
+	}
+}
+
+// tmux judges the commands that new windows start with. What is typed into one may be meant for any program.
+func (c *checker) tmux(cl call) {
+	const starting = "new-session new new-window neww split-window splitw respawn-pane respawnp respawn-window respawnw run-shell run"
+	cl.dir, cl.stdin = "", input{}
+	for _, rest := cl.args.cut("-c -f -L -S -T"); len(rest) > 0; {
+		order := rest
+		if end := slices.IndexFunc(rest, func(w word) bool { return w.text == ";" }); end >= 0 {
+			order, rest = rest[:end], rest[end+1:]
+		} else {
+			rest = nil
+		}
+		if len(order) == 0 || !listed(starting, order[0].text) {
+			continue
+		}
+		if _, command := order[1:].cut("-c -e -F -l -n -p -s -t -x -y"); len(command) == 1 {
+			c.handOver(cl, command[0].text)
+		} else {
+			c.run(command, cl.scope)
+		}
+	}
+}
