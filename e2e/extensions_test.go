@@ -101,6 +101,7 @@ func TestAFailingExtensionBlocksToolCalls(t *testing.T) {
 	const dir = ".chela/extensions/guard"
 	for script, want := range map[string]string{
 		"echo oops >&2; exit 3": "exited with status 3: oops", "echo fine": "its answer cannot be read", `echo '{"blok": true}'`: `unknown field "blok"`,
+		`echo '{}'; echo '{"block": true}'`: "more follows",
 	} {
 		w.extension(dir, `"hooks": ["tool_call"]`, "hook.tool_call", script)
 		w.want(w.bash("touch ran"), "ERROR: not run: the extension guard failed at tool_call", want)

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"chela/internal/agent"
 	"chela/internal/clip"
 	"chela/internal/llm"
@@ -142,6 +144,11 @@ func checkTool(t llm.Tool, taken []string) error {
 func (c Chain) Watch(t agent.Tool, about Event, report func(error)) agent.Tool {
 	run := t.Run
 	t.Run = func(ctx context.Context, call agent.Call) (llm.Content, error) {
+		if c.Has(ToolCall) {
+			if err := checkArguments(gjson.ParseBytes(t.Parameters), gjson.ParseBytes(call.Arguments)); err != nil {
+				return nil, fmt.Errorf("not run: %w", err)
+			}
+		}
 		e := about
 		e.Hook, e.Name, e.Arguments = ToolCall, t.Name, call.Arguments
 		if a := c.Fire(ctx, e, report); a.Block {

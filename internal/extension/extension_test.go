@@ -3,6 +3,7 @@ package extension
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -137,6 +138,23 @@ func TestAReloadEndsWhatChanged(t *testing.T) {
 	for i, want := range []error{errOpened, errReloaded, errReloaded, errOpened, errOpened} {
 		if _, err := append(old, now...)[i].Handle(t.Context(), Event{}); !errors.Is(err, want) {
 			t.Errorf("%d: want %v, got %v", i, want, err)
+		}
+	}
+}
+
+func TestAHookAndItsToolReadTheSameArguments(t *testing.T) {
+	for arguments, want := range map[string]string{
+		`{"path": "a", "edits": [{"oldText": "b"}], "free": {"Path": 1, "path": 2}}`: "<nil>",
+		`{"path": "a", "Path": "a.lock"}`:                                            "write path, not Path",
+		`{"edit\u017f": []}`:                                                         "write edits",
+		`{"edits": [{"oldText": "a"}, {"OLDTEXT": "b"}]}`:                            "write oldText",
+		`{"path": "a.lock", "path": null}`:                                           "given twice",
+	} {
+		tool := agent.Tool{Run: func(context.Context, agent.Call) (llm.Content, error) { return nil, nil }}
+		tool.Parameters = []byte(`{"properties": {"path": {}, "free": {}, "edits": {"items": {"properties": {"oldText": {}}}}}}`)
+		_, err := Chain{answering(ToolCall, Answer{})}.Watch(tool, Event{}, nil).Run(t.Context(), agent.Call{Arguments: []byte(arguments)})
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", arguments, err, want)
 		}
 	}
 }

@@ -92,6 +92,9 @@ func decode(data []byte, into any) error {
 	} else if err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
 	}
+	if len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		return errors.New("more follows the JSON object")
+	}
 	return nil
 }
 
