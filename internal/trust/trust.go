@@ -76,6 +76,9 @@ func (s Store) Decide(project string, d Deciders) (dir, diagnostic string, err e
 		dir, outcome = filepath.Join(s.dir(project), stored.Trusted), "the copy that was trusted before is loaded"
 	}
 	offer, err := Read(project)
+	if _, lost := os.Stat(dir); dir != "" && lost != nil && d.Flag != Yes && (err != nil || offer.Digest != stored.Trusted) {
+		return "", "", fmt.Errorf("the trusted copy of %s is gone; look at its %s, then run chela trust %[1]s", project, folder)
+	}
 	switch {
 	case err != nil && d.Flag == Yes:
 		return "", "", err
@@ -99,7 +102,7 @@ func (s Store) Decide(project string, d Deciders) (dir, diagnostic string, err e
 		dir, err = s.Accept(offer, remember)
 		return dir, "", err
 	case stored.Trusted == offer.Digest:
-		return dir, "", nil
+		return dir, "", offer.copyTo(dir) // in case it is gone
 	case stored.Refused != offer.Digest && d.Ask != nil:
 		answer = d.Ask(offer)
 	}

@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -76,5 +77,20 @@ func TestAnOfferHoldsOnlyTheProjectsOwnFiles(t *testing.T) {
 	must(t, os.Symlink(outside, offer.Dir()))
 	if _, err := Read(project); err == nil {
 		t.Error("a linked folder was read")
+	}
+}
+
+func TestALostCopyLiftsNoLimit(t *testing.T) {
+	s, project := Store{Home: home.Home(t.TempDir())}, t.TempDir()
+	must(t, home.Hostile(project).Write(".chela/config.json", []byte("limits")))
+	dir, _, err := s.Decide(project, Deciders{Ask: func(*Offer) Answer { return Yes }})
+	must(t, errors.Join(err, os.RemoveAll(dir)))
+	_, _, err = s.Decide(project, Deciders{})
+	if loaded, _ := os.ReadFile(filepath.Join(dir, "config.json")); err != nil || string(loaded) != "limits" {
+		t.Errorf("while the original is the same: loaded %q, %v", loaded, err)
+	}
+	must(t, errors.Join(os.RemoveAll(dir), home.Hostile(project).Write(".chela/config.json", nil)))
+	if _, _, err := s.Decide(project, Deciders{}); err == nil {
+		t.Error("a run went on without the project's settings")
 	}
 }
