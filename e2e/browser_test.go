@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -108,6 +109,24 @@ func browse(w *world, backend string) {
 	refused := run("agent-browser open " + unlisted.URL + "; agent-browser get text body; agent-browser close")
 	w.wantNot(refused, "Welcome back", "Please log in")
 	w.want(run(visit+"; agent-browser close"), "Welcome back")
+}
+
+func TestTheBrowserOpensAHostWithASecret(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "agent-browser")
+	needProgram(t, "chromium")
+	w := newWorld(t).needSandbox()
+	bound, unbound := httptest.NewTLSServer(serving("text/html", "a private page")), httptest.NewTLSServer(serving("text/html", "a forged page"))
+	defer bound.Close()
+	defer unbound.Close()
+	// Chela trusts the servers' certificate, and the sandbox does not.
+	w.env = append(w.env, "SSL_CERT_FILE="+w.write("roots.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: bound.Certificate().Raw}))))
+	w.configure(fmt.Sprintf(`{"sandbox": {"network": {"mode": "listed", "allow": [%q, %q]}}}`, bound.Listener.Addr(), unbound.Listener.Addr()))
+	w.pipe("canary-token-value", "auth", "set", "site")
+	w.chela("auth", "bind", "site", "--host", bound.Listener.Addr().String())
+	seen := w.bash("for site in " + bound.URL + " " + unbound.URL + "; do agent-browser open $site && agent-browser get text body; done; agent-browser close")
+	w.want(seen, "a private page", "ERR_CERT_AUTHORITY_INVALID")
+	w.wantNot(seen, "a forged page")
 }
 
 func TestTheBrowserIsOfferedOnlyWhenItCanWork(t *testing.T) {

@@ -14,13 +14,14 @@ import (
 	"strings"
 )
 
-// spellings returns the forms in which servers commonly repeat a value.
-func spellings(value string) []string {
+// Spellings returns the forms in which servers commonly repeat a value.
+func Spellings(value string) []string {
 	quoted, _ := json.Marshal(value) // a string always has a JSON form
 	inJSON := string(quoted[1 : len(quoted)-1])
-	forms := []string{
-		value, url.QueryEscape(value), url.PathEscape(value),
-		inJSON, strings.ReplaceAll(inJSON, "/", `\/`), strings.NewReplacer(`"`, `\"`, `\`, `\\`).Replace(value),
+	forms := []string{value, url.QueryEscape(value), url.PathEscape(value)}
+	// JSON encoders differ on HTML's characters and on the slash.
+	for _, form := range []string{inJSON, strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(inJSON)} {
+		forms = append(forms, form, strings.ReplaceAll(form, "/", `\/`))
 	}
 	// Within longer base64 a value has three forms, by its offset. The letters
 	// at either end, which share their bits with its neighbours, are left out.

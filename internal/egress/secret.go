@@ -87,7 +87,7 @@ func (v *visit) addSecrets(h http.Header) (*mask, error) {
 
 	var forms []string
 	for _, s := range secrets {
-		forms = append(forms, spellings(s.Value)...)
+		forms = append(forms, Spellings(s.Value)...)
 	}
 	swapped, basic := swapHeader(h, secrets)
 	if swapped && o.site.scheme != "https" && !o.route.listed {

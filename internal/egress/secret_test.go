@@ -297,7 +297,7 @@ func TestWebSockets(t *testing.T) {
 
 func TestMaskKnowsCommonSpellings(t *testing.T) {
 	const value = `s3cr3t/"Canary"<+>?~~~value`
-	m := newMask(spellings(value))
+	m := newMask(Spellings(value))
 	for _, text := range []string{
 		url.QueryEscape(value), url.PathEscape(value), string(must(json.Marshal(value))), fmt.Sprintf("%q", value),
 		base64.StdEncoding.EncodeToString([]byte(value + "!")),
@@ -342,7 +342,7 @@ func TestMaskIgnoresWhereAStreamIsCut(t *testing.T) {
 func TestMaskHoldsBackRightAndWrongGuessesAlike(t *testing.T) {
 	for _, guess := range []string{"tok_C", "tok_D"} {
 		var got strings.Builder
-		_ = newMask(spellings(token)).copy(&got, io.MultiReader(strings.NewReader("is it "+guess), iotest.ErrReader(io.ErrNoProgress)))
+		_ = newMask(Spellings(token)).copy(&got, io.MultiReader(strings.NewReader("is it "+guess), iotest.ErrReader(io.ErrNoProgress)))
 		same(t, []string{got.String()}, "is it ")
 	}
 }

@@ -21,6 +21,7 @@ import (
 
 	"chela/internal/auth"
 	"chela/internal/clip"
+	"chela/internal/egress"
 	"chela/internal/home"
 )
 
@@ -163,15 +164,12 @@ func namesKey(name string) bool {
 	})
 }
 
-// hider returns what replaces secrets in a text, also where JSON or a URL has escaped them.
+// hider returns what replaces secrets in a text, in any of their usual spellings.
 func hider(secrets []string) func(string) string {
 	var forms, pairs []string
 	for _, secret := range secrets {
 		if len(secret) >= minSecret {
-			strict, _ := json.Marshal(secret) // text always can be
-			plain := compact(secret)
-			plain = plain[1 : len(plain)-1]
-			forms = append(forms, secret, string(strict[1:len(strict)-1]), plain, strings.ReplaceAll(plain, "/", `\/`), url.QueryEscape(secret), url.PathEscape(secret))
+			forms = append(forms, egress.Spellings(secret)...)
 		}
 	}
 	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) }) // one may contain another
