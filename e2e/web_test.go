@@ -109,7 +109,7 @@ func TestWebFetchHasLimits(t *testing.T) {
 		}
 	})
 	for path, want := range map[string]string{
-		"/loop": "10 redirects", "/deep": "512 elements", "/scripts": "no text", "/blocked": "blocked", "/endless": "5 MB", "/absent": "404",
+		"/loop": "10 redirects", "/deep": "no text", "/scripts": "no text", "/blocked": "blocked", "/endless": "5 MB", "/absent": "404",
 	} {
 		w.want(w.fetch("http://"+host+path), "ERROR", want)
 	}

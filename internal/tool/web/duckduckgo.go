@@ -24,9 +24,7 @@ func DuckDuckGo(address string) Service {
 
 func parseDuckDuckGo(body []byte) ([]result, error) {
 	page := &resultsPage{into: []*string{nil}}
-	switch err := walk(body, page); {
-	case err != nil:
-		return nil, err
+	switch walk(body, page); {
 	case page.challenged:
 		return nil, errors.New("the server blocked the request with a test for people; " + otherService)
 	case !page.hasList:

@@ -23,10 +23,7 @@ const (
 // article that has most of its text, else all but the furniture.
 func markdown(page []byte, base *url.URL) (string, error) {
 	c := &converter{base: base, open: []*element{{}}}
-	if err := walk(page, c); err != nil {
-		return "", err
-	}
-	if c.full() {
+	if walk(page, c); c.full() {
 		return "", tooLarge(maxTextBytes)
 	}
 	content := c.out

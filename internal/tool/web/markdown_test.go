@@ -26,6 +26,7 @@ func TestMarkdown(t *testing.T) {
 		{"main", `<div>a long menu</div><main><p>text</p><aside>note</aside></main>more`, "text\n\nnote"},
 		{"article", `menu<article>most of the text</article><article>ad</article>`, "most of the text"},
 		{"many articles", `<article>one</article><article>two</article><article>six</article>`, "one\n\ntwo\n\nsix"},
+		{"too deep", strings.Repeat("<font>a", 2*maxDepth) + "<script>s</script><p>b", strings.Repeat("a", 2*maxDepth) + "\n\nb"},
 		{"ends left out", "<main>" + strings.Repeat("<li><font>", 2*maxDepth) + "x", "- x"},
 	} {
 		if got, err := markdown([]byte(c.page), site); got != c.want || err != nil {
@@ -35,13 +36,9 @@ func TestMarkdown(t *testing.T) {
 }
 
 func TestPagesPastALimitAreRefused(t *testing.T) {
-	for want, page := range map[string]string{
-		"nested":      strings.Repeat("<div>", maxDepth+1),
-		"larger than": `<base href="/` + strings.Repeat("a", 8000) + `/">` + strings.Repeat("<a href=b>c</a>", 1000),
-	} {
-		if _, err := markdown([]byte(page), site); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+	page := `<base href="/` + strings.Repeat("a", 8000) + `/">` + strings.Repeat("<a href=b>c</a>", 1000)
+	if _, err := markdown([]byte(page), site); err == nil || !strings.Contains(err.Error(), "larger than") {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -57,6 +54,8 @@ func BenchmarkCostlyPages(b *testing.B) {
 		{"implied ends", deep, "<p></p>"},
 		{"deep lines", deep, "<p>x"},
 		{"owed marks", "<table><tr>x", "<b><td></td></b>"},
+		{"table", "<table>", "<tr><td>one<td>2<td><b>three</b>"},
+		{"nested", "", "<div>x"},
 		{"attributes", "<p" + attributes.String() + ">", "x"},
 	} {
 		page := []byte(c.start + strings.Repeat(c.unit, (maxTextBytes-len(c.start))/len(c.unit)))

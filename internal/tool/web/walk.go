@@ -2,7 +2,6 @@ package web
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -21,10 +20,12 @@ type visitor interface {
 
 // walk reads HTML in one pass. It builds no tree: the standard's way of mending
 // misnested tags lets a few bytes of a page become hundreds of nodes.
-func walk(page []byte, v visitor) error {
+func walk(page []byte, v visitor) {
 	var open []html.Token
+	names := map[string]int{} // how many of each are open
 	closeFrom := func(depth int) {
 		for ; len(open) > depth; open = open[:len(open)-1] {
+			names[open[len(open)-1].Data]--
 			v.end()
 		}
 	}
@@ -33,10 +34,8 @@ func walk(page []byte, v visitor) error {
 		case html.TextToken:
 			v.text(t.Data)
 		case html.StartTagToken, html.SelfClosingTagToken:
-			closeFrom(impliedEnd(open, t.DataAtom))
-			if len(open) == maxDepth {
-				return fmt.Errorf("the page is nested more than %d elements deep", maxDepth)
-			}
+			// As in a browser, what is nested too deep goes beside its parent.
+			closeFrom(min(impliedEnd(open, t.DataAtom), maxDepth-1))
 			v.start(t)
 			if t.Type == html.SelfClosingTagToken || t.DataAtom == atom.Noscript {
 				tokens.NextIsNotRawText()
@@ -45,18 +44,15 @@ func walk(page []byte, v visitor) error {
 				v.end()
 			} else {
 				open = append(open, t)
+				names[t.Data]++
 			}
 		case html.EndTagToken:
-			for i := range slices.Backward(open) {
-				if open[i].Data == t.Data {
-					closeFrom(i)
-					break
-				}
+			for count := names[t.Data]; count > 0 && names[t.Data] == count; {
+				closeFrom(len(open) - 1)
 			}
 		}
 	}
 	closeFrom(0)
-	return nil
 }
 
 // impliedEnd returns how many elements stay open when next starts. HTML lets a
