@@ -59,9 +59,10 @@ func applyEdits(text string, edits []edit) (string, error) {
 		return "", fmt.Errorf("give from 1 to %d edits", maxEdits)
 	}
 	replacements := make([]replacement, len(edits))
+	crlf := strings.Contains(text, "\r\n")
 	for i, e := range edits {
 		var err error
-		if replacements[i], err = locate(text, e); err != nil {
+		if replacements[i], err = locate(text, crlf, e); err != nil {
 			return "", fmt.Errorf("edit %d: %w", i+1, err)
 		}
 	}
@@ -79,13 +80,13 @@ func applyEdits(text string, edits []edit) (string, error) {
 	return out.String() + text[done:], nil
 }
 
-func locate(text string, e edit) (replacement, error) {
+func locate(text string, crlf bool, e edit) (replacement, error) {
 	if e.Old == "" || e.New == nil {
 		return replacement{}, errors.New("oldText and newText are required")
 	}
 	// Models write \n whatever the file has.
 	old, fresh := e.Old, *e.New
-	if strings.Contains(text, "\r\n") && strings.Contains(text, withCRLF(old)) {
+	if crlf && strings.Contains(text, withCRLF(old)) {
 		old, fresh = withCRLF(old), withCRLF(fresh)
 	}
 	start := strings.Index(text, old)

@@ -2,6 +2,7 @@ package tool
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ const (
 	maxEntries    = 200_000
 	maxOutput     = 64 << 20 // of one program
 	maxIgnoreFile = 64 << 10
+	maxIgnores    = 512 << 10 // bytes of all rules, each with ruleOverhead
+	ruleOverhead  = 64
 	maxGlob       = 1024
 	batchSize     = 200 // paths on one command line
 )
@@ -109,7 +112,7 @@ func errTooMany() error { return fmt.Errorf("there are over %d files; narrow the
 // walk visits what is under root, the shallowest first and a batch at a time.
 // It follows no link, and leaves out .git and what .gitignore files name.
 func walk(ctx context.Context, files Files, root string, visit func([]entry) error) error {
-	ignored := ignores{}
+	ignored := &ignores{rules: map[string][]rule{}}
 	for dir := root; dir != path.Dir(dir) && path.Base(dir) != ".."; {
 		dir = path.Dir(dir)
 		ignored.read(ctx, files, dir)
@@ -128,47 +131,60 @@ func walk(ctx context.Context, files Files, root string, visit func([]entry) err
 				ignored.read(ctx, files, path.Dir(e.path))
 			}
 		}
-		found = slices.DeleteFunc(found, func(e entry) bool { return e.path != root && ignored.has(e) })
+		found = slices.DeleteFunc(found, func(e entry) bool { return ctx.Err() != nil || e.path != root && ignored.has(e) })
 		for _, e := range found {
 			if e.kind == folder {
 				queue = append(queue, e.path)
 			}
 		}
-		if err := visit(found); err != nil {
+		if err := cmp.Or(ctx.Err(), visit(found)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// ignores holds the rules of .gitignore files, by their folder.
-type ignores map[string][]rule
+// ignores holds the rules of .gitignore files, which a model can write, up to maxIgnores.
+type ignores struct {
+	rules map[string][]rule // by their folder
+	size  int
+}
 
 type rule struct {
 	glob               *regexp.Regexp
 	keeps, onlyFolders bool
 }
 
-func (all ignores) read(ctx context.Context, files Files, dir string) {
+func (all *ignores) read(ctx context.Context, files Files, dir string) {
+	if all.size > maxIgnores {
+		return
+	}
 	data, _ := files.ReadFile(ctx, path.Join(dir, ".gitignore"), maxIgnoreFile) // without one, nothing is ignored
-	for line := range strings.Lines(string(data)) {
+	all.add(dir, string(data))
+}
+
+func (all *ignores) add(dir, text string) {
+	for line := range strings.Lines(text) {
 		var r rule
 		line, r.keeps = strings.CutPrefix(strings.TrimRight(line, " \r\n"), "!")
 		line, r.onlyFolders = strings.CutSuffix(line, "/")
 		if line == "" || line[0] == '#' {
 			continue
 		}
+		if all.size += len(line) + ruleOverhead; all.size > maxIgnores {
+			return
+		}
 		if r.glob, _ = compileGlob(line); r.glob != nil { // git passes over a bad line too
-			all[dir] = append(all[dir], r)
+			all.rules[dir] = append(all.rules[dir], r)
 		}
 	}
 }
 
 // has lets the last rule of the nearest file decide.
-func (all ignores) has(e entry) bool {
+func (all *ignores) has(e entry) bool {
 	for dir := e.path; dir != path.Dir(dir); {
 		dir = path.Dir(dir)
-		for _, r := range slices.Backward(all[dir]) {
+		for _, r := range slices.Backward(all.rules[dir]) {
 			if (e.kind == folder || !r.onlyFolders) && r.glob.MatchString(under(dir, e.path)) {
 				return !r.keeps
 			}
