@@ -52,7 +52,7 @@ type ownSkills struct {
 // WithOwn returns a set with the skills that a group has written added to it.
 func (l *Loader) WithOwn(installed *Set, group home.Hostile) *Set {
 	const under = string(Skills) + "/"
-	files, _ := skillFiles(group, under)
+	files, _, _ := skillFiles(group, under)
 	if len(files) == 0 {
 		return installed
 	}

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"unicode/utf8"
 
+	"chela/internal/clip"
 	"chela/internal/home"
 	"chela/internal/sandbox"
 )
@@ -208,4 +210,45 @@ func BenchmarkLoad(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestSkillsAreNotLeftOutUnsaid(t *testing.T) {
+	u := newUser(t)
+	u.write(".chela/skills/big/SKILL.md", skill("big"))
+	u.write(".chela/skills/deeper/tea/SKILL.md", skill("tea"))
+	for i := range 10_000 {
+		if err := os.Link(u.path(".chela/skills/big/SKILL.md"), u.path(fmt.Sprint(".chela/skills/deeper/", i))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := summary(u.load(Options{})); !strings.Contains(got, "error:home") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func FuzzFrontMatter(f *testing.F) {
+	f.Add("Use when: it's \"wet\" # or\n---\ncold", "Steps\n---\nname: more")
+	f.Fuzz(func(t *testing.T, description, body string) {
+		parseDocument(description + body).field("description")
+		if !utf8.ValidString(description) || len(description) > 1000 || strings.Contains(body, "\r") {
+			return
+		}
+		d := parseDocument(fmt.Sprintf("---\ndescription: %+q\nname: tea\n---\n%s", description, body))
+		if d.field("description") != clip.Printable(strings.Join(strings.Fields(description), " ")) || d.field("name") != "tea" || d.body != strings.TrimSpace(body) {
+			t.Errorf("got %q", d)
+		}
+	})
+}
+
+func FuzzTemplate(f *testing.F) {
+	f.Add("$1 ${2:-none} ${@:2:9}", `"two words" $1 it's`)
+	f.Fuzz(func(t *testing.T, body, text string) {
+		text = strings.TrimSpace(text)
+		if filled, _ := (Template{body: body}).fill(text); len(filled) > maxExpansion+len(body)+len(text)+2 {
+			t.Errorf("%d bytes", len(filled))
+		}
+		if filled, err := (Template{body: "<$@>"}).fill(text); !strings.ContainsAny(text, `"'“‘`) && (err != nil || filled != "<"+text+">") {
+			t.Errorf("%q became %q, %v", text, filled, err)
+		}
+	})
 }

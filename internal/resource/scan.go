@@ -196,7 +196,10 @@ func (s *scan) vet(kind Kind, dir, path, trusted string) (sandbox.Mount, error) 
 }
 
 func (s *scan) skills(source string, root sandbox.Mount) {
-	files, folders := skillFiles(home.Hostile(root.Source), "")
+	files, folders, complete := skillFiles(home.Hostile(root.Source), "")
+	if !complete {
+		s.report("error", Skills, Origin{Source: source, Path: root.Source}, "it has too many files or a folder that cannot be read, so skills may be left out; move some to a package")
+	}
 	for _, folder := range folders {
 		s.watch(filepath.Join(root.Source, folder))
 	}

@@ -96,7 +96,7 @@ const maxDepth = 3
 
 // skillFiles lists the skills in the folder of dir whose path is under, and the
 // folders in which another could appear. A skill holds no other.
-func skillFiles(dir home.Hostile, under string) (skills []home.File, folders []string) {
+func skillFiles(dir home.Hostile, under string) (skills []home.File, folders []string, complete bool) {
 	found := map[string]bool{}
 	inSkill := func(folder string) bool {
 		for !found[folder] && folder != "." {
@@ -104,7 +104,7 @@ func skillFiles(dir home.Hostile, under string) (skills []home.File, folders []s
 		}
 		return found[folder]
 	}
-	skills, _ = dir.Files(func(name string) bool {
+	skills, complete = dir.Files(func(name string) bool {
 		rest, ok := strings.CutPrefix(name, under)
 		entry, isFolder := strings.CutSuffix(name, "/")
 		switch {
@@ -118,5 +118,5 @@ func skillFiles(dir home.Hostile, under string) (skills []home.File, folders []s
 		return isSkillFile(entry)
 	})
 	slices.SortFunc(skills, func(a, b home.File) int { return strings.Compare(a.Name, b.Name) })
-	return skills, slices.DeleteFunc(folders, inSkill)
+	return skills, slices.DeleteFunc(folders, inSkill), complete
 }
