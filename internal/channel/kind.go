@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 )
 
 // A Kind is a channel that is compiled in, whether or not it is set up.
@@ -28,7 +27,7 @@ type Kind struct {
 type Secret struct {
 	Name     string // in auth.json
 	Env      string // the variable that may hold it instead
-	Prompt   string // what to call it when asking
+	Prompt   string // what to call it when asking, if the kind has no Link
 	Optional bool
 }
 
@@ -61,10 +60,9 @@ type Options struct {
 	Log     *slog.Logger      // gets no secret and no message text
 	Roster  Roster
 
-	// The ways out, which all honour the owner's proxy and have no timeout.
-	HTTP  *http.Client
-	Proxy func(*http.Request) (*url.URL, error)
-	Dial  func(ctx context.Context, network, address string) (net.Conn, error)
+	// The ways out, which both honour the owner's proxy and have no timeout.
+	HTTP *http.Client
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // A Roster tells an adapter who matters, for deciding what to fetch or accept.

@@ -6,6 +6,17 @@ import (
 	"time"
 )
 
+// A Messenger is a channel that can do all that is usual for a chat app. Callers
+// ask for the one ability that they need; adapters check themselves against this.
+type Messenger interface {
+	Channel
+	Typist
+	Drafter
+	Fetcher
+	Advisor
+	Verifier
+}
+
 // A Typist can show that an answer is being written.
 type Typist interface {
 	// Typing shows the sign for at least four seconds. Failure is harmless.

@@ -88,7 +88,7 @@ func (h *Hub) Options(kind channel.Kind) channel.Options {
 		Secrets: h.secrets(kind), APIURL: settings.Channels[kind.Name].APIURL, Name: settings.Assistant.Name,
 		Dir: h.harness.Home.Path("channels", kind.Name), Log: h.harness.Log.With("channel", kind.Name),
 		Roster: roster{h.harness.Store, kind.Name},
-		HTTP:   h.harness.HTTP, Proxy: settings.Upstream.Proxy, Dial: settings.Upstream.Dial,
+		HTTP:   h.harness.HTTP, Dial: settings.Upstream.Dial,
 	}
 }
 

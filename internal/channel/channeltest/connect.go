@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"sync/atomic"
 	"time"
@@ -21,7 +20,6 @@ func (f *fixture) barWaysOut() *atomic.Int64 {
 		return errors.New("the proxy is down")
 	}
 	f.options.Dial = func(context.Context, string, string) (net.Conn, error) { return nil, refuse() }
-	f.options.Proxy = func(*http.Request) (*url.URL, error) { return nil, refuse() }
 	f.options.HTTP = &http.Client{Transport: &http.Transport{DialContext: f.options.Dial}}
 	f.restart()
 	return &uses

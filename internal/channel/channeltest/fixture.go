@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,9 +43,6 @@ func newFixture(t *testing.T, kind channel.Kind, lacks Feature, service Service)
 	o.HTTP = cmp.Or(o.HTTP, &http.Client{Transport: &http.Transport{}})
 	if o.Roster == nil {
 		o.Roster = roster{&f.inbox}
-	}
-	if o.Proxy == nil {
-		o.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	}
 	if o.Dial == nil {
 		o.Dial = new(net.Dialer).DialContext

@@ -27,7 +27,7 @@ func Kind() channel.Kind {
 		Steps: "1. Open https://discord.com/developers/applications and choose New Application.\n" +
 			"2. On the Bot page, turn on Message Content Intent and save.\n" +
 			"3. On the same page, choose Reset Token and copy the token.",
-		Secrets: []channel.Secret{{Name: name, Env: "DISCORD_BOT_TOKEN", Prompt: "Bot token"}},
+		Secrets: []channel.Secret{{Name: name, Env: "DISCORD_BOT_TOKEN"}},
 		Parse:   parse,
 		New:     newBot,
 		Link:    link,
@@ -41,13 +41,7 @@ type bot struct {
 	log    *slog.Logger
 }
 
-var (
-	_ channel.Typist   = (*bot)(nil)
-	_ channel.Drafter  = (*bot)(nil)
-	_ channel.Fetcher  = (*bot)(nil)
-	_ channel.Advisor  = (*bot)(nil)
-	_ channel.Verifier = (*bot)(nil)
-)
+var _ channel.Messenger = (*bot)(nil)
 
 func newBot(opts channel.Options) (channel.Channel, error) {
 	api, err := newClient(opts, opts.Secrets[name])

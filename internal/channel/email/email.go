@@ -46,28 +46,19 @@ const (
 
 // Kind describes the channel.
 func Kind() channel.Kind {
-	optional := func(key, prompt string) channel.Secret {
-		return channel.Secret{Name: key, Env: strings.ToUpper(key), Prompt: prompt, Optional: true}
+	secrets := []channel.Secret{{Name: keyAddress, Env: "EMAIL_ADDRESS"}}
+	for _, key := range []string{keyUser, keyPassword, keyIMAP, keySMTP, keyAuthserv, keyClientID, keyClientSecret, keyRefreshToken} {
+		secrets = append(secrets, channel.Secret{Name: key, Env: strings.ToUpper(key), Optional: true})
 	}
 	return channel.Kind{
 		Name: name,
 		Steps: "1. Choose the account. To chat by mail, the assistant needs one apart from yours.\n" +
 			"2. For Gmail, turn on 2-Step Verification and create an app password at https://myaccount.google.com/apppasswords.\n" +
 			"3. For another provider, look up its IMAP and SMTP servers and create an app password there.",
-		Secrets: []channel.Secret{
-			{Name: keyAddress, Env: "EMAIL_ADDRESS", Prompt: "The account's address"},
-			optional(keyUser, "User name"),
-			optional(keyPassword, "App password"),
-			optional(keyIMAP, "IMAP server"),
-			optional(keySMTP, "SMTP server"),
-			optional(keyAuthserv, "The server's name in Authentication-Results"),
-			optional(keyClientID, "OAuth client id"),
-			optional(keyClientSecret, "OAuth client secret"),
-			optional(keyRefreshToken, "OAuth refresh token"),
-		},
-		Parse: parse,
-		New:   func(opts channel.Options) (channel.Channel, error) { return newAccount(opts) },
-		Link:  link,
+		Secrets: secrets,
+		Parse:   parse,
+		New:     func(opts channel.Options) (channel.Channel, error) { return newAccount(opts) },
+		Link:    link,
 	}
 }
 

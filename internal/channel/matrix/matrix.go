@@ -34,8 +34,8 @@ func Kind() channel.Kind {
 		Steps: "1. Register a Matrix account for the assistant, apart from your own, on any homeserver.\n" +
 			"2. Have its password ready, and your own Matrix app open.",
 		Secrets: []channel.Secret{
-			{Name: serverSecret, Env: "MATRIX_HOMESERVER", Prompt: "Homeserver URL"},
-			{Name: tokenSecret, Env: "MATRIX_ACCESS_TOKEN", Prompt: "Access token"},
+			{Name: serverSecret, Env: "MATRIX_HOMESERVER"},
+			{Name: tokenSecret, Env: "MATRIX_ACCESS_TOKEN"},
 		},
 		Parse: func(chat channel.Address) (channel.Person, error) {
 			_, err := roomID(chat)
@@ -70,13 +70,7 @@ type session struct {
 	keys  *keyring
 }
 
-var (
-	_ channel.Typist   = (*account)(nil)
-	_ channel.Drafter  = (*account)(nil)
-	_ channel.Fetcher  = (*account)(nil)
-	_ channel.Advisor  = (*account)(nil)
-	_ channel.Verifier = (*account)(nil)
-)
+var _ channel.Messenger = (*account)(nil)
 
 func newAccount(opts channel.Options) (*account, error) {
 	a := &account{

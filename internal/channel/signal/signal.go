@@ -42,9 +42,9 @@ func Kind() channel.Kind {
 		Steps: "1. Install signal-cli from https://github.com/AsamK/signal-cli.\n" +
 			"2. Start it, and keep it running: " + daemonCommand,
 		Secrets: []channel.Secret{
-			{Name: secretNumber, Env: "SIGNAL_NUMBER", Prompt: "The account's phone number"},
-			{Name: secretDaemon, Env: "SIGNAL_DAEMON", Prompt: "The daemon's socket, or HOST:PORT", Optional: true},
-			{Name: secretDedicated, Env: "SIGNAL_DEDICATED", Prompt: "Is the number the assistant's alone (yes or no)", Optional: true},
+			{Name: secretNumber, Env: "SIGNAL_NUMBER"},
+			{Name: secretDaemon, Env: "SIGNAL_DAEMON", Optional: true},
+			{Name: secretDedicated, Env: "SIGNAL_DEDICATED", Optional: true},
 		},
 		Parse: parse,
 		New:   newAccount,
@@ -67,13 +67,7 @@ type account struct {
 	lossy     atomic.Bool          // the daemon has handed over a message unasked
 }
 
-var (
-	_ channel.Typist   = (*account)(nil)
-	_ channel.Drafter  = (*account)(nil)
-	_ channel.Fetcher  = (*account)(nil)
-	_ channel.Advisor  = (*account)(nil)
-	_ channel.Verifier = (*account)(nil)
-)
+var _ channel.Messenger = (*account)(nil)
 
 func newAccount(opts channel.Options) (channel.Channel, error) {
 	d, err := locate(cmp.Or(opts.APIURL, opts.Secrets[secretDaemon], defaultSocket()))

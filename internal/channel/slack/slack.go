@@ -42,13 +42,7 @@ type app struct {
 	log     *slog.Logger
 }
 
-var (
-	_ channel.Typist   = (*app)(nil)
-	_ channel.Drafter  = (*app)(nil)
-	_ channel.Fetcher  = (*app)(nil)
-	_ channel.Advisor  = (*app)(nil)
-	_ channel.Verifier = (*app)(nil)
-)
+var _ channel.Messenger = (*app)(nil)
 
 func newApp(opts channel.Options) (channel.Channel, error) {
 	botToken, appToken := strings.TrimSpace(opts.Secrets[name]), strings.TrimSpace(opts.Secrets[appSecret])

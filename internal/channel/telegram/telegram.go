@@ -42,13 +42,7 @@ type bot struct {
 	contested atomic.Bool            // the last poll lost to another program's
 }
 
-var (
-	_ channel.Typist   = (*bot)(nil)
-	_ channel.Drafter  = (*bot)(nil)
-	_ channel.Fetcher  = (*bot)(nil)
-	_ channel.Advisor  = (*bot)(nil)
-	_ channel.Verifier = (*bot)(nil)
-)
+var _ channel.Messenger = (*bot)(nil)
 
 func newBot(opts channel.Options) (channel.Channel, error) {
 	token := strings.TrimSpace(opts.Secrets[name])

@@ -41,7 +41,7 @@ func kind(wrap wrapper) channel.Kind {
 		Steps: "WhatsApp does not allow unofficial clients such as this one, and may ban the number.\n" +
 			"1. On the phone that has the number, open WhatsApp's Linked devices.\n" +
 			"2. Choose Link a device and scan the code.",
-		Secrets: []channel.Secret{{Name: name, Prompt: "Linked number"}},
+		Secrets: []channel.Secret{{Name: name}},
 		Parse:   parse,
 		New:     func(opts channel.Options) (channel.Channel, error) { return newAccount(opts, wrap) },
 		Link:    wrap.link,
@@ -61,13 +61,7 @@ type account struct {
 	online chan struct{} // closed while logged in
 }
 
-var (
-	_ channel.Typist   = (*account)(nil)
-	_ channel.Drafter  = (*account)(nil)
-	_ channel.Fetcher  = (*account)(nil)
-	_ channel.Advisor  = (*account)(nil)
-	_ channel.Verifier = (*account)(nil)
-)
+var _ channel.Messenger = (*account)(nil)
 
 func newAccount(opts channel.Options, wrap wrapper) (channel.Channel, error) {
 	whose, number, _ := strings.Cut(opts.Secrets[name], ":")
