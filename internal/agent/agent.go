@@ -4,17 +4,13 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"chela/internal/llm"
 )
 
-// MaxSteps is how many times one run may ask the model.
-const MaxSteps = 100
-
-// ErrRunaway means that a run was stopped because it was getting nowhere.
-var ErrRunaway = errors.New("the run was stopped")
+// maxSteps is how many times one run may ask the model.
+const maxSteps = 100
 
 // A Conversation is the history that a loop works on, with the model that
 // continues it.
@@ -32,7 +28,7 @@ type Conversation interface {
 // that reply. emit is called from one goroutine at a time.
 func Run(ctx context.Context, c Conversation, emit func(Event)) (llm.Message, error) {
 	var progress progress
-	for range MaxSteps {
+	for range maxSteps {
 		emit(Event{Type: Asking})
 		reply, tools, err := c.Ask(ctx, func(d llm.Delta) { emit(Event{Type: Writing, Delta: d}) })
 		if err != nil {
@@ -52,10 +48,10 @@ func Run(ctx context.Context, c Conversation, emit func(Event)) (llm.Message, er
 		case ctx.Err() != nil:
 			return llm.Message{}, context.Cause(ctx)
 		case progress.stuck(calls, results, steered):
-			return llm.Message{}, fmt.Errorf("%w: it kept repeating the same %s call with the same result", ErrRunaway, calls[0].Name)
+			return llm.Message{}, fmt.Errorf("the run was stopped: it kept repeating the same %s call with the same result", calls[0].Name)
 		}
 	}
-	return llm.Message{}, fmt.Errorf("%w after %d steps; say \"continue\" to go on", ErrRunaway, MaxSteps)
+	return llm.Message{}, fmt.Errorf("the run was stopped after %d steps; say \"continue\" to go on", maxSteps)
 }
 
 // An Event is something that happened in a run.

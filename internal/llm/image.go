@@ -14,9 +14,9 @@ import (
 
 // Limits on images that hold with every provider, however many a request has.
 const (
-	MaxImageSide = 2000      // pixels
-	MaxImageData = 5_000_000 // bytes of base64
+	MaxImageSide = 2000 // pixels
 
+	maxImageData      = 5_000_000 // bytes of base64
 	maxImages         = 100
 	maxTotalImageData = 18_000_000 // Gemini takes 20 MB in a request
 )
@@ -39,7 +39,7 @@ type imageBudget struct {
 func (ib *imageBudget) admit(b Block) Block {
 	size, format, err := imageHeader(b.Data)
 	switch {
-	case err != nil, len(b.Data) > MaxImageData, !isBase64(b.Data),
+	case err != nil, len(b.Data) > maxImageData, !isBase64(b.Data),
 		min(size.Width, size.Height) < 1, max(size.Width, size.Height) > MaxImageSide:
 		return Block{Type: TextBlock, Text: badImageNote}
 	case ib.count == maxImages, ib.data+len(b.Data) > maxTotalImageData:

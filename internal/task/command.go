@@ -38,7 +38,7 @@ func (s *Scheduler) execute(ctx context.Context, id int64, _ <-chan struct{}) {
 	if !recorded || !claimed {
 		return
 	}
-	result, err := s.harness.Exec(running, CallerOf(t), sandbox.Command{Script: commandOf(t), MaxBytes: maxOutput})
+	result, err := s.harness.Exec(running, callerOf(t), sandbox.Command{Script: commandOf(t), MaxBytes: maxOutput})
 	if text, ok := tool.Describe(result); s.running.Err() != nil {
 		err = errInterrupted
 	} else if err == nil && !ok {

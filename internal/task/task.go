@@ -22,8 +22,8 @@ import (
 
 // The limits on tasks.
 const (
-	MinInterval = time.Minute
-	MaxPerGroup = 100
+	minInterval = time.Minute
+	maxPerGroup = 100
 	maxBody     = 16 << 10
 )
 
@@ -62,8 +62,8 @@ func (m Manager) Add(tx *store.Tx, folder string, spec Spec) store.Task {
 	if t.Folder == m.Caller.Folder {
 		t.Chat, t.Thread = m.Caller.Chat, m.Caller.Thread
 	}
-	if tx.CountTasks(t.Folder) >= MaxPerGroup {
-		tx.Fail(fmt.Errorf("%s has %d tasks, which is the limit; cancel one first", t.Folder, MaxPerGroup))
+	if tx.CountTasks(t.Folder) >= maxPerGroup {
+		tx.Fail(fmt.Errorf("%s has %d tasks, which is the limit; cancel one first", t.Folder, maxPerGroup))
 	}
 	return m.save(tx, t, spec)
 }
@@ -135,7 +135,7 @@ func (m Manager) save(tx *store.Tx, t store.Task, spec Spec) store.Task {
 	}
 	tx.Fail(applySchedule(&t, spec))
 	if command := commandOf(t); command != "" {
-		tx.Fail(m.Harness.CheckCommand(CallerOf(t), harness.MustGroup(tx, t.Folder), command))
+		tx.Fail(m.Harness.CheckCommand(callerOf(t), harness.MustGroup(tx, t.Folder), command))
 	}
 	tx.SaveTask(t)
 	if spec.RunNow {
@@ -189,7 +189,7 @@ func applySchedule(t *store.Task, spec Spec) error {
 	if err != nil {
 		return err
 	}
-	if gap := s.Shortest(); gap > 0 && gap < MinInterval {
+	if gap := s.Shortest(); gap > 0 && gap < minInterval {
 		return fmt.Errorf("that would run every %v; the shortest interval is one minute", gap)
 	}
 	next, ok := s.Next(t.Anchor, t.Anchor)
@@ -218,8 +218,8 @@ func commandOf(t store.Task) string {
 	return t.Script
 }
 
-// CallerOf returns on whose behalf a task runs.
-func CallerOf(t store.Task) harness.Caller {
+// callerOf returns on whose behalf a task runs.
+func callerOf(t store.Task) harness.Caller {
 	return harness.Caller{Folder: t.Folder, Chat: t.Chat, Thread: t.Thread, Origin: t.Origin, Task: t.ID, Tools: t.Tools}
 }
 

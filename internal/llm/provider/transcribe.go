@@ -8,15 +8,14 @@ import (
 	"chela/internal/llm/wire"
 )
 
-// ErrNoTranscriber means that nothing is set up to turn speech into text.
-var ErrNoTranscriber = errors.New("no transcription model is set up (assistant.transcription_model)")
+var errNoTranscriber = errors.New("no transcription model is set up (assistant.transcription_model)")
 
 // Transcriber returns a client whose reply is the words spoken in a recording.
 // An empty ref means OpenAI's model, if there is a key for it.
 func (r *Registry) Transcriber(ref, name string, audio []byte) (llm.Model, llm.Client, error) {
 	if ref == "" {
 		if openAI, _ := findBuiltin("openai"); r.key(openAI) == "" {
-			return llm.Model{}, nil, ErrNoTranscriber
+			return llm.Model{}, nil, errNoTranscriber
 		}
 		ref = "openai/gpt-transcribe"
 	}

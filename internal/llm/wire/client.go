@@ -72,9 +72,11 @@ func (c *Client) Stream(ctx context.Context, req llm.Request, onDelta func(llm.D
 	for {
 		reply := NewReply(onDelta)
 		err := c.exchange(ctx, draft, req, reply)
-		switch fault, refused := errors.AsType[*Fault](err); {
-		case err == nil:
+		if err == nil {
 			return reply.Message(c.Model, req), nil
+		}
+		draft.start = slices.Clip(draft.start) // the transport may still be reading what follows it
+		switch fault, refused := errors.AsType[*Fault](err); {
 		case refused && !draft.alternates && fault.refusesOrder():
 			draft.alternates, draft.start, draft.settled = true, nil, 0
 		case refused && req.Thinking != "" && fault.refusesLevel():
@@ -94,7 +96,7 @@ func (c *Client) exchange(ctx context.Context, draft *draft, req llm.Request, re
 	}
 	header := http.Header{"Accept": {"text/event-stream"}}
 	c.Protocol.SetHeaders(header, c.Key)
-	resp, err := c.send(ctx, http.MethodPost, c.BaseURL+c.Protocol.Path(), header, body...)
+	resp, err := c.send(ctx, http.MethodPost, c.BaseURL+c.Protocol.Path(), header, body)
 	if err != nil {
 		return err
 	}

@@ -1,15 +1,14 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -74,15 +73,14 @@ func SetBearer(h http.Header, key string) {
 }
 
 // send makes a request. Any status but 200 is returned as a [*Fault].
-func (e Endpoint) send(ctx context.Context, method, url string, header http.Header, body ...[]byte) (*response, error) {
+func (e Endpoint) send(ctx context.Context, method, url string, header http.Header, body []byte) (*response, error) {
 	r := watch(ctx, e.Model.Local)
-	req, err := http.NewRequestWithContext(r.ctx, method, url, nil)
+	req, err := http.NewRequestWithContext(r.ctx, method, url, bytes.NewReader(body))
 	if err != nil {
 		r.Close()
 		return nil, errNotAnAPI
 	}
 	req.Header = header
-	setBody(req, body)
 	header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/json"))
 	header.Set("User-Agent", "chela")
 
@@ -106,18 +104,6 @@ func (e Endpoint) send(ctx context.Context, method, url string, header http.Head
 		return nil, fault
 	}
 	return r, nil
-}
-
-// setBody sends the pieces as they lie, since a conversation is too large to copy for each request.
-func setBody(req *http.Request, pieces [][]byte) {
-	for _, piece := range pieces {
-		req.ContentLength += int64(len(piece))
-	}
-	if req.ContentLength == 0 {
-		return
-	}
-	open := func() io.ReadCloser { return io.NopCloser(new(net.Buffers(slices.Clone(pieces)))) }
-	req.Body, req.GetBody = open(), func() (io.ReadCloser, error) { return open(), nil }
 }
 
 // A response is the body of an answer, under a watch that ends the request

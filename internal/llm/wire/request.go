@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -31,10 +32,10 @@ func (c *Client) draftOf(memo *llm.Memo) *draft {
 	return d
 }
 
-// encode returns the pieces of a request's body.
-func (d *draft) encode(req llm.Request) ([][]byte, error) {
+// encode returns a request's body, whose end the next call writes over.
+func (d *draft) encode(req llm.Request) ([]byte, error) {
 	if d.client.Body != nil {
-		return [][]byte{d.client.Body}, nil
+		return d.client.Body, nil
 	}
 	if d.alternates {
 		req.Messages = llm.Alternating(req.Messages)
@@ -54,21 +55,15 @@ func (d *draft) encode(req llm.Request) ([][]byte, error) {
 	open := max(0, lastReply(req.Messages[:max(0, reply)])) // no marker will be before this again
 	marked := []int{reply - 1 - open, len(req.Messages) - 1 - open}
 
-	start, err := appendItems(d.start, protocol.Items(req.Messages[d.settled:open], nil))
-	if err != nil {
+	start, startErr := appendItems(d.start, protocol.Items(req.Messages[d.settled:open], nil))
+	body, bodyErr := appendItems(start, protocol.Items(req.Messages[open:], marked))
+	options, optionsErr := appendJSON(nil, protocol.Options(req))
+	if err := cmp.Or(startErr, bodyErr, optionsErr); err != nil {
 		return nil, err
 	}
-	d.start, d.settled = start, open
-	last := len(start) - 1 // the rest begins with this byte, which tells whether a comma is due
-	rest, err := appendItems([]byte{start[last]}, protocol.Items(req.Messages[open:], marked))
-	if err != nil {
-		return nil, err
-	}
-	options, err := appendJSON(nil, protocol.Options(req))
-	if err != nil {
-		return nil, err
-	}
-	return [][]byte{start[:last], append(rest, "],"...), options[len("{"):]}, nil
+	body = append(append(body, "],"...), options[len("{"):]...)
+	d.start, d.settled = body[:len(start)], open
+	return body, nil
 }
 
 // lastReply returns the index of the last assistant message, or -1.
@@ -88,10 +83,10 @@ func appendItems(text []byte, items []any) (_ []byte, err error) {
 			text = append(text, ',')
 		}
 		if text, err = appendJSON(text, item); err != nil {
-			return nil, err
+			break
 		}
 	}
-	return text, nil
+	return text, err
 }
 
 func appendJSON(text []byte, value any) ([]byte, error) {
