@@ -9,7 +9,6 @@ package importer
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -33,10 +32,6 @@ type Report struct {
 	Already int      `json:"already"`
 }
 
-// ledgerFile records what has been carried, so that a second import does not
-// bring back a chat, mount or key that the owner has since taken away.
-const ledgerFile = "imported.json"
-
 // A move is one import.
 type move struct {
 	*harness.Harness // in a dry run, of a copy of the home without its folders
@@ -47,7 +42,7 @@ type move struct {
 	target  home.Home // where files go
 	scratch string
 	dryRun  bool
-	ledger  map[string]bool
+	ledger  *ledger
 }
 
 // Run imports from the folder at path. A dry run does the same work on a copy
@@ -60,7 +55,7 @@ func Run(ctx context.Context, h *harness.Harness, kinds []channel.Kind, source S
 	if home.Within(string(h.Home), from) {
 		return Report{}, fmt.Errorf("%s contains Chela's home; name the program's own folder, or set CHELA_HOME to one outside it", path)
 	}
-	m := &move{Harness: h, Report: Report{Carried: []string{}, Left: []string{}}, from: from, target: h.Home, dryRun: dryRun, ledger: map[string]bool{}}
+	m := &move{Harness: h, Report: Report{Carried: []string{}, Left: []string{}}, from: from, target: h.Home, dryRun: dryRun}
 	if m.scratch, err = h.Home.Scratch(); err != nil {
 		return Report{}, err
 	}
@@ -72,7 +67,7 @@ func Run(ctx context.Context, h *harness.Harness, kinds []channel.Kind, source S
 		defer m.Close()
 	}
 	m.hub = hub.New(m.Harness, kinds)
-	if _, err := readJSON(m.Home.Path(ledgerFile), &m.ledger); err != nil {
+	if m.ledger, err = openLedger(m.Home.Path(ledgerFile)); err != nil {
 		return Report{}, err
 	}
 	defer m.Home.Wake()
@@ -111,7 +106,7 @@ var errAlready = errors.New("it is here already")
 // once carries something unless an earlier import has, and reports whether it
 // has been carried, now or then. what names it, in the report and in the ledger.
 func (m *move) once(what string, carry func() error) bool {
-	if m.ledger[what] {
+	if m.ledger.has[what] {
 		m.Already++
 		return true
 	}
@@ -124,8 +119,7 @@ func (m *move) once(what string, carry func() error) bool {
 	default:
 		m.carried("%s", what)
 	}
-	m.ledger[what] = true
-	if err := home.Rewrite(m.Home.Path(ledgerFile), func([]byte) ([]byte, error) { return json.MarshalIndent(m.ledger, "", "  ") }); err != nil {
+	if err := m.ledger.add(what); err != nil {
 		m.leave("the record of "+what, "%v", err)
 	}
 	return true

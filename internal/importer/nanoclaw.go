@@ -118,9 +118,9 @@ func (n *nanoClaw) addGroup(source, folder string, address channel.Address) erro
 	switch {
 	case err != nil:
 		return err
-	case n.ledger[what] && !found:
+	case n.ledger.has[what] && !found:
 		return errors.New("you have removed it since it was imported")
-	case n.ledger[what]:
+	case n.ledger.has[what]:
 	case chat.Folder != "" && !strings.EqualFold(chat.Folder, folder):
 		return fmt.Errorf("its chat is attached to your group %s", chat.Folder)
 	case found && folder != home.Main && chat.Folder == "":

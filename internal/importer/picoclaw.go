@@ -227,7 +227,7 @@ func (p *picoClaw) addJobs(workspace string) {
 			j.folder, _ = store.Get(p.Store, func(tx *store.Tx) string { return tx.Chat(address).Folder }) // if this fails, so does adding it
 		}
 		// Anyone whom PicoClaw heard could have asked for it, and main administers every group.
-		held := j.folder == "" && !j.paused && !p.ledger[j.name]
+		held := j.folder == "" && !j.paused && !p.ledger.has[j.name]
 		j.folder, j.paused = cmp.Or(j.folder, home.Main), j.paused || held
 		if p.addTask(j) && held {
 			p.leave("the start of "+j.name, "its chat is in no group, so it is paused in main; read it in chela task list, then run chela task resume")

@@ -58,7 +58,7 @@ func (p *picoClaw) addPolicy() {
 	}
 
 	loosen := func(key string, value any) {
-		if fresh || p.ledger[settingName(key)] {
+		if fresh || p.ledger.has[settingName(key)] {
 			p.set(key, value)
 		} else {
 			p.leave(settingName(key), "it would loosen the policy that you or your groups have; use chela config set if you mean to")
