@@ -90,17 +90,19 @@ func TestKnownHosts(t *testing.T) {
 	}
 }
 
-func TestNodesKeepTheTextAndLinkOnlyToTheWeb(t *testing.T) {
-	var flatten func([]node) string
-	flatten = func(all []node) (text string) {
-		for _, n := range all {
-			if (n.Tag == "a") != strings.HasPrefix(n.Href, "https://") || n.Children != nil && n.Tag == "" {
-				t.Fatalf("bad node %+v", n)
-			}
-			text += n.Text + flatten(n.Children)
+// plainText returns the text of nodes, and fails for one that the page must not get.
+func plainText(t *testing.T, all []node) (text string) {
+	for _, n := range all {
+		target := strings.ToLower(n.Href)
+		if (n.Tag == "a") != (strings.HasPrefix(target, "https://") || strings.HasPrefix(target, "http://")) || n.Children != nil && n.Tag == "" {
+			t.Fatalf("bad node %+v", n)
 		}
-		return text
+		text += n.Text + plainText(t, n.Children)
 	}
+	return text
+}
+
+func FuzzNodesKeepTheTextAndLinkOnlyToTheWeb(f *testing.F) {
 	pieces := []string{"**", "*", "~~", "`", "\n```\n", "\n> ", "\n- ", "\n# ", "\n\n", "é ", "<b>", "[", "![", "](https://example.org)", "](javascript:x)"}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
@@ -108,8 +110,33 @@ func TestNodesKeepTheTextAndLinkOnlyToTheWeb(t *testing.T) {
 		for range 12 {
 			markdown.WriteString(pieces[random.IntN(len(pieces))])
 		}
-		if got, want := flatten(nodes(markdown.String())), markup.Parse(markdown.String()).Body; got != want {
-			t.Fatalf("%q became %q, not %q", &markdown, got, want)
+		f.Add(markdown.String())
+	}
+	f.Fuzz(func(t *testing.T, markdown string) {
+		if got, want := plainText(t, nodes(markdown)), markup.Parse(markdown).Body; got != want {
+			t.Fatalf("%q became %q, not %q", markdown, got, want)
 		}
+	})
+}
+
+func TestAStreamSendsNoTextTwice(t *testing.T) {
+	old, added := entry{Key: "p1", text: "**old**", isMarkdown: true}, entry{Key: "m2", text: "**new**"}
+	if got := withNewBodies([]entry{old, added}, []entry{old}); got[0].Body != nil || plainText(t, got[1].Body) != "**new**" {
+		t.Errorf("got %+v", got)
+	}
+
+	const reply = "A **bold** start.\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\nAn `end`."
+	var sent *activity
+	var shown []node
+	var change activity
+	for end := range len(reply) + 1 {
+		now := &activity{Draft: nodes(reply[:end])}
+		change, sent = now.since(sent), now
+		if shown = append(shown[:change.Kept], change.Draft...); plainText(t, shown) != plainText(t, now.Draft) {
+			t.Fatalf("%q is shown as %+v", reply[:end], shown)
+		}
+	}
+	if last := plainText(t, change.Draft); last != "." {
+		t.Errorf("the last change sent %q", last)
 	}
 }

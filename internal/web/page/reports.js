@@ -37,8 +37,8 @@ function memory(folder) {
 export async function tasks() {
   /** @type {Task[]} */
   const all = (await ask("tasks")) ?? [];
-  const ended = all.filter(({ status }) => status === "completed" || status === "cancelled");
-  const scheduled = all.filter((task) => !ended.includes(task));
+  const hasEnded = (/** @type {Task} */ { status }) => status === "completed" || status === "cancelled";
+  const [ended, scheduled] = [all.filter(hasEnded), all.filter((task) => !hasEnded(task))];
   return sheet("Tasks", "Open a task to see its runs.",
     card("Scheduled", ...scheduled.map(showTask), scheduled.length === 0 && quiet("Nothing is scheduled. Ask for a reminder in any chat.")),
     ended.length > 0 && card("Ended lately", ...ended.slice(-50).reverse().map(showTask)));

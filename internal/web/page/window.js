@@ -5,16 +5,16 @@ import { ask } from "./server.js";
 
 /** @typedef {import("./dom.js").Styled} Styled */
 /** @typedef {{name: string, url?: string}} Attachment */
-/** @typedef {{key: string, at: string, sender: string, mine?: boolean, body: Styled[] | null, files?: Attachment[], subject?: string, approval?: string, fate?: string}} Entry */
+/** @typedef {{key: string, at: string, sender: string, mine?: boolean, body?: Styled[], files?: Attachment[], subject?: string, approval?: string, fate?: string}} Entry */
 /** @typedef {{tool: string, about: string, state: string, result: string}} Step */
-/** @typedef {{busy: boolean, subject: string, draft: Styled[] | null, steps: Step[] | null}} Activity */
+/** @typedef {{busy: boolean, subject: string, kept: number, draft: Styled[] | null, steps: Step[] | null}} Activity */
 
 export class ChatWindow {
   #folder;
   /** Kept between updates, so that focus and selections are too. @type {Map<string, {entry: Entry, element: HTMLElement}>} */
   #shown = new Map();
   /** @type {Activity} */
-  #activity = { busy: false, subject: "", draft: null, steps: null };
+  #activity = { busy: false, subject: "", kept: 0, draft: null, steps: null };
   /** @type {File[]} */
   #files = [];
   #sending = false;
@@ -143,7 +143,8 @@ export class ChatWindow {
       fill(this.#steps, ...(activity.steps ?? []).map((step, i) => showStep(step, opened[i])));
     }
     this.#activity = activity;
-    fill(this.#draft, ...styled(activity.draft));
+    while (this.#draft.childNodes.length > activity.kept) this.#draft.lastChild?.remove();
+    for (const node of activity.draft ?? []) this.#draft.append(h("span", {}, ...styled([node])));
     this.#stop.hidden = this.#working.hidden = !activity.busy;
     const answer = [...this.#shown.values()].find(({ entry }) => entry.subject === activity.subject);
     this.#steps.hidden = !activity.busy && !answer;
