@@ -80,14 +80,15 @@ func TestDoctorNamesEachFault(t *testing.T) {
 	w.configure(fmt.Sprintf(`{
 		"agents": {"defaults": {"model": "small/tiny", "fallbacks": ["openai/gpt-5.6-sol", "off/any"]}},
 		"providers": {"small": {"base_url": "%s/v1"}, "off": {"base_url": "%s/v1", "models": [{"id": "any", "context_window": 32768}]}},
-		"sandbox": {"backend": "docker"}}`, w.model.URL, w.closedAddress()))
+		"channels": {"telgram": {"api_url": "http://127.0.0.1:1"}}, "sandbox": {"backend": "docker"}}`, w.model.URL, w.closedAddress()))
 	w.write(".chela/mcp.json", `{"mcpServers": {"notes": {"url": "`+w.closedAddress()+`"}}}`)
 	w.write(".chela/skills/mute/SKILL.md", "---\nname: mute\n---\n")
 	w.write(".chela/sessions/main/torn.jsonl", "not a session\n")
 	w.must(os.Chmod(w.write(".chela/auth.json", "{}"), 0o644))
 	findings := w.doctor(1)
 	w.want(findings, "window of 4096 tokens is too small", "--ctx-size", "openai has no key => run `chela auth set openai`",
-		"broken sandbox: the docker sandbox", "broken resources", "mute/SKILL.md", "broken mcp: notes does not work", "broken sessions: "+filepath.Join(w.home, "sessions/main/torn.jsonl"), "chmod 600")
+		"broken sandbox: the docker sandbox", "broken resources", "mute/SKILL.md", "broken mcp: notes does not work", "broken sessions: "+filepath.Join(w.home, "sessions/main/torn.jsonl"), "chmod 600",
+		"channels.telgram.api_url has no effect")
 	if n := strings.Count(findings, "the fallback cannot be used"); n != 2 {
 		t.Errorf("want both fallbacks reported:\n%s", findings)
 	}

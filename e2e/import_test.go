@@ -227,7 +227,7 @@ func TestImportKeepsWhatTheOwnerHas(t *testing.T) {
 	w.write(".picoclaw/.security.yml", "model_list:\n  gate:\n    api_keys: [canary-gate]\n")
 	w.configure(`{"providers": {"openai-custom": {"base_url": "http://127.0.0.1:8/v1"}}, // mine
 		"tools": {"exec": {"custom_deny_patterns": ["push"]}}}`)
-	w.pipe("my-token", "auth", "set", "discord")
+	w.chela("auth", "set", "discord", "--command", "false") // as if its store were locked
 
 	left := w.moveIn("picoclaw", source)
 	w.want(left, "custom_allow_patterns: it would loosen", "the secret discord: you have your own", "the provider openai-custom: you have your own")

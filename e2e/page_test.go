@@ -239,6 +239,8 @@ func TestPageLetsOnlyItsOwnIn(t *testing.T) {
 		w.want(verdict, `"local":""`, "tools.exec.allow_remote")
 		w.want(w.fails(1, "web", "--url", "chela.example.org/page"), "without a path")
 		w.want(w.fails(1, "web", "--listen", "127.0.0.1:0"), "HOST:PORT")
+		w.want(w.fails(1, "web", "--listen", strings.TrimPrefix(w.model.URL, "http://")), "another program listens")
+		w.chela("web", "--listen", strings.TrimPrefix(d.url, "http://"))
 
 		w.chela("config", "set", "web.listen", "")
 		w.eventually("the page to close", func() bool { return !d.isOpen() })

@@ -165,6 +165,29 @@ func TestSetupUnattendedSavesTheEnvironment(t *testing.T) {
 	w.want(w.chela("-p", "hello"), "ok")
 }
 
+func TestAServiceOutwaitsARuntimeThatIsNotUpYet(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	docker := w.write("bin/docker", "#!/bin/sh\nread -r state <"+w.write("state", "still starting\n")+"; echo \"$state\" >&2; exit 1\n")
+	w.must(os.Chmod(docker, 0o755))
+	w.env = append(w.env, "PATH="+filepath.Dir(docker), "CHELA_SANDBOX_BACKEND=docker")
+	w.household()
+	result, _ := w.useFrom(fromOwner("go"), "bash", args{"command": "true"})
+	w.want(result, "ERROR", "still starting")
+	w.write("state", "asked again\n")
+	result, _ = w.useFrom(fromOwner("go"), "bash", args{"command": "true"})
+	w.want(result, "asked again")
+}
+
+func TestAddingAChannelAgainLeavesItsSecretWhereItIs(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.env = append(w.env, "TELEGRAM_BOT_TOKEN=")
+	w.chela("auth", "set", "telegram", "--command", "cat "+w.write("token", w.telegram.Token))
+	w.want(w.chela("channel", "add", "telegram"), "pairing code")
+	w.wantNot(w.read(".chela/auth.json"), w.telegram.Token)
+}
+
 func TestShellCompletion(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

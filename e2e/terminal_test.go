@@ -93,6 +93,8 @@ func TestTheTerminal(t *testing.T) {
 		w.wantNot(term.expect("● bash echo tool-output", "└ tool-output", "Hi there[2J"), "hidden")
 		w.want(transcript(w.lastRequest()), "</note>\nhello\n")
 
+		term.enter(prompt, "/attach\r")
+		term.expect("name a file")
 		term.enter(prompt, "see: \x1b[200~one\rtwo\x1b[201~\r")
 		term.expect("ok")
 		w.want(w.lastRequest().LastUserText(), "see: one\ntwo")

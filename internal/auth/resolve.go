@@ -38,6 +38,12 @@ func (f *File) Key(name string) string {
 	return key
 }
 
+// Has reports whether there is such a secret, even one that cannot be fetched now.
+func (f *File) Has(name string) bool {
+	secrets, _ := f.Get() // as in Resolve
+	return secrets[name].Key != "" || secrets[name].Type == Keychain
+}
+
 // Resolve returns the named secret, or "" if there is none. It asks a command
 // or the keychain once, until the file changes.
 func (f *File) Resolve(name string) (string, error) {

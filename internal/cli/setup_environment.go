@@ -41,7 +41,7 @@ func (a *app) saveSecretsFromEnvironment() (saved []string, err error) {
 	unsaved := doctor.Unsaved(a.Assistant)
 	for _, variable := range slices.Sorted(maps.Keys(unsaved)) {
 		name := unsaved[variable]
-		if a.Auth.Key(name) != "" && !a.confirm(variable+" differs from the stored secret. Store it instead?") {
+		if a.Auth.Has(name) && !a.confirm(variable+" differs from the stored secret. Store it instead?") {
 			a.tell("A service will use the stored secret %s, and not %s; chela auth set %[1]s replaces it.", name, variable)
 			continue
 		}

@@ -76,7 +76,7 @@ func (s *setup) chooseModel(ctx context.Context) error {
 
 // complete fills in what a choice lacks. b is empty unless its provider is built in.
 func (s *setup) complete(ctx context.Context, c *choice, b provider.Builtin) (err error) {
-	d, asking, stored := dialog{s.app}, isTerminal(s.Stdin), s.Auth.Key(c.provider) != ""
+	d, asking, stored := dialog{s.app}, isTerminal(s.Stdin), s.Auth.Has(c.provider)
 	hint := " (not shown)"
 	if stored {
 		hint = " (not shown; Enter keeps the stored one)"

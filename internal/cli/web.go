@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -64,8 +65,13 @@ func (a *app) setPublicURL(typed string) error {
 
 // switchWebOn keeps the address that is set, unless it is given another.
 func (a *app) switchWebOn(listen string) error {
-	if listen != "" || a.Config.Current().Web.Listen == "" {
-		if err := config.Set(a.Home, "web.listen", cmp.Or(listen, defaultListen)); err != nil {
+	current := a.Config.Current().Web.Listen
+	if listen != "" || current == "" {
+		listen = cmp.Or(listen, defaultListen)
+		if isOurs := a.Home.Serving() && portOf(listen) == portOf(current); !isOurs && isTaken(listen) {
+			return fmt.Errorf("another program listens on %s, and would be given the secret; choose another address with chela web --listen", listen)
+		}
+		if err := config.Set(a.Home, "web.listen", listen); err != nil {
 			return err
 		}
 	}
@@ -73,6 +79,16 @@ func (a *app) switchWebOn(listen string) error {
 		a.warn("nothing answers there until chela serve runs")
 	}
 	return nil
+}
+
+func portOf(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
+
+func isTaken(address string) bool {
+	listener, err := net.Listen("tcp", address)
+	if err == nil {
+		listener.Close()
+	}
+	return errors.Is(err, syscall.EADDRINUSE)
 }
 
 func (a *app) webURL() string {
@@ -86,13 +102,14 @@ func (a *app) webURL() string {
 func (a *app) grantCommand(use, short string, kind web.Kind, path string) *cobra.Command {
 	return a.command(use, short, func(_ context.Context, args []string) error {
 		group, err := a.Group(args[0])
-		if err != nil {
+		c := web.Credential{Kind: kind, Folder: group.Folder, GroupID: group.ID}
+		if err := cmp.Or(err, c.Check()); err != nil {
 			return err
 		}
-		secret, err := web.OpenAccess(a.Home).Grant(web.Credential{Kind: kind, Folder: group.Folder, GroupID: group.ID})
-		if err == nil {
-			err = a.switchWebOn("")
+		if err := a.switchWebOn(""); err != nil {
+			return err
 		}
+		secret, err := web.OpenAccess(a.Home).Grant(c)
 		if err != nil {
 			return err
 		}

@@ -80,6 +80,9 @@ func (c *Config) Origins(key string) []Origin {
 	return found
 }
 
+// IsSet reports whether any layer but the default sets a key.
+func (c *Config) IsSet(key string) bool { return c.Origins(key)[0].Layer != defaultLayer }
+
 // A Project is the settings of a trusted project.
 type Project struct {
 	values *Config

@@ -32,6 +32,12 @@ func checkConfig(_ context.Context, a *assistant.Assistant, r *report) {
 	if _, offset := time.Now().In(settings.Zone).Zone(); settings.Assistant.Timezone == "" && offset == 0 {
 		r.warn("name yours, as in chela config set assistant.timezone Europe/Paris", "no time zone is set, so reminders follow this machine's clock, which is on UTC")
 	}
+	for _, name := range slices.Sorted(maps.Keys(settings.Channels)) {
+		key := "channels." + name + ".api_url"
+		if _, err := a.Hub.Kind(name); err != nil && settings.IsSet(key) {
+			r.warn("correct the name; chela channel list shows them", "%s has no effect, since this build has no such channel", key)
+		}
+	}
 }
 
 func checkCredentials(_ context.Context, a *assistant.Assistant, r *report) {

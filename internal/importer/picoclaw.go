@@ -84,7 +84,7 @@ func PicoClaw(ctx context.Context, m *move) error {
 	if found, err := readJSON(m.resolve("config.json"), &p.config); err != nil {
 		return err
 	} else if !found {
-		return fmt.Errorf("there is no %s; name PicoClaw's home, usually ~/.picoclaw", m.resolve("config.json"))
+		return fmt.Errorf("there is no %s, or it is empty; name PicoClaw's home, usually ~/.picoclaw", m.resolve("config.json"))
 	}
 	if data, err := readOwn(m.resolve(".security.yml")); err != nil || yaml.Unmarshal(data, &p.secrets) != nil {
 		m.leave(".security.yml", "it cannot be read; run chela auth set and chela channel add")

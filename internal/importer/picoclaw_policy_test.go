@@ -1,8 +1,11 @@
 package importer
 
 import (
+	"regexp"
 	"regexp/syntax"
+	"strings"
 	"testing"
+	"unicode"
 )
 
 func TestNeedsCapital(t *testing.T) {
@@ -15,4 +18,20 @@ func TestNeedsCapital(t *testing.T) {
 			t.Errorf("%s: want %v (%v)", pattern, want, err)
 		}
 	}
+}
+
+// PicoClaw matches a pattern against the command in lower case, and Chela in any case.
+func FuzzACarriedPatternAllowsNoMore(f *testing.F) {
+	f.Add(`^git\s+[a-z]+`, "GIT push")
+	f.Add(`[^a-z]x`, "Ax")
+	f.Fuzz(func(t *testing.T, pattern, command string) {
+		re, err := syntax.Parse(pattern, syntax.Perl)
+		here, hereErr := regexp.Compile("(?i)" + pattern)
+		if err != nil || hereErr != nil || needsCapital(re) || strings.ContainsFunc(command, func(r rune) bool { return r > unicode.MaxASCII }) {
+			return
+		}
+		if here.MatchString(command) && !regexp.MustCompile(pattern).MatchString(strings.ToLower(command)) {
+			t.Errorf("%q allows %q only here", pattern, command)
+		}
+	})
 }

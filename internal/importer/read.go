@@ -54,7 +54,7 @@ func decodeJSON(path string, data []byte, into any) error {
 	root.Standardize()
 	err = json.Unmarshal(root.Pack(), into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s: %q has a value of the wrong type; mend it there", path, wrong.Field)
+		return fmt.Errorf("%s: %q has a value of the wrong type; mend it there", path, strings.ToLower(wrong.Field))
 	}
 	return err
 }

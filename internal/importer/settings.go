@@ -59,10 +59,10 @@ func (m *move) setSecret(name, key string) {
 		return
 	}
 	m.once("the secret "+name, func() error {
-		switch m.Auth.Key(name) {
-		case "":
+		switch {
+		case !m.Auth.Has(name):
 			return m.Auth.Set(name, key)
-		case key:
+		case m.Auth.Key(name) == key:
 			return errAlready
 		}
 		return errOwn
@@ -106,12 +106,12 @@ func (m *move) addProvider(name string, p provider.Config, key string) string {
 	}
 	m.once("the provider "+name, func() error {
 		_, defined := m.Config.Current().Providers[name]
-		switch own := m.Auth.Key(name); {
+		switch {
 		case p.BaseURL == "":
 			return fmt.Errorf("it is not built in and has no address; set providers.%s.base_url and run chela auth set %[1]s", name)
 		case auth.CheckName(name) != nil:
 			return errors.New("a name is up to 32 letters, digits, _ and -")
-		case !defined && own != "" && own != key:
+		case !defined && m.Auth.Has(name) && (key == "" || m.Auth.Key(name) != key):
 			return errors.New("you have another secret of that name, which it would be sent")
 		}
 		return m.write("providers."+name, p)

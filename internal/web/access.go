@@ -43,6 +43,14 @@ type Credential struct {
 
 func (c Credential) expired() bool { return !c.Expires.IsZero() && time.Now().After(c.Expires) }
 
+// Check reports whether a credential of c's kind and group may be granted.
+func (c Credential) Check() error {
+	if c.Kind == Hook && c.Folder == home.Main {
+		return errors.New("main cannot have a webhook, since it administers the other groups; make a group for it with chela group add")
+	}
+	return nil
+}
+
 // accessFile is the content of web.json.
 type accessFile struct {
 	URL         string       `json:"url,omitempty"`
@@ -111,8 +119,8 @@ func (a *Access) List() (all []Credential, err error) {
 // Grant makes a credential of c's kind and group, and returns its secret. A
 // group's webhook takes the place of the one before.
 func (a *Access) Grant(c Credential) (secret string, err error) {
-	if c.Kind == Hook && c.Folder == home.Main {
-		return "", errors.New("main cannot have a webhook, since it administers the other groups; make a group for it with chela group add")
+	if err := c.Check(); err != nil {
+		return "", err
 	}
 	err = a.change(func(f *accessFile) error {
 		f.Credentials = slices.DeleteFunc(f.Credentials, func(old Credential) bool { return c.Kind == Hook && old.Kind == Hook && old.Folder == c.Folder })

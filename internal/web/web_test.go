@@ -102,7 +102,18 @@ func plainText(t *testing.T, all []node) (text string) {
 	return text
 }
 
-func FuzzNodesKeepTheTextAndLinkOnlyToTheWeb(f *testing.F) {
+func checkNodes(t *testing.T, markdown string) {
+	if got, want := plainText(t, nodes(markdown)), markup.Parse(markdown).Body; got != want {
+		t.Fatalf("%q became %q, not %q", markdown, got, want)
+	}
+}
+
+func FuzzNodes(f *testing.F) {
+	f.Add("> **a *b* `c`** [d](https://example.org) ![e](javascript:x)\n\n```\nf\n```\n\n| g |\n|---|\n| ~~h~~ |")
+	f.Fuzz(checkNodes)
+}
+
+func TestNodesKeepTheTextAndLinkOnlyToTheWeb(t *testing.T) {
 	pieces := []string{"**", "*", "~~", "`", "\n```\n", "\n> ", "\n- ", "\n# ", "\n\n", "é ", "<b>", "[", "![", "](https://example.org)", "](javascript:x)"}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
@@ -110,13 +121,8 @@ func FuzzNodesKeepTheTextAndLinkOnlyToTheWeb(f *testing.F) {
 		for range 12 {
 			markdown.WriteString(pieces[random.IntN(len(pieces))])
 		}
-		f.Add(markdown.String())
+		checkNodes(t, markdown.String())
 	}
-	f.Fuzz(func(t *testing.T, markdown string) {
-		if got, want := plainText(t, nodes(markdown)), markup.Parse(markdown).Body; got != want {
-			t.Fatalf("%q became %q, not %q", markdown, got, want)
-		}
-	})
 }
 
 func TestAStreamSendsNoTextTwice(t *testing.T) {
