@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -54,15 +55,22 @@ func TestAProjectNarrowsOnlyItsOwnCopy(t *testing.T) {
 	}
 }
 
-func TestEverySettingIsInTheManual(t *testing.T) {
+func TestTheManualHasEachSettingOnce(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/settings.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for key := range flatten(reflect.ValueOf(*defaults()), "") {
-		if !strings.Contains(string(manual), "| `"+key+"` |") || !strings.Contains(string(manual), "`"+variables(key)[0]+"`") {
-			t.Errorf("docs/settings.md lacks %s or its variable", key)
+	settings := flatten(reflect.ValueOf(*defaults()), "")
+	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z_.]+)` \\| (.*?) \\| `(CHELA_\\w+)` \\|").FindAllStringSubmatch(string(manual), -1) {
+		key, usual, variable := row[1], row[2], row[3]
+		value, exists := settings[key]
+		if text := toText(value); !exists || variable != variables(key)[0] || text != "" && usual != "`"+text+"`" {
+			t.Errorf("docs/settings.md repeats %s, makes it up, or has the wrong default or variable", key)
 		}
+		delete(settings, key)
+	}
+	if len(settings) > 0 {
+		t.Errorf("docs/settings.md lacks %v", settings)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -69,24 +70,18 @@ func (m *move) setSecret(name, key string) {
 	})
 }
 
-// builtinHosts are the built-in providers, with the hosts that they talk to.
-func builtinHosts(name string) []string {
-	return map[string][]string{
-		"anthropic": {"api.anthropic.com"}, "openai": {"api.openai.com"}, "openrouter": {"openrouter.ai"},
-		"gemini": {"generativelanguage.googleapis.com"}, "deepseek": {"api.deepseek.com"},
-		"ollama": {"localhost:11434", "127.0.0.1:11434"},
-	}[name]
-}
-
 // isBuiltin reports whether a provider at an address, which may be empty, is a built-in one.
 func isBuiltin(name, baseURL string) bool {
-	u, err := url.Parse(baseURL)
-	for _, host := range builtinHosts(name) {
-		if baseURL == "" || err == nil && u.Host == host {
-			return true
+	host := func(address string) string {
+		u, err := url.Parse(address)
+		if err != nil {
+			return ""
 		}
+		return strings.Replace(u.Host, "localhost:", "127.0.0.1:", 1)
 	}
-	return false
+	return slices.ContainsFunc(provider.Builtins(), func(b provider.Builtin) bool {
+		return b.Name == name && (baseURL == "" || host(baseURL) == host(b.BaseURL()))
+	})
 }
 
 // addProvider carries a provider and its key, and returns its name here, or "".
@@ -101,7 +96,7 @@ func (m *move) addProvider(name string, p provider.Config, key string) string {
 		m.setSecret(name, key)
 		return name
 	}
-	if builtinHosts(name) != nil {
+	if isBuiltin(name, "") {
 		name += "-custom"
 	}
 	m.once("the provider "+name, func() error {
