@@ -225,7 +225,9 @@ func FuzzFault(f *testing.F) {
 	f.Fuzz(func(t *testing.T, status uint16, body string) {
 		client := newClient("http://127.0.0.1")
 		client.HTTP = &http.Client{Transport: canned(answering(400+int(status%200), body))}
-		failureOf(t, client)
+		if e := failureOf(t, client); e.Message == "" || e.Unreachable {
+			t.Errorf("got %+v", e)
+		}
 	})
 }
 
