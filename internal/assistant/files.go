@@ -70,7 +70,7 @@ func (t *turn) takeFile(ctx context.Context, attachment channel.Attachment, tag 
 			case tooMany:
 				return nil, fmt.Errorf("more than %d files came at once", maxFiles)
 			case attachment.Size > channel.MaxAttachment:
-				return nil, media.ErrTooLarge
+				return nil, channel.ErrTooLarge
 			case !ok:
 				return nil, errors.New("the channel is not set up")
 			default:

@@ -33,13 +33,14 @@ func (a listener) Down(tx *store.Tx, name, news string) {
 // Take implements [hub.Listener].
 func (a listener) Take(tx *store.Tx, name string, batch channel.Batch) {
 	for _, move := range batch.Moves {
-		tx.MoveChat(move.From, move.To)
+		if tx.MoveChat(move.From, move.To) {
+			tx.After(a.Home.Wake) // the new address has no sender yet
+		}
 		// A private chat's address is its person's id, on the channels that have them change.
 		if tx.IsOwner(channel.Person(move.From)) {
 			tx.SetOwner(channel.Person(move.From), false)
 			tx.SetOwner(channel.Person(move.To), true)
 		}
-		tx.After(a.Home.Wake) // for the replies that were queued for the old address
 	}
 	for _, join := range batch.Joins {
 		a.offerToAttach(tx, join)

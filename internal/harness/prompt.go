@@ -101,9 +101,6 @@ func (r *run) setting() string {
 // prepare makes sure that the session's epoch has the run's model and the tools
 // that the caller may use now, and returns those.
 func (r *run) prepare() (tools []agent.Tool, err error) {
-	if r.group, err = r.Group(r.Caller.Folder); err != nil {
-		return nil, err
-	}
 	if err := r.Session.Use(r.model, r.thinking); err != nil {
 		return nil, err
 	}

@@ -247,7 +247,11 @@ func (r *run) fallBack(ctx context.Context, from string, err error) error {
 
 // Continue implements [agent.Conversation].
 func (r *run) Continue(ctx context.Context, results []llm.Message) (steered bool, err error) {
-	if err := r.Session.Add(results...); err != nil || r.Steer == nil || ctx.Err() != nil {
+	if err := r.Session.Add(results...); err != nil || ctx.Err() != nil {
+		return false, err
+	}
+	// An owner may have changed the group meanwhile, and so the tools of the next step.
+	if r.group, err = r.Group(r.Caller.Folder); err != nil || r.Steer == nil {
 		return false, err
 	}
 	input, err := r.Steer()

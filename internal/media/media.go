@@ -22,9 +22,6 @@ import (
 	"chela/internal/sandbox"
 )
 
-// ErrTooLarge is [channel.ErrTooLarge].
-var ErrTooLarge = channel.ErrTooLarge
-
 // A File is something that a person sent.
 type File struct {
 	Name  string // as they gave it

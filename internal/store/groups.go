@@ -116,14 +116,16 @@ func (tx *Tx) SaveChat(c Chat) {
 }
 
 // MoveChat gives a chat's group, sessions, tasks and queued replies a new address.
-func (tx *Tx) MoveChat(from, to channel.Address) {
-	tx.exec("UPDATE outbox SET chat = ? WHERE chat = ? AND state = 'queued'", to, from)
+// It reports whether there were any such replies.
+func (tx *Tx) MoveChat(from, to channel.Address) (replies bool) {
+	replies = tx.exec("UPDATE outbox SET chat = ? WHERE chat = ? AND state = 'queued'", to, from) > 0
 	if from == to || tx.Chat(from).Folder == "" || tx.Chat(to).Folder != "" {
-		return // moved already, or the owner has since decided about the new address
+		return replies // moved already, or the owner has since decided about the new address
 	}
 	tx.exec("UPDATE OR REPLACE chats SET address = ? WHERE address = ?", to, from)
 	tx.exec("UPDATE OR IGNORE lanes SET chat = ? WHERE chat = ?", to, from)
 	tx.exec("UPDATE tasks SET chat = ? WHERE chat = ?", to, from)
+	return replies
 }
 
 // IsOwner reports whether a person is an owner.
