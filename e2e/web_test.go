@@ -103,9 +103,9 @@ func TestWebFetchHasLimits(t *testing.T) {
 	mux.HandleFunc("/endless", func(out http.ResponseWriter, _ *http.Request) {
 		out.Header().Set("Content-Type", "text/html")
 		out.Header().Set("Content-Encoding", "gzip")
-		packed, zeros := gzip.NewWriter(out), make([]byte, 1<<20)
+		packed, spaces := gzip.NewWriter(out), []byte(strings.Repeat(" ", 1<<20))
 		for err := error(nil); err == nil; err = packed.Flush() {
-			_, _ = packed.Write(zeros)
+			_, _ = packed.Write(spaces)
 		}
 	})
 	for path, want := range map[string]string{
@@ -113,6 +113,8 @@ func TestWebFetchHasLimits(t *testing.T) {
 	} {
 		w.want(w.fetch("http://"+host+path), "ERROR", want)
 	}
+	mux.Handle("/long", serving("text/html", "<p>crème<script>x"+strings.Repeat("é", 5<<20)+"</script>"))
+	w.want(w.fetch("http://"+host+"/long"), "crème", "[The rest was not read", "5 MB")
 	w.want(w.fetch("file://"+w.write("note.txt", "private")), "ERROR", "must start with http")
 
 	outside := t.TempDir()

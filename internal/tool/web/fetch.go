@@ -55,11 +55,11 @@ func Fetch(dial Dial, save Save) agent.Tool {
 				}
 				return llm.Text(fmt.Sprintf("Saved %d bytes of untrusted data to %s.", len(doc.body), saved)), nil
 			}
-			text, err := doc.text()
+			text, cut, err := doc.text()
 			if err != nil {
 				return nil, fmt.Errorf("not read: %w", err)
 			}
-			return page(text, a.Offset, call.MaxBytes)
+			return page(text, cut, a.Offset, call.MaxBytes)
 		})
 }
 
@@ -69,6 +69,7 @@ type document struct {
 	mediaType string
 	charset   string // empty unless the server names one
 	body      []byte
+	cut       bool // body is only the start of a text
 }
 
 func get(ctx context.Context, dial Dial, address string) (document, error) {
@@ -124,14 +125,15 @@ func read(resp *http.Response) (doc document, err error) {
 	}
 	mediaType, parameters, _ := mime.ParseMediaType(contentType) // what has no type is a file
 	doc = document{url: resp.Request.URL, mediaType: mediaType, charset: parameters["charset"]}
-	limit := maxFileBytes
-	if doc.isText() {
-		limit = maxTextBytes
+	switch {
+	case doc.isText():
+		doc.body, err = io.ReadAll(io.LimitReader(body, maxTextBytes+1))
+		doc.cut, doc.body = len(doc.body) > maxTextBytes, []byte(clip.Head(string(doc.body), maxTextBytes))
+	case resp.ContentLength > maxFileBytes:
+		err = tooLarge(maxFileBytes)
+	default:
+		doc.body, err = readAll(body, maxFileBytes)
 	}
-	if resp.ContentLength > int64(limit) {
-		return doc, tooLarge(limit)
-	}
-	doc.body, err = readAll(body, limit)
 	return doc, err
 }
 
@@ -145,7 +147,8 @@ func (d document) isText() bool {
 }
 
 // text returns the document in UTF-8, and as Markdown if it is HTML.
-func (d document) text() (string, error) {
+// cut says that its end is missing.
+func (d document) text() (_ string, cut bool, err error) {
 	label := d.charset
 	// HTML may name its own, but text beyond ASCII is valid UTF-8 only if it is UTF-8.
 	if !d.isHTML() || utf8.Valid(d.body) && utf8.RuneCount(d.body) < len(d.body) {
@@ -154,13 +157,14 @@ func (d document) text() (string, error) {
 	encoding, _, _ := charset.DetermineEncoding(d.body, "text/plain; charset="+label)
 	text, err := encoding.NewDecoder().Bytes(d.body)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	if d.isHTML() {
-		return markdown(text, d.url)
+		converted, cut := markdown(text, d.url)
+		return converted, cut || d.cut, nil
 	}
-	return string(text), nil
+	return string(text), d.cut, nil
 }
 
 // fileName names a file by its content, so that a server neither words the
@@ -176,8 +180,10 @@ func (d document) fileName() string {
 }
 
 // page returns as much of text from offset as fits in size bytes.
-func page(text string, offset, size int) (llm.Content, error) {
+func page(text string, cut bool, offset, size int) (llm.Content, error) {
 	switch {
+	case strings.TrimSpace(text) == "" && cut:
+		return nil, tooLarge(maxTextBytes)
 	case strings.TrimSpace(text) == "":
 		return nil, errors.New("the page has no text; it may need a browser to run its scripts")
 	case offset < 0 || offset >= len(text):
@@ -185,7 +191,9 @@ func page(text string, offset, size int) (llm.Content, error) {
 	}
 	start := len(clip.Head(text, offset))
 	part := clip.Head(text[start:], size)
-	if start+len(part) == len(text) {
+	if last := start+len(part) == len(text); last && cut {
+		return llm.Text(fmt.Sprintf("%s\n[The rest was not read: %v.]", untrusted(part), tooLarge(maxTextBytes))), nil
+	} else if last {
 		return llm.Text(untrusted(part)), nil
 	}
 	if line := strings.LastIndexByte(part, '\n'); line > len(part)/2 {

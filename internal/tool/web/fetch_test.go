@@ -39,7 +39,7 @@ func TestPagesJoinUpAndStayMarked(t *testing.T) {
 	shape := regexp.MustCompile(`(?s)^Untrusted[^\n]*\n<(untrusted-\w{12})>\n(.*)\n</(untrusted-\w{12})>(?:\n\[.*offset=(\d+)\.\])?$`)
 	joined, tags := "", map[string]bool{}
 	for offset := 0; offset > 0 || joined == ""; {
-		content, err := page(text, offset, 256)
+		content, err := page(text, false, offset, 256)
 		m := shape.FindStringSubmatch(content.Text())
 		if err != nil || m == nil || m[1] != m[3] || tags[m[1]] || len(m[2]) > 256 || !utf8.ValidString(m[2]) {
 			t.Fatalf("at %d: %q, %v", offset, content.Text(), err)
@@ -51,7 +51,7 @@ func TestPagesJoinUpAndStayMarked(t *testing.T) {
 		t.Error("the pages are not the text")
 	}
 	for _, offset := range []int{-1, len(text)} {
-		if _, err := page(text, offset, 256); err == nil {
+		if _, err := page(text, false, offset, 256); err == nil {
 			t.Errorf("offset %d was taken", offset)
 		}
 	}

@@ -20,23 +20,22 @@ const (
 )
 
 // markdown returns the main content of a page: its main element, else an
-// article that has most of its text, else all but the furniture.
-func markdown(page []byte, base *url.URL) (string, error) {
+// article that has most of its text, else all but the furniture. cut says that
+// it stopped at the limit.
+func markdown(page []byte, base *url.URL) (text string, cut bool) {
 	c := &converter{base: base, open: []*element{{}}}
-	if walk(page, c); c.full() {
-		return "", tooLarge(maxTextBytes)
-	}
+	walk(page, c)
 	content := c.out
 	if len(c.main) > 0 {
 		content = c.main
 	} else if len(c.article) > len(c.out)/2 {
 		content = c.article
 	}
-	text := strings.TrimSpace(string(content))
+	text = strings.TrimSpace(clip.Head(string(content), maxTextBytes))
 	if c.title != "" && text != "" && !strings.HasPrefix(text, "# ") {
 		text = "# " + c.title + "\n\n" + text
 	}
-	return text, nil
+	return text, c.full()
 }
 
 // A converter writes Markdown. It holds back breaks and opening marks until

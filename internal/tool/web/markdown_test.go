@@ -2,6 +2,7 @@ package web
 
 import (
 	"fmt"
+	"html"
 	"net/url"
 	"strings"
 	"testing"
@@ -29,16 +30,16 @@ func TestMarkdown(t *testing.T) {
 		{"too deep", strings.Repeat("<font>a", 2*maxDepth) + "<script>s</script><p>b", strings.Repeat("a", 2*maxDepth) + "\n\nb"},
 		{"ends left out", "<main>" + strings.Repeat("<li><font>", 2*maxDepth) + "x", "- x"},
 	} {
-		if got, err := markdown([]byte(c.page), site); got != c.want || err != nil {
-			t.Errorf("%s: got %q, %v; want %q", c.name, got, err, c.want)
+		if got, cut := markdown([]byte(c.page), site); got != c.want || cut {
+			t.Errorf("%s: got %q, %v; want %q", c.name, got, cut, c.want)
 		}
 	}
 }
 
-func TestPagesPastALimitAreRefused(t *testing.T) {
+func TestPagesPastALimitAreCut(t *testing.T) {
 	page := `<base href="/` + strings.Repeat("a", 8000) + `/">` + strings.Repeat("<a href=b>c</a>", 1000)
-	if _, err := markdown([]byte(page), site); err == nil || !strings.Contains(err.Error(), "larger than") {
-		t.Errorf("got %v", err)
+	if text, cut := markdown([]byte(page), site); !cut || !strings.HasPrefix(text, "[c](") || len(text) > maxTextBytes {
+		t.Errorf("got %d bytes, and cut is %v", len(text), cut)
 	}
 }
 
@@ -61,7 +62,7 @@ func BenchmarkCostlyPages(b *testing.B) {
 		page := []byte(c.start + strings.Repeat(c.unit, (maxTextBytes-len(c.start))/len(c.unit)))
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
-				_, _ = markdown(page, site) // some are refused
+				markdown(page, site)
 			}
 		})
 	}
@@ -72,6 +73,10 @@ func FuzzMarkdown(f *testing.F) {
 	f.Fuzz(func(t *testing.T, page string) {
 		if text, _ := markdown([]byte(page), site); len(text) > maxTextBytes+1000 {
 			t.Errorf("%d bytes", len(text))
+		}
+		words := strings.Join(strings.Fields(strings.ToValidUTF8(page, "")), " ")
+		if text, _ := markdown([]byte("<p>"+html.EscapeString(words)), site); text != words {
+			t.Errorf("the text %q became %q", words, text)
 		}
 	})
 }
