@@ -133,7 +133,8 @@ while read -r line; do
 	*flood*) cat /dev/zero ;;
 	*last*) printf %s "$(answer '{"structuredContent": "goodbye"}')"; exit ;;
 	esac
-done`)
+done
+exec sleep infinity`) // so Chela can exit only by killing it
 	w.want(w.use("mcp", mcpCall("odd/ask", nil)), `"result":{}`, `"code":-32601`)
 	w.want(w.use("mcp", mcpCall("odd/flood", nil)), "ERROR: ", "more than 16 MiB")
 	w.want(w.use("mcp", mcpCall("odd/last", nil)), "goodbye")

@@ -52,6 +52,9 @@ func (h *hosts) RoundTrip(r *http.Request) (*http.Response, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.counts[r.URL.Host+" "+q.Method]++
+	if r.URL.Host == "late" && h.counts["late initialize"] == 1 {
+		return nil, errors.New("connection refused")
+	}
 	w.Header().Set("Content-Type", "application/json")
 	answer := func(result string) { fmt.Fprintf(w, `{"jsonrpc": "2.0", "id": %s, "result": %s}`, q.ID, result) }
 	switch session, modern := r.Header.Get("Mcp-Session-Id"), r.URL.Host == "modern"; {
@@ -71,6 +74,8 @@ func (h *hosts) RoundTrip(r *http.Request) (*http.Response, error) {
 		delete(h.sessions, session)
 	case q.ID == nil:
 		w.WriteHeader(http.StatusAccepted)
+	case r.URL.Host == "endless":
+		answer(`{"nextCursor": "more", "tools": [{"name": "a", "description": "` + strings.Repeat("a", maxMessage/2) + `"}]}`)
 	case q.Method == "tools/list" && q.Params.Cursor == "":
 		answer(`{"nextCursor": "2", "tools": [{"name": "greet", "description": "Says hello", "inputSchema": {"type": "object"}}, null, {"name": "bad", "description": 5}]}`)
 	case q.Method == "tools/list":
@@ -142,12 +147,21 @@ func TestBadOnesHarmNoOther(t *testing.T) {
 }
 
 func TestRecoversWithoutReplaying(t *testing.T) {
-	inWorld(t, "a", func(t *testing.T, w *world) {
+	inWorld(t, "a late", func(t *testing.T, w *world) {
+		want(t, w.call("late/greet"), "ERROR: cannot reach http://late: connection refused")
+		want(t, w.call("late/greet"), "hello")
 		want(t, w.call("a/drop"), "may or may not have taken effect", "connection reset")
 		want(t, w.tally(), "a tools/call:1")
 		clear(w.sessions) // the server restarts
 		want(t, w.call("a/greet"), "hello")
 		want(t, w.tally(), "a initialize:2", "a tools/call:2")
+	})
+}
+
+func TestAnEndlessListIsGivenUp(t *testing.T) {
+	inWorld(t, "endless", func(t *testing.T, w *world) {
+		want(t, w.call("endless/a"), "ERROR: ", "16 MiB")
+		want(t, w.tally(), "tools/list:2")
 	})
 }
 

@@ -26,7 +26,8 @@ func Open(h home.Home) *File {
 }
 
 // Granted returns the servers that a group may use. While the file is broken
-// they are those of the last good one, which is logged.
+// they are those of the last good one, so that a session keeps its tools; each
+// use of one then fails.
 func (f *File) Granted(folder string, log *slog.Logger) []Server {
 	servers, err := f.Get()
 	if err != nil {

@@ -3,7 +3,6 @@ package mcp
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -114,14 +113,16 @@ func FuzzFile(f *testing.F) {
 	f.Add(`{"mcpServers": {"a": {"command": "a", "args": [1], "groups": ["family"]}, /* b */ "b": {"url": "https://b"},},}`)
 	f.Add(`{"a": {"command": "a", "env": {"A": "${a}"}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		file := saved(t, text)
-		before, err := file.Get()
-		if err != nil || file.Add(Server{Name: "added", Command: "run"}) != nil {
-			return
-		}
-		after, err := Open(home.Home(filepath.Dir(file.path))).Get()
-		if err != nil || compact(after) != compact(append(before, Server{Command: "run"})) {
-			t.Errorf("%s became %s, %v", compact(before), compact(after), err)
+		servers, _ := Parse("mcp.json", []byte(text))
+		for _, s := range servers {
+			if s.Problem != nil {
+				want(t, s.Problem, "mcp.json:")
+				continue
+			}
+			again, err := Parse("mcp.json", []byte(compact(map[string]any{"servers": map[string]Server{s.Name: s}})))
+			if err != nil || again[0].Problem != nil || compact(again[0]) != compact(s) {
+				t.Errorf("%s became %s, %v", compact(s), compact(again), err)
+			}
 		}
 	})
 }

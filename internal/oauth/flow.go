@@ -104,7 +104,7 @@ func (l Login) Device(ctx context.Context, p Provider, say func(string)) error {
 	if err != nil {
 		return fmt.Errorf("cannot begin the login: %w", explain(err))
 	}
-	say(fmt.Sprintf("Open %s and enter the code %s", cmp.Or(code.VerificationURIComplete, code.VerificationURI), code.UserCode))
+	say(clip.Exact(fmt.Sprintf("Open %s and enter the code %s", cmp.Or(code.VerificationURIComplete, code.VerificationURI), code.UserCode)))
 	token, err := p.DeviceAccessToken(l.context(ctx), code, p.with()...)
 	return l.save(p, token, err)
 }

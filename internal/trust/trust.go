@@ -76,10 +76,11 @@ func (s Store) Decide(project string, d Deciders) (dir, diagnostic string, err e
 		dir, outcome = filepath.Join(s.dir(project), stored.Trusted), "the copy that was trusted before is loaded"
 	}
 	offer, err := Read(project)
-	if _, lost := os.Stat(dir); dir != "" && lost != nil && d.Flag != Yes && (err != nil || offer.Digest != stored.Trusted) {
-		return "", "", fmt.Errorf("the trusted copy of %s is gone; look at its %s, then run chela trust %[1]s", project, folder)
-	}
+	unchanged := err == nil && offer.Digest == stored.Trusted
+	_, lost := os.Stat(dir)
 	switch {
+	case dir != "" && lost != nil && !unchanged && d.Flag != Yes:
+		return "", "", fmt.Errorf("the trusted copy of %s is gone; look at its %s, then run chela trust %[1]s", project, folder)
 	case err != nil && d.Flag == Yes:
 		return "", "", err
 	case err != nil:
@@ -87,7 +88,7 @@ func (s Store) Decide(project string, d Deciders) (dir, diagnostic string, err e
 	case len(offer.Files) == 0 && dir == "":
 		return "", "", nil
 	}
-	offer.Changed = dir != "" && stored.Trusted != offer.Digest
+	offer.Changed = dir != "" && !unchanged
 
 	answer, remember := d.Flag, false
 	if answer == Undecided && d.Extension != nil {
@@ -101,7 +102,7 @@ func (s Store) Decide(project string, d Deciders) (dir, diagnostic string, err e
 	case answer == Yes:
 		dir, err = s.Accept(offer, remember)
 		return dir, "", err
-	case stored.Trusted == offer.Digest:
+	case unchanged:
 		return dir, "", offer.copyTo(dir) // in case it is gone
 	case stored.Refused != offer.Digest && d.Ask != nil:
 		answer = d.Ask(offer)
