@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -119,8 +118,7 @@ func TestTheBrowserOpensAHostWithASecret(t *testing.T) {
 	bound, unbound := httptest.NewTLSServer(serving("text/html", "a private page")), httptest.NewTLSServer(serving("text/html", "a forged page"))
 	defer bound.Close()
 	defer unbound.Close()
-	// Chela trusts the servers' certificate, and the sandbox does not.
-	w.env = append(w.env, "SSL_CERT_FILE="+w.write("roots.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: bound.Certificate().Raw}))))
+	w.trustSite(bound)
 	w.configure(fmt.Sprintf(`{"sandbox": {"network": {"mode": "listed", "allow": [%q, %q]}}}`, bound.Listener.Addr(), unbound.Listener.Addr()))
 	w.pipe("canary-token-value", "auth", "set", "site")
 	w.chela("auth", "bind", "site", "--host", bound.Listener.Addr().String())

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -95,6 +96,16 @@ func TestGuardCheckAgreesWithTheTool(t *testing.T) {
 			t.Errorf("%s: status %d", command, out.status)
 		}
 	}
+}
+
+func TestTheGuardsSwitches(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.configure(`{"tools": {"exec": {"enable_deny_patterns": false, "custom_deny_patterns": ["taboo"]}}}`)
+	w.want(w.chela("guard", "check", "sudo echo $(date)"), "allowed")
+	w.want(w.try("guard", "check", "TABOO").stdout, blocked, "custom-deny")
+	w.configure(`{"tools": {"exec": {"strict": true}}}`)
+	w.want(w.try("guard", "check", "echo $(date)").stdout, blocked, "tools.exec.strict")
 }
 
 func approvalCode(text string) string {
@@ -226,6 +237,47 @@ func TestASecretIsUsedAndNeverSeen(t *testing.T) {
 	w.wantNot(seen.Load().(string), "canary")
 	for _, r := range w.model.Requests() {
 		w.wantNot(string(r.Body), "canary-token")
+	}
+}
+
+// trustSite has Chela trust the certificate of the test servers, which no sandbox does.
+func (w *world) trustSite(s *httptest.Server) {
+	w.env = append(w.env, "SSL_CERT_FILE="+w.write("roots.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}))))
+}
+
+func TestTLSIsEndedOnlyForABoundHost(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "curl")
+	w := newWorld(t).needSandbox()
+	echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.Header.Get("Token") == "canary-token", " ", r.Header.Get("Token"))
+	})
+	bound, other := httptest.NewTLSServer(echo), httptest.NewTLSServer(echo)
+	defer bound.Close()
+	defer other.Close()
+	w.trustSite(bound)
+	w.configure(fmt.Sprintf(`{"sandbox": {"network": {"mode": "listed", "allow": [%q, %q]}}}`, bound.Listener.Addr(), other.Listener.Addr()))
+	w.pipe("canary-token", "auth", "set", "site")
+	w.chela("auth", "bind", "site", "--env", "TOKEN", "--host", bound.Listener.Addr().String())
+	const curl = `curl -fsS --noproxy '' -H "Token: $TOKEN" `
+	w.want(w.bash(curl+bound.URL), "true ************")
+	w.want(w.bash(curl+other.URL), "ERROR", "certificate")
+	w.want(w.bash(curl+"--insecure "+other.URL), "false chela_placeholder")
+}
+
+func TestAnUpstreamProxyIsGivenNames(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "curl")
+	w := newWorld(t).needSandbox()
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "upstream got ", r.RequestURI) }))
+	defer upstream.Close()
+	near, seen := site(t)
+	w.env = append(w.env, "http_proxy="+upstream.URL)
+	w.configure(`{"sandbox": {"network": {"allow": ["listed.onion"]}}}`) // Go asks no name server about .onion
+	w.want(w.bash("curl -fsS http://listed.onion/a"), "upstream got http://listed.onion/a")
+	w.want(w.bash("curl -fsS --noproxy '' http://"+near), "ERROR", "loopback", "sandbox.network.allow")
+	if seen.Load() != "never called" {
+		t.Error("a refused request reached the server")
 	}
 }
 

@@ -44,6 +44,10 @@ func TestSkills(t *testing.T) {
 		w.want(w.chela("skill", "show", "Weather"), "The steps of forecasts")
 		w.chela("group", "add", "family", "--chat", "telegram:-5")
 		w.want(w.fails(1, "skill", "show", "tea", "--group", "family"), "no skill")
+
+		w.use("write", args{"path": "skills/tea/SKILL.md", "content": skillText("a worse way")})
+		w.chela("memory", "undo", "skills/tea/SKILL.md")
+		w.want(w.chela("skill", "show", "tea"), "The steps of brewing")
 	})
 }
 

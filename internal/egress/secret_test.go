@@ -373,3 +373,18 @@ func TestUnusableSecrets(t *testing.T) {
 func TestPlaceholdersDoNotOverlap(t *testing.T) {
 	lacks(t, Placeholder("API_TOKEN_2"), placeholder)
 }
+
+func FuzzWebSocketMessages(f *testing.F) {
+	f.Add([]byte("\x01\x03sec\x89\x06secret\x80\x03ret\x82\x7e\x00\x01a"))
+	m := newMask([]string{"secret"})
+	f.Fuzz(func(t *testing.T, frames []byte) {
+		var shown bytes.Buffer
+		_ = m.copyMessages(&shown, bytes.NewReader(frames)) // what came before a bad frame counts
+		for shown.Len() > 0 {
+			first, length, err := readFrameHead(&shown)
+			if payload := shown.Next(int(length)); err != nil || first&frameFinal == 0 || len(payload) != int(length) || bytes.Contains(payload, []byte("secret")) {
+				t.Fatalf("frame %#x holds %q: %v", first, payload, err)
+			}
+		}
+	})
+}
