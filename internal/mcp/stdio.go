@@ -37,7 +37,10 @@ func (c *Client) start(ctx context.Context) (transport, error) {
 	p.workers.Go(p.write)
 	p.workers.Go(func() {
 		defer close(p.gone)
-		if p.err = p.read(); p.err == nil {
+		if tooLarge := p.read(); tooLarge {
+			p.process.Kill()
+			p.err = errTooLarge
+		} else {
 			p.err = p.lastWords(c.hider())
 		}
 	})
@@ -68,7 +71,7 @@ func (p *pipes) exchange(ctx context.Context, _ string, m message) (message, err
 
 // read passes on answers until the output ends. It passes over the log lines
 // that many servers print among them.
-func (p *pipes) read() error {
+func (p *pipes) read() (tooLarge bool) {
 	output := &io.LimitedReader{R: p.process.Stdout}
 	lines := bufio.NewReader(output)
 	for {
@@ -81,11 +84,8 @@ func (p *pipes) read() error {
 				answer.(chan message) <- m
 			}
 		}
-		if err != nil && output.N == 0 {
-			p.process.Kill()
-			return errTooLarge
-		} else if err != nil {
-			return nil
+		if err != nil {
+			return output.N == 0
 		}
 	}
 }
