@@ -118,16 +118,16 @@ func awaitReminder(ctx context.Context, r *rig) error {
 
 // soakStep returns the call, if any, that a message's number leads to.
 func soakStep(number int) step {
-	soon := time.Now().Add(3 * time.Second).Format(time.RFC3339)
+	soon := time.Now().Add(10 * time.Second).Format(time.RFC3339)
 	switch {
 	case number%10 == 0:
 		return step{"bash", object{"command": "date > last-run && echo 'out'-put"}, "out-put"}
 	case number%50 == 1:
 		return step{"write", object{"path": "notes/latest.md", "content": fmt.Sprint("note ", number)}, "notes/latest.md"}
 	case number%50 == 2:
-		return step{tool: "recall", arguments: object{"query": "usual words"}}
+		return step{"recall", object{"query": "usual words"}, "a usual message"}
 	case number%100 == 3:
-		return step{tool: "schedule_task", arguments: object{"schedule_type": "once", "schedule_value": soon, "prompt": "Remind them."}}
+		return step{"schedule_task", object{"schedule_type": "once", "schedule_value": soon, "prompt": "Remind them."}, "next run"}
 	}
 	return step{}
 }
@@ -144,7 +144,7 @@ func soakModel(q model.Request) model.Reply {
 	case s.tool != "" && last.ToolCallID == "":
 		arguments, _ := json.Marshal(s.arguments) // only strings
 		return model.Reply{Calls: []model.Call{{Name: s.tool, Arguments: string(arguments)}}}
-	case s.tool != "" && (last.IsError || !strings.Contains(last.Content.Text(), s.want)):
+	case s.tool != "" && !strings.Contains(last.Content.Text(), s.want):
 		return model.Reply{Text: pong + "after a failed call: " + last.Content.Text()}
 	}
 	return model.Reply{Text: fmt.Sprint(pong, number)}

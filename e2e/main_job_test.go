@@ -97,7 +97,7 @@ func TestBadInputGivesOneLine(t *testing.T) {
 		status      int
 		want        []string
 	}{
-		"no key":             {env: "ANTHROPIC_API_KEY=", status: 1, want: []string{"chela auth set anthropic"}},
+		"no key":             {env: "ANTHROPIC_API_KEY=", status: 1, want: []string{"chela setup"}},
 		"wrong key":          {env: "ANTHROPIC_API_KEY=sk-wrong", status: 1, want: []string{"ANTHROPIC_API_KEY"}},
 		"wrong model":        {args: []string{"--model", "anthropic/nope"}, status: 1, want: []string{"nope", "agents.defaults.model"}},
 		"unreachable server": {env: "ANTHROPIC_BASE_URL=" + closed.URL, status: 1, want: []string{"ANTHROPIC_BASE_URL"}},

@@ -51,6 +51,9 @@ func (a *Assistant) workLane(ctx context.Context, id int64, woken <-chan struct{
 		if worked {
 			continue
 		}
+		if l.Task != "" {
+			return // its next run has a new session
+		}
 		select {
 		case <-woken:
 		case <-time.After(laneIdle):

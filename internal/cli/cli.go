@@ -16,6 +16,7 @@ import (
 	"chela/internal/assistant"
 	"chela/internal/backup"
 	"chela/internal/channel"
+	"chela/internal/config"
 	"chela/internal/harness"
 	"chela/internal/home"
 	"chela/internal/store"
@@ -116,14 +117,16 @@ func (a *app) home() (home.Home, error) {
 	return dir, err
 }
 
-func (a *app) open() error {
+func (a *app) open() error { return a.openWith(config.Open) }
+
+func (a *app) openWith(openConfig config.Opener) error {
 	if level := a.Getenv("CHELA_LOG"); level != "" && a.logLevel.UnmarshalText([]byte(level)) != nil {
 		return errors.New("CHELA_LOG must be debug, info, warn or error")
 	}
 	if _, err := a.home(); err != nil {
 		return err
 	}
-	h, err := harness.Open(a.Getenv, slog.New(slog.NewTextHandler(a.Stderr, &slog.HandlerOptions{Level: &a.logLevel})))
+	h, err := harness.OpenWith(openConfig, a.Getenv, slog.New(slog.NewTextHandler(a.Stderr, &slog.HandlerOptions{Level: &a.logLevel})))
 	if err == nil {
 		a.Assistant = assistant.New(h, a.Channels)
 	}

@@ -1,8 +1,11 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"chela/internal/home"
@@ -17,12 +20,53 @@ type Source struct {
 // Path returns where a home's settings are.
 func Path(h home.Home) string { return h.Path("config.json") }
 
+// An Opener is [Open] or [OpenToServe].
+type Opener func(h home.Home, getenv func(string) string) (Source, error)
+
 // Open reads a home's settings, and fails if they are bad.
 func Open(h home.Home, getenv func(string) string) (Source, error) {
 	path := Path(h)
 	s := Source{Watched: home.Watch(path, func(data []byte) (*Config, error) { return Parse(path, data, getenv) })}
 	_, err := s.Get()
 	return s, err
+}
+
+// OpenToServe is [Open] for the daemon, which keeps a copy of the last good
+// settings. Started with a bad file, it goes on as it would have without the
+// restart, where failing would leave the owner with no chat.
+func OpenToServe(h home.Home, getenv func(string) string) (Source, error) {
+	path, copyPath := Path(h), h.Path("cache", "last-good-config.json")
+	s := Source{Watched: home.Watch(path, func(data []byte) (*Config, error) {
+		c, err := Parse(path, data, getenv)
+		if err == nil && keep(copyPath, data) != nil {
+			os.Remove(copyPath) // an older copy may allow more
+		}
+		return c, err
+	})}
+	_, problem := s.Get()
+	if problem == nil {
+		return s, nil
+	}
+	data, err := os.ReadFile(copyPath)
+	if err != nil {
+		return s, problem
+	}
+	last, err := Parse(copyPath, data, getenv)
+	if err != nil {
+		return s, problem
+	}
+	s.Assume(last)
+	return s, nil
+}
+
+func keep(path string, data []byte) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return home.Rewrite(path, func([]byte) ([]byte, error) { return data, nil })
 }
 
 // Logged returns a source that logs once what became of each change.

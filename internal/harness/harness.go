@@ -71,6 +71,11 @@ func (c Caller) Scope() string {
 
 // Open opens the home that the environment names.
 func Open(getenv func(string) string, log *slog.Logger) (*Harness, error) {
+	return OpenWith(config.Open, getenv, log)
+}
+
+// OpenWith is [Open] with another way to read the settings.
+func OpenWith(openConfig config.Opener, getenv func(string) string, log *slog.Logger) (*Harness, error) {
 	dir, err := home.Open(getenv)
 	if err != nil {
 		return nil, err
@@ -80,7 +85,7 @@ func Open(getenv func(string) string, log *slog.Logger) (*Harness, error) {
 		Mounts: sandbox.Rules{Home: string(dir), UserHome: getenv("HOME")},
 		models: map[string]openModel{}, projects: map[string]project{}, refusals: map[string][]string{},
 	}
-	if h.Config, err = config.Open(dir, getenv); err != nil {
+	if h.Config, err = openConfig(dir, getenv); err != nil {
 		return nil, err
 	}
 	h.Config, h.Auth.Log = h.Config.Logged(log), log
@@ -97,6 +102,7 @@ func Open(getenv func(string) string, log *slog.Logger) (*Harness, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.Proxy = func(r *http.Request) (*url.URL, error) { return settings.Upstream.Proxy(r) }
 	transport.MaxIdleConnsPerHost = 64                                // chats talk to one model side by side
+	transport.WriteBufferSize = 64 << 10                              // most requests to a model then take one write
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: time.Minute} // a connection does not outlive a laptop's sleep
 	h.HTTP = &http.Client{Transport: transport}
 	return h, nil

@@ -177,13 +177,11 @@ func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message
 	if err != nil {
 		return llm.Message{}, agent.Toolbox{}, err
 	}
-	epoch := r.Session.Epoch()
 	meter := r.meter()
 	meter.Client, meter.Tokens = r.engine, r.Session.Tokens()
-	reply, err := meter.Stream(ctx, llm.Request{
-		System: epoch.System, Tools: epoch.Tools, Messages: r.Session.Messages(), Thinking: r.thinking,
-		MaxTokens: min(r.model.MaxTokens, r.model.ContextWindow-meter.Tokens),
-	}, func(d llm.Delta) {
+	request := r.Session.Request()
+	request.Thinking, request.MaxTokens = r.thinking, min(r.model.MaxTokens, r.model.ContextWindow-meter.Tokens)
+	reply, err := meter.Stream(ctx, request, func(d llm.Delta) {
 		if d.Kind == llm.CallDelta {
 			r.warm(ctx, d.Text, tools)
 			return

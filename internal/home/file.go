@@ -80,6 +80,13 @@ func Watch[T any](path string, parse func([]byte) (T, error)) *Watched[T] {
 	return &Watched[T]{path: path, parse: parse}
 }
 
+// Assume gives the value that stands until the file has a good one.
+func (w *Watched[T]) Assume(good T) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.good = good
+}
+
 // Get returns the last good value, and what is wrong with the file now.
 func (w *Watched[T]) Get() (T, error) {
 	w.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 )
 
 // OpenForeign opens an existing SQLite file as it is, whatever its tables.
@@ -18,6 +19,16 @@ func OpenForeign(path string) (*sql.DB, error) {
 // not hold up whoever is writing it.
 func Snapshot(ctx context.Context, from, to string) error {
 	return runOn(ctx, from, "VACUUM INTO ?", to)
+}
+
+// keepForGoingBack saves the database as the older Chela left it, since that one
+// refuses it once it is upgraded. A copy from an upgrade that failed is replaced.
+func keepForGoingBack(path string, version int) error {
+	name := fmt.Sprint(path, ".v", version)
+	if err := os.WriteFile(name, nil, 0o600); err != nil { // private, and empty as VACUUM wants it
+		return err
+	}
+	return Snapshot(context.Background(), path, name)
 }
 
 // ForgetCodes takes the pairing and approval codes out of a snapshot of Chela's
@@ -42,7 +53,7 @@ func runOn(ctx context.Context, path, script string, args ...any) error {
 // Adopt checks that a copy of the database is sound and of a version that this
 // Chela opens, and gives it idempotency keys of its own.
 func Adopt(path string) error {
-	s, err := open(path)
+	s, err := open(path, migrations)
 	if err != nil {
 		return err
 	}

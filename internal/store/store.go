@@ -46,14 +46,14 @@ type Store struct {
 
 // Open opens the database at path, making or upgrading it if need be.
 func Open(path string) (*Store, error) {
-	s, err := open(path)
+	s, err := open(path, migrations)
 	if err != nil {
 		return nil, fmt.Errorf("open the database %s: %w", path, err)
 	}
 	return s, nil
 }
 
-func open(path string) (*Store, error) {
+func open(path string, migrations fs.FS) (*Store, error) {
 	// SQLite does not wait for another process that is switching a new file to WAL.
 	lock := flock.New(path + ".lock")
 	if err := lock.Lock(); err != nil {
@@ -75,14 +75,14 @@ func open(path string) (*Store, error) {
 		db.Close()
 		return nil, err
 	}
-	if err := s.migrate(path); err != nil {
+	if err := s.migrate(path, migrations); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Store) migrate(path string) error {
+func (s *Store) migrate(path string, migrations fs.FS) error {
 	names, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {
 		return err
@@ -101,8 +101,13 @@ func (s *Store) migrate(path string) error {
 	if version > len(names) {
 		return errors.New("a newer Chela wrote it; upgrade Chela")
 	}
+	if 0 < version && version < len(names) {
+		if err := keepForGoingBack(path, version); err != nil {
+			return fmt.Errorf("copy it before the upgrade: %w", err)
+		}
+	}
 	for ; version < len(names); version++ {
-		script, err := migrations.ReadFile(names[version])
+		script, err := fs.ReadFile(migrations, names[version])
 		if err != nil {
 			return err
 		}

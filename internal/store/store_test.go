@@ -2,10 +2,12 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"testing/fstest"
 )
 
 func openAt(t *testing.T, path string) *Store {
@@ -92,4 +94,44 @@ func TestANewerDatabaseIsRefused(t *testing.T) {
 	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), "upgrade Chela") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAnUpgradeKeepsTheOldDatabaseAndIsAllOrNothing(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "chela.db")
+	upgrade := func(scripts ...string) error {
+		files := fstest.MapFS{}
+		for i, script := range scripts {
+			files[fmt.Sprintf("migrations/%d.sql", i)] = &fstest.MapFile{Data: []byte(script)}
+		}
+		s, err := open(path, files)
+		if err != nil {
+			return err
+		}
+		return s.Close()
+	}
+	const first, second = "CREATE TABLE t (v); INSERT INTO t VALUES ('old');", "UPDATE t SET v = 'new';"
+	wantValue := func(path, want string) {
+		t.Helper()
+		db, err := OpenForeign(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer db.Close()
+		var got string
+		if err := db.QueryRow("SELECT v FROM t").Scan(&got); got != want {
+			t.Errorf("%s holds %q, not %q: %v", path, got, want, err)
+		}
+	}
+	if err := upgrade(first); err != nil {
+		t.Fatal(err)
+	}
+	if upgrade(first, second+" nonsense;") == nil {
+		t.Fatal("a bad migration passed")
+	}
+	wantValue(path, "old")
+	if err := upgrade(first, second); err != nil {
+		t.Fatal(err)
+	}
+	wantValue(path, "new")
+	wantValue(path+".v1", "old")
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // ErrNoModel means that no provider has a key and the owner defined no model.
-var ErrNoModel = errors.New("no model is set up; run `chela auth set anthropic` or set ANTHROPIC_API_KEY, " +
+var ErrNoModel = errors.New("no model is set up; run `chela setup` or set ANTHROPIC_API_KEY, " +
 	"or choose a local one with `chela config set agents.defaults.model ollama/MODEL`")
 
 // A Registry holds what is needed to reach any model. Every field may be nil.
