@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,14 +51,16 @@ func (f Finder) Find(names ...string) (Program, error) {
 	return first(f.folders(), names, f.Open)
 }
 
-func first(folders, names []string, open func(path string) (Program, error)) (Program, error) {
+func first(folders iter.Seq[string], names []string, open func(path string) (Program, error)) (Program, error) {
 	var problem error
-	for _, path := range candidates(folders, names) {
-		p, err := open(path)
-		if err == nil {
-			return p, nil
+	for _, name := range names {
+		for path := range candidates(folders, name) {
+			p, err := open(path)
+			if err == nil {
+				return p, nil
+			}
+			problem = cmp.Or(problem, err)
 		}
-		problem = cmp.Or(problem, err)
 	}
 	return Program{}, cmp.Or(problem, fmt.Errorf("%s %w", names[0], ErrNotFound))
 }
@@ -83,7 +86,7 @@ func (f Finder) Open(path string) (Program, error) {
 		return p, nil
 	}
 	// The one beside the program is the one that it was installed for.
-	interpreter, err := first(append([]string{filepath.Dir(path)}, f.folders()...), words[:1], f.place)
+	interpreter, err := first(f.folders(filepath.Dir(path)), words[:1], f.place)
 	if err != nil {
 		return Program{}, fmt.Errorf("%s needs an interpreter, but %w", path, err)
 	}
