@@ -64,8 +64,7 @@ type run struct {
 	fallbacks  []string // not yet tried
 
 	first   sync.Once
-	touched bool            // a tool has been in the sandbox
-	warming *sync.WaitGroup // nil until the sandbox has been asked to start
+	touched bool // a tool has been in the sandbox
 
 	summaryFailed bool // so it is not paid for again before every step
 }
@@ -89,9 +88,6 @@ func (h *Harness) Run(ctx context.Context, q Request) (llm.Message, error) {
 		return r.replyFor(reply)
 	} else if err == nil {
 		answer, err = agent.Run(ctx, r, r.Emit)
-	}
-	if r.warming != nil {
-		r.warming.Wait()
 	}
 	if r.touched {
 		r.recordMemory()
@@ -183,7 +179,7 @@ func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message
 	request.Thinking, request.MaxTokens = r.thinking, min(r.model.MaxTokens, r.model.ContextWindow-meter.Tokens)
 	reply, err := meter.Stream(ctx, request, func(d llm.Delta) {
 		if d.Kind == llm.CallDelta {
-			r.warm(ctx, d.Text, tools)
+			r.warm(d.Text, tools)
 			return
 		}
 		// Self-hosted servers may show that text was thinking only by a closing tag.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"chela/internal/agent"
@@ -133,18 +132,10 @@ func (h *Harness) Approved(q Request, kind store.ApprovalKind, request, question
 }
 
 // warm starts the sandbox while the model is still writing a call that needs it.
-func (r *run) warm(ctx context.Context, name string, offered []agent.Tool) {
-	if r.warming != nil || !slices.Contains([]string{"bash", "read", "write", "edit", "grep", "find", "ls"}, name) ||
-		!slices.ContainsFunc(offered, func(t agent.Tool) bool { return t.Name == name }) {
-		return
+func (r *run) warm(name string, offered []agent.Tool) {
+	if slices.Contains([]string{"bash", "read", "write", "edit", "grep", "find", "ls"}, name) && slices.Contains(namesOf(offered), name) {
+		r.Sandboxes.Warm(r.sandboxOf(r.Caller, r.group))
 	}
-	group := r.group
-	r.warming = new(sync.WaitGroup)
-	r.warming.Go(func() {
-		if box, err := r.sandboxOf(r.Caller, group); err == nil { // the call itself reports a failure
-			box.Warm(ctx)
-		}
-	})
 }
 
 // touch is called before the run may change a file. The first time, it saves

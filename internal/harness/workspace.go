@@ -43,12 +43,23 @@ func (h *Harness) Sandbox(c Caller) (*sandbox.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h.sandboxOf(c, group)
+	key, describe := h.sandboxOf(c, group)
+	spec, err := describe()
+	if err != nil {
+		return nil, err
+	}
+	return h.Sandboxes.Sandbox(key, spec), nil
 }
 
-func (h *Harness) sandboxOf(c Caller, group store.Group) (_ *sandbox.Sandbox, err error) {
+// sandboxOf returns the name that callers who may share a sandbox have in
+// common, and how to work out what it is given.
+func (h *Harness) sandboxOf(c Caller, group store.Group) (key string, describe func() (sandbox.Spec, error)) {
 	rights := h.rightsOf(c)
-	spec := sandbox.Spec{
+	return c.Folder + "/" + rights + c.Project, func() (sandbox.Spec, error) { return h.specOf(c, group, rights) }
+}
+
+func (h *Harness) specOf(c Caller, group store.Group, rights string) (spec sandbox.Spec, err error) {
+	spec = sandbox.Spec{
 		Dir: c.Dir(),
 		Env: []string{"TZ=" + h.Config.Current().Zone.String()},
 		Mounts: []sandbox.Mount{
@@ -63,18 +74,18 @@ func (h *Harness) sandboxOf(c Caller, group store.Group) (_ *sandbox.Sandbox, er
 	}
 	for _, m := range spec.Mounts {
 		if err := os.MkdirAll(m.Source, 0o700); err != nil {
-			return nil, err
+			return spec, err
 		}
 	}
 	if err := h.equip(c, &spec); err != nil {
-		return nil, err
+		return spec, err
 	}
 	extra, _ := h.extraMounts(c, group) // the model is told of those that are missing
 	spec.Mounts = append(spec.Mounts, extra...)
 	if c.Project != "" {
 		project, err := h.Mounts.Stored(c.Project)
 		if err != nil {
-			return nil, err
+			return spec, err
 		}
 		project.Target, project.Writable = ProjectDir, true
 		spec.Mounts = append(spec.Mounts, project)
@@ -85,10 +96,10 @@ func (h *Harness) sandboxOf(c Caller, group store.Group) (_ *sandbox.Sandbox, er
 			spec.Env = append(spec.Env, variable+"="+egress.Placeholder(variable))
 		}
 		if spec.Trust, err = h.proxy.CA(); err != nil {
-			return nil, err
+			return spec, err
 		}
 	}
-	return h.Sandboxes.Sandbox(c.Folder+"/"+rights+c.Project, spec), nil
+	return spec, nil
 }
 
 // ReviewSandboxes ends those of a group that is gone or has lost a mount, since

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
@@ -9,14 +8,12 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-
-	"chela/internal/sandbox/wire"
 )
 
 // backend is one way to start the inner server in isolation.
 type backend interface {
 	name() string
-	prepare(ctx context.Context, binds []wire.Bind) (*launch, error)
+	prepare(ctx context.Context, planned planner) (*launch, error)
 	// diagnose turns an error of prepare, or of the start, into advice.
 	diagnose(err error) Failure
 	// unenforced says which limits do not hold in full. It may look inside s.
@@ -27,7 +24,7 @@ type backend interface {
 type launch struct {
 	cmd *exec.Cmd
 	// complete adds the backend's part to the set-up, while the server starts.
-	complete func(*wire.Setup) error
+	complete func(*plan) error
 	// release frees what prepare took. killed tells that cmd did not exit by itself.
 	release func(killed bool)
 }
@@ -79,8 +76,8 @@ func (b *backends) checkName() error {
 }
 
 // start starts a sandbox on the first backend that gets bash running in it.
-func (b *backends) start(ctx context.Context, spec Spec) (*instance, error) {
-	if err := cmp.Or(b.checkName(), spec.check()); err != nil {
+func (b *backends) start(ctx context.Context, planned planner) (*instance, error) {
+	if err := b.checkName(); err != nil {
 		return nil, err
 	}
 	candidates := b.candidates
@@ -89,9 +86,12 @@ func (b *backends) start(ctx context.Context, spec Spec) (*instance, error) {
 	}
 	var failures []Failure
 	for _, candidate := range candidates {
-		started, err := startInstance(ctx, candidate, spec, b.options.DiskReserve)
+		started, err := startInstance(ctx, candidate, planned)
 		if ctx.Err() != nil && err != nil {
 			return nil, errClosed
+		}
+		if _, err := planned(); err != nil { // which is no fault of the backend's
+			return nil, err
 		}
 		if err != nil {
 			failures = append(failures, candidate.diagnose(err))

@@ -77,10 +77,10 @@ func (fakeBackend) diagnose(err error) Failure {
 	return Failure{Backend: "fake", Cause: err.Error(), Fix: "start it"}
 }
 
-func (b fakeBackend) prepare(context.Context, []wire.Bind) (*launch, error) {
+func (b fakeBackend) prepare(context.Context, planner) (*launch, error) {
 	self, err := os.Executable()
 	cmd := &exec.Cmd{Path: self, Args: []string{"bad-server", b.misdeed}}
-	return &launch{cmd: cmd, complete: func(*wire.Setup) error { return nil }, release: func(bool) {}}, err
+	return &launch{cmd: cmd, complete: func(*plan) error { return nil }, release: func(bool) {}}, err
 }
 
 func init() { roles["bad-server"] = badServer }

@@ -76,7 +76,7 @@ func (p *Pool) scratchDir() (string, error) {
 func (p *Pool) try(ctx context.Context, b backend, dir string) (unenforced []string, err error) {
 	const target = "/workspace/check"
 	spec := Spec{Mounts: []Mount{{Source: dir, Target: target, Writable: true}}, Dir: target}
-	in, err := startInstance(ctx, b, spec, p.options.DiskReserve)
+	in, err := startInstance(ctx, b, func() (plan, error) { return spec.plan(p.options.DiskReserve) })
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,11 @@ func (c *container) path() (string, error) {
 	return "", errNotInstalled
 }
 
-func (c *container) prepare(ctx context.Context, binds []wire.Bind) (*launch, error) {
+func (c *container) prepare(ctx context.Context, planned planner) (*launch, error) {
+	p, err := planned()
+	if err != nil {
+		return nil, err
+	}
 	program, err := c.path()
 	if err != nil {
 		return nil, err
@@ -57,7 +61,7 @@ func (c *container) prepare(ctx context.Context, binds []wire.Bind) (*launch, er
 	if _, err := runProgram(ctx, program, "image", "inspect", c.options.Image); err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoImage, err)
 	}
-	mounts, err := c.mountFlags(binds)
+	mounts, err := c.mountFlags(p.binds)
 	if err != nil {
 		return nil, err
 	}
@@ -73,12 +77,12 @@ func (c *container) prepare(ctx context.Context, binds []wire.Bind) (*launch, er
 	cmd := exec.Command(program, slices.Concat(args, flags, mounts, []string{c.options.Image})...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of the terminal's Ctrl-C
 
-	complete := func(setup *wire.Setup) error {
+	complete := func(p *plan) error {
 		// Rootless Podman ignores its limits under cgroup v1. Docker's user
 		// is not in a namespace, so RLIMIT_NPROC would count the host's too.
-		setup.Memory, setup.SharedLimit = c.options.Memory, true
+		p.setup.Memory, p.setup.SharedLimit = c.options.Memory, true
 		if c.backend != "docker" {
-			setup.Processes = c.options.Processes
+			p.setup.Processes = c.options.Processes
 		}
 		return nil
 	}

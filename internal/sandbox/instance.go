@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,44 +35,31 @@ type instance struct {
 	proxy   atomic.Pointer[func(context.Context, net.Conn)]
 }
 
-// startInstance returns once bash runs in the new sandbox.
-func startInstance(ctx context.Context, b backend, spec Spec, diskReserve int64) (*instance, error) {
+// startInstance returns once bash runs in the new sandbox. It asks for the plan
+// as late as the backend allows, so that making it need not delay the server.
+func startInstance(ctx context.Context, b backend, planned planner) (_ *instance, err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 
-	in := &instance{sources: make(map[string]os.FileInfo)}
-	in.proxy.Store(&spec.Proxy)
-	setup := wire.Setup{
-		Dir: cmp.Or(spec.Dir, "/"), Env: spec.environment(), Trust: spec.Trust,
-		Proxy: spec.Proxy != nil, DiskReserve: diskReserve,
-	}
-	var binds []wire.Bind
-	var err error
-	for _, m := range spec.Mounts {
-		if in.sources[m.Source], err = os.Lstat(m.Source); err != nil {
-			return nil, err
-		}
-		if m.Writable {
-			setup.Writable = append(setup.Writable, m.Target)
-		}
-		for _, name := range m.Hide {
-			setup.Hidden = append(setup.Hidden, m.Target+"/"+name)
-		}
-		binds = append(binds, m.bind())
-	}
-
-	if in.launch, err = b.prepare(ctx, binds); err != nil {
+	in := new(instance)
+	if in.launch, err = b.prepare(ctx, planned); err != nil {
 		return nil, err
 	}
 	if err := in.spawn(); err != nil {
 		in.launch.release(false)
 		return nil, err
 	}
-	if err := in.launch.complete(&setup); err != nil {
+	p, err := planned()
+	if err == nil {
+		err = in.launch.complete(&p)
+	}
+	if err != nil {
 		in.stop()
 		return nil, err
 	}
-	if err := in.greet(ctx, setup); err != nil {
+	in.sources = p.sources
+	in.proxy.Store(&p.proxy)
+	if err := in.greet(ctx, p.setup); err != nil {
 		in.stop()
 		return nil, in.startError(ctx, err)
 	}

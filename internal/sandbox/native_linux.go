@@ -29,7 +29,7 @@ func newNative(options Options) backend {
 
 func (*native) name() string { return "native" }
 
-func (n *native) prepare(_ context.Context, binds []wire.Bind) (*launch, error) {
+func (n *native) prepare(context.Context, planner) (*launch, error) {
 	cmd := &exec.Cmd{
 		Path: "/proc/self/exe", // still this program after an upgrade has replaced the file
 		Args: []string{wire.ServerName},
@@ -50,12 +50,13 @@ func (n *native) prepare(_ context.Context, binds []wire.Bind) (*launch, error) 
 		group.remove()
 		return nil, err
 	}
-	complete := func(setup *wire.Setup) (err error) {
+	complete := func(p *plan) (err error) {
 		if err := mapIDs(cmd.Process.Pid); err != nil {
 			return fmt.Errorf("map the sandbox's user: %w", err)
 		}
+		setup := &p.setup
 		setup.Root = systemRoot(n.options.Home)
-		setup.Root.Binds = append(setup.Root.Binds, binds...)
+		setup.Root.Binds = append(setup.Root.Binds, p.binds...)
 		setup.Root.TmpSize = n.options.TmpSize
 		setup.SharedLimit = cmd.SysProcAttr.UseCgroupFD
 		if !n.cgroups().has("pids") {

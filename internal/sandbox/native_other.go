@@ -5,8 +5,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-
-	"chela/internal/sandbox/wire"
 )
 
 // native is the built-in backend, which this system cannot have.
@@ -16,7 +14,7 @@ func newNative(Options) backend { return native{} }
 
 func (native) name() string { return "native" }
 
-func (native) prepare(context.Context, []wire.Bind) (*launch, error) {
+func (native) prepare(context.Context, planner) (*launch, error) {
 	return nil, errors.New("the built-in sandbox needs Linux")
 }
 

@@ -52,21 +52,21 @@ type Pool struct {
 
 	mu      sync.Mutex
 	slots   []*slot
-	changed chan struct{} // closed and replaced when a slot is released or freed
+	changed chan struct{} // closed and replaced when a slot is described, released or freed
 	closed  bool
 }
 
 // slot is the place of one sandbox in the pool, from its start to its end.
 type slot struct {
-	key  string
-	spec Spec
-	end  context.CancelFunc
+	key string
+	end context.CancelFunc
 
 	ready    chan struct{} // closed once instance or err is set
 	instance *instance
 	err      error
 
 	// Guarded by Pool.mu.
+	spec      *Spec // nil while Warm is still working it out
 	users     int
 	retired   bool // takes no new users, and ends with its last
 	idleSince time.Time
@@ -94,6 +94,20 @@ func (p *Pool) Sandbox(key string, spec Spec) *Sandbox {
 	return &Sandbox{pool: p, key: key, spec: spec}
 }
 
+// Warm begins to start a key's sandbox, or to make room for it, unless it has
+// one. It calls describe meanwhile. The first operation reports any failure.
+func (p *Pool) Warm(key string, describe func() (Spec, error)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.closed || slices.ContainsFunc(p.slots, func(s *slot) bool { return s.key == key }):
+	case len(p.slots) >= p.options.MaxWarm:
+		p.makeRoom()
+	default:
+		p.rest(p.open(key, describe))
+	}
+}
+
 // Close ends every sandbox and waits until they are gone.
 func (p *Pool) Close() {
 	p.mu.Lock()
@@ -108,9 +122,9 @@ func (p *Pool) Close() {
 // Revoke ends at once, with whatever runs in them, the sandboxes that lost accepts.
 func (p *Pool) Revoke(lost func(key string, spec Spec) bool) {
 	p.mu.Lock()
-	slots := slices.Clone(p.slots)
+	slots := slices.DeleteFunc(slices.Clone(p.slots), func(s *slot) bool { return s.spec == nil }) // nothing runs in those
 	p.mu.Unlock()
-	slots = slices.DeleteFunc(slots, func(s *slot) bool { return !lost(s.key, s.spec) })
+	slots = slices.DeleteFunc(slots, func(s *slot) bool { return !lost(s.key, *s.spec) })
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, s := range slots {
@@ -151,8 +165,8 @@ func (p *Pool) acquire(ctx context.Context, s *Sandbox) (*slot, error) {
 	return nil, ctx.Err()
 }
 
-// claim finds or makes a slot for s. If there is no room it returns a channel
-// that is closed when there may be.
+// claim finds or makes a slot for s. If it cannot yet, it returns a channel
+// that is closed when it may.
 func (p *Pool) claim(s *Sandbox) (*slot, <-chan struct{}, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -162,6 +176,9 @@ func (p *Pool) claim(s *Sandbox) (*slot, <-chan struct{}, error) {
 	for _, slot := range p.slots {
 		if slot.key != s.key || slot.retired {
 			continue
+		}
+		if slot.spec == nil {
+			return nil, p.changed, nil
 		}
 		if slot.spec.equal(s.spec) && slot.usable() {
 			slot.users++
@@ -173,11 +190,30 @@ func (p *Pool) claim(s *Sandbox) (*slot, <-chan struct{}, error) {
 		p.makeRoom()
 		return nil, p.changed, nil
 	}
-	ctx, end := context.WithCancel(context.Background())
-	slot := &slot{key: s.key, spec: s.spec, end: end, ready: make(chan struct{}), users: 1}
-	p.slots = append(p.slots, slot)
-	p.owners.Go(func() { p.own(ctx, slot) })
+	slot := p.open(s.key, func() (Spec, error) { return s.spec, nil })
+	slot.users++
+	slot.spec = &s.spec
 	return slot, nil, nil
+}
+
+// open adds a slot, and starts its sandbox.
+func (p *Pool) open(key string, describe func() (Spec, error)) *slot {
+	ctx, end := context.WithCancel(context.Background())
+	s := &slot{key: key, end: end, ready: make(chan struct{})}
+	p.slots = append(p.slots, s)
+	planned := sync.OnceValues(func() (plan, error) {
+		spec, err := describe()
+		if err != nil {
+			return plan{}, err
+		}
+		p.mu.Lock()
+		s.spec = cmp.Or(s.spec, &spec)
+		p.announce()
+		p.mu.Unlock()
+		return spec.plan(p.options.DiskReserve)
+	})
+	p.owners.Go(func() { p.own(ctx, s, planned) })
+	return s
 }
 
 // makeRoom ends the sandbox that has been idle longest, unless one is ending.
@@ -185,7 +221,7 @@ func (p *Pool) makeRoom() {
 	var oldest *slot
 	for _, slot := range p.slots {
 		switch {
-		case slot.users > 0:
+		case slot.users > 0 || slot.spec == nil:
 		case slot.retired:
 			return
 		case oldest == nil || slot.idleSince.Before(oldest.idleSince):
@@ -204,8 +240,13 @@ func (p *Pool) release(slot *slot, retire bool) {
 	slot.users--
 	if retire || slot.retired {
 		slot.retire()
-		return
+	} else {
+		p.rest(slot)
 	}
+}
+
+// rest begins a slot's idle time.
+func (p *Pool) rest(slot *slot) {
 	slot.idleSince = time.Now()
 	if slot.idleTimer == nil {
 		slot.idleTimer = time.AfterFunc(p.options.IdleTimeout, func() { p.expire(slot) })
@@ -223,8 +264,8 @@ func (p *Pool) expire(slot *slot) {
 }
 
 // own runs a slot's sandbox until ctx ends or it dies, and then frees the slot.
-func (p *Pool) own(ctx context.Context, s *slot) {
-	s.instance, s.err = p.backends.start(ctx, s.spec)
+func (p *Pool) own(ctx context.Context, s *slot, planned planner) {
+	s.instance, s.err = p.backends.start(ctx, planned)
 	close(s.ready)
 	if s.err == nil {
 		p.options.Log.Debug("sandbox started", "key", s.key)

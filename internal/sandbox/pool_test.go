@@ -48,14 +48,30 @@ func TestSharedOnlyByKeyAndSpec(t *testing.T) {
 
 func TestWarmStartsTheSandboxThatIsThenUsed(t *testing.T) {
 	f := newFixture(t, nativeOptions(t))
-	f.Warm(t.Context())
+	described := make(chan struct{})
+	f.pool.Warm("group", func() (Spec, error) {
+		<-described
+		return f.spec, nil
+	})
 	warmed := f.pool.slots[0]
-	if warmed.instance == nil || warmed.users != 0 {
-		t.Fatalf("got %+v", warmed)
+	if slot, _, err := f.pool.claim(f.Sandbox); slot != nil || err != nil {
+		t.Errorf("a sandbox was given out before it was described: %v", err)
 	}
+	close(described)
 	if succeeds(t, f.Sandbox, "true"); !slices.Equal(f.pool.slots, []*slot{warmed}) {
 		t.Error("the command started another sandbox")
 	}
+}
+
+func TestAWrongOrFailedWarmingIsNotUsed(t *testing.T) {
+	f := newFixture(t, nativeOptions(t))
+	narrower := f.spec
+	narrower.Mounts = slices.Clone(f.spec.Mounts)
+	narrower.Mounts[0].Writable = false
+	f.pool.Warm("wide", func() (Spec, error) { return f.spec, nil })
+	succeeds(t, f.pool.Sandbox("wide", narrower), "test ! -w .")
+	f.pool.Warm("failed", func() (Spec, error) { return Spec{}, errors.New("no such group") })
+	succeeds(t, f.pool.Sandbox("failed", f.spec), "test -w .")
 }
 
 func TestReplacedFolderIsMountedAgain(t *testing.T) {

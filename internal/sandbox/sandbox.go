@@ -53,14 +53,6 @@ type Sandbox struct {
 	spec Spec
 }
 
-// Warm starts the sandbox if it is not running, and returns when it is ready,
-// has failed or ctx has ended. The next operation reports a failure.
-func (s *Sandbox) Warm(ctx context.Context) {
-	if slot, err := s.pool.acquire(ctx, s); err == nil {
-		s.pool.release(slot, false)
-	}
-}
-
 // Command is a bash script to run, with /dev/null as its standard input.
 type Command struct {
 	Script   string
