@@ -41,7 +41,6 @@ type script struct {
 }
 
 func (s *script) answer(r model.Request) model.Reply {
-	arrived := time.Now()
 	if len(r.Tools) == 0 { // the program is condensing its history
 		return model.Reply{Text: "The user sent pings, and got pongs."}
 	}
@@ -57,7 +56,7 @@ func (s *script) answer(r model.Request) model.Reply {
 		if results, taken := r.LastResults(), s.steps[0]; len(results) != 1 || !strings.Contains(results[0].Content.Text(), taken.want) {
 			s.failure = fmt.Errorf("%s gave %v, which lacks %q", taken.tool, results, taken.want)
 		}
-		s.steps, s.times, s.calledAt = s.steps[1:], append(s.times, arrived.Sub(s.calledAt)), time.Time{}
+		s.steps, s.times, s.calledAt = s.steps[1:], append(s.times, r.Arrived.Sub(s.calledAt)), time.Time{}
 	}
 	if len(s.steps) > 0 {
 		arguments, _ := json.Marshal(s.steps[0].arguments) // only strings

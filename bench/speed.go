@@ -109,7 +109,7 @@ func (b *bench) coldSandbox(ctx context.Context) error {
 	}
 	hasImage := exec.CommandContext(ctx, "podman", "image", "exists", image).Run() == nil
 	var ours, toOutput, toExit []float64
-	for range b.scaled(20) {
+	for range b.scaled(50) {
 		times, err := r.work(ctx, r.sayHi, r.echo(""))
 		if err != nil {
 			return err

@@ -35,9 +35,12 @@ func systemRoot(home string) *wire.Root {
 	}
 	versioned, _ := entries("/etc", isVersionedSettings)
 	for _, path := range append(strings.Fields(systemPaths), versioned...) {
+		if !isPublic(path) { // one call, for the many that are another distribution's
+			continue
+		}
 		source, err := filepath.EvalSymlinks(path)
 		switch {
-		case err != nil || !isPublic(source):
+		case err != nil || source != path && !isPublic(source):
 		case path == "/usr":
 			root.Binds = append(root.Binds, wire.Bind{Source: source, Target: path, Hide: homesUnder(source, home)})
 		case source != path && within(source, "/usr"):

@@ -44,6 +44,7 @@ type Request struct {
 	Body    []byte
 	Header  http.Header
 	Context context.Context // done when the client hangs up or the server closes
+	Arrived time.Time       // when the body had been read, before any check
 
 	stream        bool
 	streamUsage   bool

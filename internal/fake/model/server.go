@@ -138,7 +138,7 @@ func (s *Server) handler(api llm.API, p protocol) http.HandlerFunc {
 		if err != nil {
 			return // the client hung up
 		}
-		req := Request{API: api, Body: body, Header: r.Header, Context: r.Context()}
+		req := Request{API: api, Body: body, Header: r.Header, Context: r.Context(), Arrived: time.Now()}
 		if err := s.check(p, &req); err != nil {
 			refusal := s.refuse(err)
 			writeJSON(w, refusal.Status, p.errorBody(refusal.Status, refusal.Message))

@@ -50,13 +50,13 @@ func newServer(setup *wire.Setup) (*server, error) {
 		reserveThreads()
 	}
 	var err error
+	if s.shells, err = newShells(setup); err != nil {
+		return nil, err
+	}
 	if setup.Proxy {
 		if s.proxy, err = listenForProxy(); err != nil {
 			return nil, err
 		}
-	}
-	if s.shells, err = newShells(setup); err != nil {
-		return nil, err
 	}
 	s.disks = &disks{dirs: setup.Writable, reserve: setup.DiskReserve, shells: s.shells}
 	return s, nil
