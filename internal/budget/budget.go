@@ -5,6 +5,7 @@ package budget
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"chela/internal/config"
@@ -44,6 +45,8 @@ type Meter struct {
 	Model  llm.Model
 	Client llm.Client
 	Tokens int // of the request, if the caller has estimated them already
+	// Aside, if set, records what a call used while the caller goes on.
+	Aside *sync.WaitGroup
 }
 
 // Stream implements [llm.Client]. The estimate is charged first, so that calls
@@ -80,6 +83,16 @@ func (m Meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 		expected.Output = llm.EstimateTokens(reply)
 		used.Charge = m.charge(expected)
 	}
+	if m.Aside != nil {
+		m.Aside.Go(func() { m.settle(id, call, estimate, used) })
+	} else {
+		m.settle(id, call, estimate, used)
+	}
+	return reply, err
+}
+
+// settle replaces a call's estimate by what it used.
+func (m Meter) settle(id int64, call store.Call, estimate float64, used store.Usage) {
 	// Should this fail, the estimate stands; the reply has been paid for either way.
 	_ = m.Store.WriteUnsynced(func(tx *store.Tx) {
 		if id == 0 {
@@ -90,7 +103,6 @@ func (m Meter) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Del
 		}
 		tx.SetUsage(id, used)
 	})
-	return reply, err
 }
 
 func (m Meter) check(date string, day store.Day, estimate float64) error {

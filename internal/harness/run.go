@@ -66,6 +66,8 @@ type run struct {
 	first   sync.Once
 	touched bool // a tool has been in the sandbox
 
+	metering sync.WaitGroup // records a call's usage while its reply is being synced
+
 	summaryFailed bool // so it is not paid for again before every step
 }
 
@@ -138,6 +140,7 @@ func (r *run) fail(ctx context.Context, err error) error {
 // Ask implements [agent.Conversation].
 func (r *run) Ask(ctx context.Context, onDelta func(llm.Delta)) (llm.Message, agent.Toolbox, error) {
 	mended := map[llm.ErrorKind]bool{}
+	defer r.metering.Wait()
 	for {
 		reply, tools, err := r.askOnce(ctx, onDelta)
 		if err == nil {
@@ -174,7 +177,7 @@ func (r *run) askOnce(ctx context.Context, onDelta func(llm.Delta)) (llm.Message
 		return llm.Message{}, agent.Toolbox{}, err
 	}
 	meter := r.meter()
-	meter.Client, meter.Tokens = r.engine, r.Session.Tokens()
+	meter.Client, meter.Tokens, meter.Aside = r.engine, r.Session.Tokens(), &r.metering
 	request := r.Session.Request()
 	request.Thinking, request.MaxTokens = r.thinking, min(r.model.MaxTokens, r.model.ContextWindow-meter.Tokens)
 	reply, err := meter.Stream(ctx, request, func(d llm.Delta) {

@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -162,6 +163,7 @@ func (s *Store) WriteAhead(change func(*Tx)) error {
 	if err := s.transact(change, true).conclude(); err != nil {
 		return err
 	}
+	runtime.Gosched() // what they woke gets this warm core, and the wait for the disk a sleeping one
 	return s.Sync()
 }
 

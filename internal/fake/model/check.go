@@ -9,6 +9,8 @@ import (
 	"image"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"chela/internal/llm"
 )
 
@@ -39,8 +41,8 @@ func (p *parts) UnmarshalJSON(data []byte) error {
 	if data[0] != '"' {
 		return json.Unmarshal(data, (*[]part)(p))
 	}
-	*p = parts{{}}
-	return json.Unmarshal(data, &(*p)[0].Text)
+	*p = parts{{Text: new(gjson.ParseBytes(data).Str)}} // the caller has checked its syntax
+	return nil
 }
 
 // convert reads text and images, which have the given types in the protocol.
