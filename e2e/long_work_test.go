@@ -38,7 +38,7 @@ func TestABackgroundJobOutlivesTheTimeoutAndWakesItsChat(t *testing.T) {
 	use("bash", job("sleep 999"))
 	w.chela("group", "unmount", "main", "docs")
 	w.next()
-	w.want(w.lastRequest().LastUserText(), "has lost a right that it had: sleep 999")
+	w.want(w.lastRequest().LastUserText(), "has ended: sleep 999", "has lost a right that it had")
 
 	use("bash", job("sleep 1001"))
 	w.want(w.ask(fromOwner("/stop")), "Stopped.")

@@ -150,8 +150,7 @@ func (a *Assistant) resume(ctx context.Context) {
 		for _, lane := range busy {
 			a.lanes.Wake(lane)
 		}
-		a.reviewJobs()
-		a.ReviewSandboxes()
+		a.Sandboxes.Review()
 		a.scheduler.Wake()
 		a.Desk.Wake()
 		a.chores.Wake(struct{}{})

@@ -85,8 +85,7 @@ func (t *turn) takeFile(ctx context.Context, attachment channel.Attachment, tag 
 func fetch(ctx context.Context, fetcher channel.Fetcher, ref string) (io.ReadCloser, error) {
 	for failures := 1; ; failures++ {
 		r, err := fetcher.Fetch(ctx, ref)
-		e, _ := errors.AsType[*channel.Error](err)
-		if err == nil || e != nil && e.Permanent || failures > 3 || !worker.Sleep(ctx, worker.Backoff(failures, time.Minute), nil) {
+		if err == nil || channel.Classify(err).Permanent || failures > 3 || !worker.Sleep(ctx, worker.Backoff(failures, time.Minute), nil) {
 			return r, err
 		}
 	}

@@ -21,10 +21,7 @@ import (
 // maxJobs is how many background commands one group may have at once.
 const maxJobs = 5
 
-var (
-	errJobStopped = errors.New("the job was stopped")
-	errRightsLost = errors.New("the group has lost a right that it had")
-)
+var errJobStopped = errors.New("the job was stopped")
 
 // jobs are the background commands of this process.
 type jobs struct {
@@ -36,9 +33,8 @@ type jobs struct {
 
 type job struct {
 	number  int
-	caller  harness.Caller
-	mounts  []store.Mount // the group's when it started
-	lane    int64         // 0 at the terminal
+	folder  string
+	lane    int64 // 0 at the terminal
 	command string
 	started time.Time
 	stop    context.CancelCauseFunc
@@ -49,12 +45,8 @@ func (a *Assistant) startJob(c harness.Caller, v voice, command string, run func
 	if c.Task != "" {
 		return "", errors.New("a task's run cannot start a background job")
 	}
-	group, err := a.Group(c.Folder)
-	if err != nil {
-		return "", err
-	}
 	ctx, stop := context.WithCancelCause(context.Background())
-	j := &job{caller: c, mounts: group.Mounts, lane: v.lane, command: clip.Line(command, 200), started: time.Now(), stop: stop}
+	j := &job{folder: c.Folder, lane: v.lane, command: clip.Line(command, 200), started: time.Now(), stop: stop}
 	if !a.jobs.add(j) {
 		return "", fmt.Errorf("this group has %d jobs running, which is the limit", maxJobs)
 	}
@@ -69,9 +61,6 @@ func (a *Assistant) startJob(c harness.Caller, v voice, command string, run func
 		defer a.jobs.stop(func(other *job) bool { return other == j }, nil)
 		news := fmt.Sprintf("Job %d has ended: %s\n<output>%s</output>", j.number, j.command, strings.ReplaceAll(run(ctx), "<", "&lt;"))
 		stopped := context.Cause(ctx)
-		if errors.Is(stopped, errRightsLost) {
-			news, stopped = fmt.Sprintf("Job %d was stopped, because %v: %s", j.number, stopped, j.command), nil
-		}
 		switch {
 		case v.lane == 0 && stopped == nil:
 			v.Wake(&harness.Input{Content: llm.Text(note(news))})
@@ -96,25 +85,13 @@ func (a *Assistant) reportLostJobs(tx *store.Tx) {
 	}
 }
 
-// reviewJobs stops the jobs that could not be started as they are now. A
-// command keeps its mounts, and a job would keep them for hours.
-func (a *Assistant) reviewJobs() {
-	for _, j := range a.jobs.find(func(*job) bool { return true }) {
-		group, err := a.Group(j.caller.Folder)
-		if err != nil || a.CheckCommand(j.caller, group, "") != nil ||
-			slices.ContainsFunc(j.mounts, func(m store.Mount) bool { return !slices.Contains(group.Mounts, m) }) {
-			j.stop(errRightsLost)
-		}
-	}
-}
-
 // HasJobs reports whether this process is running a background command.
 func (a *Assistant) HasJobs() bool { return a.jobs.find(func(*job) bool { return true }) != nil }
 
 func (s *jobs) add(j *job) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.match(func(other *job) bool { return other.caller.Folder == j.caller.Folder })) >= maxJobs {
+	if len(s.match(func(other *job) bool { return other.folder == j.folder })) >= maxJobs {
 		return false
 	}
 	s.last++
@@ -161,11 +138,11 @@ func (s *jobs) tool(folder string) agent.Tool {
 	}
 	return agent.Define("jobs", "List background jobs, or stop one.", `{"type": "object", "properties": {"stop": {"type": "integer"}}}`,
 		func(_ context.Context, _ agent.Call, a args) (llm.Content, error) {
-			if a.Stop != 0 && !s.stop(func(j *job) bool { return j.caller.Folder == folder && j.number == a.Stop }, errJobStopped) {
+			if a.Stop != 0 && !s.stop(func(j *job) bool { return j.folder == folder && j.number == a.Stop }, errJobStopped) {
 				return nil, fmt.Errorf("job %d is not running", a.Stop)
 			}
 			var lines []string
-			for _, j := range s.find(func(j *job) bool { return j.caller.Folder == folder }) {
+			for _, j := range s.find(func(j *job) bool { return j.folder == folder }) {
 				lines = append(lines, fmt.Sprintf("%d, for %v: %s", j.number, time.Since(j.started).Round(time.Second), j.command))
 			}
 			return llm.Text(cmp.Or(strings.Join(lines, "\n"), "No job is running.")), nil

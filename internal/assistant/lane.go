@@ -171,7 +171,10 @@ func (a *Assistant) stopChat(tx *store.Tx, chat store.Lane) (stopped bool) {
 	stopped = a.scheduler.StopIn(tx, chat)
 	lanes := slices.DeleteFunc(tx.Lanes(chat.Folder), func(l store.Lane) bool { return l.Chat != chat.Chat || l.Thread != chat.Thread })
 	for _, l := range lanes {
-		stopped = a.jobs.stop(func(j *job) bool { return j.lane == l.ID }, errJobStopped) || stopped
+		if inLane := func(j *job) bool { return j.lane == l.ID }; a.jobs.find(inLane) != nil {
+			stopped = true
+			tx.After(func() { a.jobs.stop(inLane, errJobStopped) })
+		}
 		pending := tx.PendingMessages(l.ID, 0, -1)
 		for _, m := range pending {
 			a.scheduler.End(tx, m.TaskRun, "", task.ErrStopped)

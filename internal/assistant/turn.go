@@ -107,9 +107,9 @@ func (t *turn) converse(ctx context.Context, q harness.Request) (answer string, 
 func (t *turn) becomeTask(c *harness.Caller, resumed bool) error {
 	return t.Store.Read(func(tx *store.Tx) {
 		run, _ := tx.TaskRun(t.first.TaskRun)
-		owner, _ := tx.Task(cmp.Or(run.Task, t.Task))
-		c.Origin, c.Task, c.Tools, t.silent = owner.Origin, owner.ID, owner.Tools, owner.Silent
-		if owner.Status == store.Cancelled && !resumed {
+		stored, _ := tx.Task(cmp.Or(run.Task, t.Task))
+		c.Origin, c.Task, c.Tools, t.silent = stored.Origin, stored.ID, stored.Tools, stored.Silent
+		if stored.Status == store.Cancelled && !resumed {
 			tx.Fail(task.ErrStopped)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -66,6 +67,7 @@ func SetAll(h home.Home, texts map[string]string) error {
 			}
 			return nil, fmt.Errorf("%w; nothing was saved", err)
 		}
+		os.Remove(lastGoodPath(h)) // it may allow more than these do, and serve makes another
 		return data, nil
 	})
 }

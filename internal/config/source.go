@@ -20,6 +20,8 @@ type Source struct {
 // Path returns where a home's settings are.
 func Path(h home.Home) string { return h.Path("config.json") }
 
+func lastGoodPath(h home.Home) string { return h.Path("cache", "last-good-config.json") }
+
 // An Opener is [Open] or [OpenToServe].
 type Opener func(h home.Home, getenv func(string) string) (Source, error)
 
@@ -35,7 +37,7 @@ func Open(h home.Home, getenv func(string) string) (Source, error) {
 // settings. Started with a bad file, it goes on as it would have without the
 // restart, where failing would leave the owner with no chat.
 func OpenToServe(h home.Home, getenv func(string) string) (Source, error) {
-	path, copyPath := Path(h), h.Path("cache", "last-good-config.json")
+	path, copyPath := Path(h), lastGoodPath(h)
 	s := Source{Watched: home.Watch(path, func(data []byte) (*Config, error) {
 		c, err := Parse(path, data, getenv)
 		if err == nil && keep(copyPath, data) != nil {

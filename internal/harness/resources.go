@@ -125,8 +125,8 @@ func (h *Harness) Commands(c Caller) []resource.Command {
 	return append(h.Extensions(c).Commands(), h.Loaded(c).Commands()...)
 }
 
-// equip adds the installed skills and the browser to a sandbox.
-func (h *Harness) equip(c Caller, spec *sandbox.Spec) error {
+// addResources adds the installed skills and the browser to a sandbox.
+func (h *Harness) addResources(c Caller, spec *sandbox.Spec) error {
 	set, _ := h.installed(c, h.resourceOptions(c))
 	mounts, err := set.Mounts()
 	spec.Mounts = append(spec.Mounts, mounts...)

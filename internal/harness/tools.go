@@ -23,15 +23,20 @@ import (
 
 // allTools returns every tool that the run could be offered.
 func (r *run) allTools() []agent.Tool {
+	recall := memory.Recall(r.Store, r.Home, r.group, r.Config.Current().Zone)
+	return slices.Concat(r.sandboxTools(), []agent.Tool{recall}, r.webTools(), r.mcpTools(), r.DoorTools)
+}
+
+// sandboxTools returns those that work in the group's sandbox.
+func (r *run) sandboxTools() []agent.Tool {
 	files := func() (tool.Files, error) {
 		r.touch()
 		return r.Sandbox(r.Caller)
 	}
-	return slices.Concat([]agent.Tool{
+	return []agent.Tool{
 		tool.Bash(r.bash, r.background), tool.Read(files), tool.Write(files), tool.Edit(files),
 		tool.Grep(files), tool.Find(files), tool.List(files),
-		memory.Recall(r.Store, r.Home, r.group, r.Config.Current().Zone),
-	}, r.webTools(), r.mcpTools(), r.DoorTools)
+	}
 }
 
 // ToolNames returns the names of the tools that a request could be offered.
@@ -43,10 +48,21 @@ func (h *Harness) ToolNames(q Request) (_ []string, err error) {
 
 // offered returns the tools that the caller may use now.
 func (r *run) offered() []agent.Tool {
-	return slices.DeleteFunc(slices.Clone(r.tools), func(t agent.Tool) bool {
+	tools := slices.DeleteFunc(slices.Clone(r.tools), func(t agent.Tool) bool {
 		return !mayUse(r.Caller, r.group, t.Name) || !isAskedFor(r.Caller, r.group, t.Name) ||
 			(t.Name == "bash" || t.Name == "jobs") && r.mayExec(r.Caller, r.group) != nil
 	})
+	for i, t := range tools {
+		tools[i].Run = func(ctx context.Context, call agent.Call) (llm.Content, error) {
+			// An owner may have taken it away while the model was writing.
+			group, err := r.Group(r.Caller.Folder)
+			if err != nil || !mayUse(r.Caller, group, t.Name) {
+				return nil, cmp.Or(err, fmt.Errorf("not run: %s is not in the tool list", t.Name))
+			}
+			return t.Run(ctx, call)
+		}
+	}
+	return tools
 }
 
 func (r *run) bash(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
@@ -133,7 +149,7 @@ func (h *Harness) Approved(q Request, kind store.ApprovalKind, request, question
 
 // warm starts the sandbox while the model is still writing a call that needs it.
 func (r *run) warm(name string, offered []agent.Tool) {
-	if slices.Contains([]string{"bash", "read", "write", "edit", "grep", "find", "ls"}, name) && slices.Contains(namesOf(offered), name) {
+	if slices.Contains(namesOf(offered), name) && slices.Contains(namesOf(r.sandboxTools()), name) {
 		r.Sandboxes.Warm(r.sandboxOf(r.Caller, r.group))
 	}
 }

@@ -9,12 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"chela/internal/auth"
 	"chela/internal/egress"
 	"chela/internal/home"
 	"chela/internal/sandbox"
+	"chela/internal/sandbox/wire"
 	"chela/internal/store"
 )
 
@@ -25,7 +25,7 @@ const (
 	globalDir   = "/workspace/global"
 	extraDir    = "/workspace/extra"
 	sessionsDir = "/workspace/sessions"
-	agentHome   = "/home/agent"
+	agentHome   = wire.Home
 )
 
 // Dir returns the caller's working directory inside its sandbox.
@@ -77,10 +77,12 @@ func (h *Harness) specOf(c Caller, group store.Group, rights string) (spec sandb
 			return spec, err
 		}
 	}
-	if err := h.equip(c, &spec); err != nil {
+	if err := h.addResources(c, &spec); err != nil {
 		return spec, err
 	}
 	extra, _ := h.extraMounts(c, group) // the model is told of those that are missing
+	spec.Commands = h.runsCommands(c, group, rights)
+	spec.Revoked = h.lostSince(c, rights, extra, spec.Commands)
 	spec.Mounts = append(spec.Mounts, extra...)
 	if c.Project != "" {
 		project, err := h.Mounts.Stored(c.Project)
@@ -102,30 +104,38 @@ func (h *Harness) specOf(c Caller, group store.Group, rights string) (spec sandb
 	return spec, nil
 }
 
-// ReviewSandboxes ends those of a group that is gone or has lost a mount, since
-// a process that a command left behind would otherwise keep it.
-func (h *Harness) ReviewSandboxes() {
-	h.Sandboxes.Revoke(func(key string, spec sandbox.Spec) bool {
-		if !slices.ContainsFunc(spec.Mounts, func(m sandbox.Mount) bool { return m.Target == GroupDir }) {
-			return false // an MCP server's, or an engine's
-		}
-		folder, _, _ := strings.Cut(key, "/")
-		group, err := h.Group(folder)
-		allowed, _ := h.extraMounts(Caller{Folder: folder}, group)
-		return err != nil || slices.ContainsFunc(spec.Mounts, func(m sandbox.Mount) bool {
-			return strings.HasPrefix(m.Target, extraDir+"/") &&
-				!slices.ContainsFunc(allowed, func(a sandbox.Mount) bool { return a.Source == m.Source && (a.Writable || !m.Writable) })
-		})
-	})
+// runsCommands reports whether the callers who share a sandbox may run commands.
+func (h *Harness) runsCommands(c Caller, group store.Group, rights string) bool {
+	if c.Tools = nil; rights != localRights {
+		c.Origin = store.Remote
+	}
+	return h.mayExec(c, group) == nil
 }
+
+// lostSince returns a test of whether a caller's group is gone, or lacks a mount
+// or the commands that its sandbox was started with.
+func (h *Harness) lostSince(c Caller, rights string, mounts []sandbox.Mount, commands bool) func() bool {
+	return func() bool {
+		group, err := h.Group(c.Folder)
+		if err != nil || commands && !h.runsCommands(c, group, rights) {
+			return true
+		}
+		allowed, _ := h.extraMounts(c, group)
+		return slices.ContainsFunc(mounts, func(m sandbox.Mount) bool {
+			return !slices.ContainsFunc(allowed, func(a sandbox.Mount) bool { return a.Source == m.Source && (a.Writable || !m.Writable) })
+		})
+	}
+}
+
+const localRights, sharedRights = "local", "shared"
 
 // rightsOf names the callers of a group whose rights are the same. Only they
 // share /home/agent, where one could leave a program for the other to run.
 func (h *Harness) rightsOf(c Caller) string {
 	if c.Origin == store.Local && (c.Project != "" || !h.Config.Current().Tools.Exec.AllowRemote) {
-		return "local"
+		return localRights
 	}
-	return "shared"
+	return sharedRights
 }
 
 // extraMounts returns the owner's folders that the caller may see, and why

@@ -19,8 +19,9 @@ type Options struct {
 	Image   string // for containers; DefaultImage
 	Log     *slog.Logger
 
-	MaxWarm     int           // sandboxes alive at once; 16
+	MaxAlive    int           // sandboxes alive at once; 16
 	IdleTimeout time.Duration // 10 minutes
+	ReviewEvery time.Duration // how often a live sandbox's rights are looked at unasked; 10 seconds
 
 	// For each sandbox:
 	Processes   int   // processes and threads; 1,024
@@ -33,8 +34,9 @@ func (o Options) withDefaults() Options {
 	o.Backend = cmp.Or(o.Backend, "auto")
 	o.Image = cmp.Or(o.Image, DefaultImage)
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	o.MaxWarm = positiveOr(o.MaxWarm, 16)
+	o.MaxAlive = positiveOr(o.MaxAlive, 16)
 	o.IdleTimeout = positiveOr(o.IdleTimeout, 10*time.Minute)
+	o.ReviewEvery = positiveOr(o.ReviewEvery, 10*time.Second)
 	o.Processes = positiveOr(o.Processes, 1024)
 	o.Memory = positiveOr(o.Memory, min(machineMemory()/2, 4<<30))
 	o.TmpSize = positiveOr(o.TmpSize, o.Memory/4)
@@ -48,29 +50,12 @@ var errClosed = errors.New("the sandbox was closed")
 type Pool struct {
 	options  Options
 	backends *backends
-	owners   sync.WaitGroup // one goroutine for each slot
+	owners   sync.WaitGroup // the slots' goroutines
 
 	mu      sync.Mutex
 	slots   []*slot
 	changed chan struct{} // closed and replaced when a slot is described, released or freed
 	closed  bool
-}
-
-// slot is the place of one sandbox in the pool, from its start to its end.
-type slot struct {
-	key string
-	end context.CancelFunc
-
-	ready    chan struct{} // closed once instance or err is set
-	instance *instance
-	err      error
-
-	// Guarded by Pool.mu.
-	spec      *Spec // nil while Warm is still working it out
-	users     int
-	retired   bool // takes no new users, and ends with its last
-	idleSince time.Time
-	idleTimer *time.Timer
 }
 
 // NewPool returns a pool. It starts nothing.
@@ -101,7 +86,7 @@ func (p *Pool) Warm(key string, describe func() (Spec, error)) {
 	defer p.mu.Unlock()
 	switch {
 	case p.closed || slices.ContainsFunc(p.slots, func(s *slot) bool { return s.key == key }):
-	case len(p.slots) >= p.options.MaxWarm:
+	case len(p.slots) >= p.options.MaxAlive:
 		p.makeRoom()
 	default:
 		p.rest(p.open(key, describe))
@@ -119,20 +104,6 @@ func (p *Pool) Close() {
 	p.owners.Wait()
 }
 
-// Revoke ends at once, with whatever runs in them, the sandboxes that lost accepts.
-func (p *Pool) Revoke(lost func(key string, spec Spec) bool) {
-	p.mu.Lock()
-	slots := slices.DeleteFunc(slices.Clone(p.slots), func(s *slot) bool { return s.spec == nil }) // nothing runs in those
-	p.mu.Unlock()
-	slots = slices.DeleteFunc(slots, func(s *slot) bool { return !lost(s.key, *s.spec) })
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, s := range slots {
-		s.retired = true
-		s.end()
-	}
-}
-
 // acquire returns a running sandbox for s, which lives at least until release.
 // It waits while the pool is full of busy ones.
 func (p *Pool) acquire(ctx context.Context, s *Sandbox) (*slot, error) {
@@ -145,13 +116,13 @@ func (p *Pool) acquire(ctx context.Context, s *Sandbox) (*slot, error) {
 			select {
 			case <-changed:
 			case <-ctx.Done():
-				return nil, fmt.Errorf("every sandbox is busy, and at most %d may run: %w", p.options.MaxWarm, ctx.Err())
+				return nil, fmt.Errorf("every sandbox is busy, and at most %d may run: %w", p.options.MaxAlive, ctx.Err())
 			}
 			continue
 		}
 		select {
 		case <-slot.ready:
-			err = slot.err
+			err = slot.explain(slot.err)
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
@@ -186,34 +157,13 @@ func (p *Pool) claim(s *Sandbox) (*slot, <-chan struct{}, error) {
 		}
 		slot.retire()
 	}
-	if len(p.slots) >= p.options.MaxWarm {
+	if len(p.slots) >= p.options.MaxAlive {
 		p.makeRoom()
 		return nil, p.changed, nil
 	}
 	slot := p.open(s.key, func() (Spec, error) { return s.spec, nil })
 	slot.users++
-	slot.spec = &s.spec
 	return slot, nil, nil
-}
-
-// open adds a slot, and starts its sandbox.
-func (p *Pool) open(key string, describe func() (Spec, error)) *slot {
-	ctx, end := context.WithCancel(context.Background())
-	s := &slot{key: key, end: end, ready: make(chan struct{})}
-	p.slots = append(p.slots, s)
-	planned := sync.OnceValues(func() (plan, error) {
-		spec, err := describe()
-		if err != nil {
-			return plan{}, err
-		}
-		p.mu.Lock()
-		s.spec = cmp.Or(s.spec, &spec)
-		p.announce()
-		p.mu.Unlock()
-		return spec.plan(p.options.DiskReserve)
-	})
-	p.owners.Go(func() { p.own(ctx, s, planned) })
-	return s
 }
 
 // makeRoom ends the sandbox that has been idle longest, unless one is ending.
@@ -263,44 +213,7 @@ func (p *Pool) expire(slot *slot) {
 	}
 }
 
-// own runs a slot's sandbox until ctx ends or it dies, and then frees the slot.
-func (p *Pool) own(ctx context.Context, s *slot, planned planner) {
-	s.instance, s.err = p.backends.start(ctx, planned)
-	close(s.ready)
-	if s.err == nil {
-		p.options.Log.Debug("sandbox started", "key", s.key)
-		s.instance.serve(ctx)
-		p.options.Log.Debug("sandbox ended", "key", s.key, "stderr", &s.instance.stderr)
-	}
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	s.retire()
-	if s.idleTimer != nil {
-		s.idleTimer.Stop()
-	}
-	p.slots = slices.DeleteFunc(p.slots, func(other *slot) bool { return other == s })
-	p.announce()
-}
-
 func (p *Pool) announce() {
 	close(p.changed)
 	p.changed = make(chan struct{})
-}
-
-func (s *slot) retire() {
-	s.retired = true
-	if s.users == 0 {
-		s.end()
-	}
-}
-
-// usable reports whether the sandbox is starting or in working order.
-func (s *slot) usable() bool {
-	select {
-	case <-s.ready:
-		return s.err == nil && s.instance.usable()
-	default:
-		return true
-	}
 }

@@ -106,7 +106,7 @@ func TestEndsWhenIdle(t *testing.T) {
 
 func TestLongestIdleGivesWay(t *testing.T) {
 	options := nativeOptions(t)
-	options.MaxWarm = 2
+	options.MaxAlive = 2
 	f := newFixture(t, options)
 	a, b, c := f.pool.Sandbox("a", f.spec), f.pool.Sandbox("b", f.spec), f.pool.Sandbox("c", f.spec)
 	for _, s := range []*Sandbox{a, b, a, c} {
@@ -118,7 +118,7 @@ func TestLongestIdleGivesWay(t *testing.T) {
 
 func TestBusyDoesNotGiveWay(t *testing.T) {
 	options := nativeOptions(t)
-	options.MaxWarm = 1
+	options.MaxAlive = 1
 	f := newFixture(t, options)
 	held, err := f.pool.acquire(t.Context(), f.Sandbox)
 	must(t, err)
@@ -151,5 +151,20 @@ func TestCloseEndsRunningCommands(t *testing.T) {
 	}
 	if _, err := f.Run(t.Context(), Command{}); !errors.Is(err, errClosed) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestALostRightEndsTheSandboxAndStartsNoOther(t *testing.T) {
+	options := nativeOptions(t)
+	options.ReviewEvery = time.Millisecond
+	f := newFixture(t, options, func(f *fixture) {
+		f.spec.Revoked = func() bool { return exists(f.group + "/revoked") }
+	})
+	_, err := f.Run(t.Context(), Command{Script: "touch revoked; sleep 600"})
+	wantIs(t, err, ErrRevoked)
+	_, err = f.Run(t.Context(), Command{Script: "touch ran"})
+	wantIs(t, err, ErrRevoked)
+	if exists(f.group + "/ran") {
+		t.Error("a command ran with the lost right")
 	}
 }

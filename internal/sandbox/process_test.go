@@ -107,7 +107,7 @@ func testKill(t *testing.T, f *fixture) {
 
 func TestProcessKeepsItsPlace(t *testing.T) {
 	options := nativeOptions(t)
-	options.MaxWarm, options.IdleTimeout = 1, time.Millisecond
+	options.MaxAlive, options.IdleTimeout = 1, time.Millisecond
 	f := newFixture(t, options)
 	p := spawn(t, f.Sandbox, "head", "-1")
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)

@@ -166,6 +166,7 @@ func (s *Sandbox) call(ctx context.Context, request wire.Request, body []byte) (
 			return wire.Reply{}, nil, err
 		}
 		reply, out, err = slot.instance.call(ctx, request, body)
+		err = slot.explain(err)
 		stale := errors.Is(err, wire.ErrStale)
 		s.pool.release(slot, stale)
 		if !stale {

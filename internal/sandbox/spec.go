@@ -41,6 +41,13 @@ type Spec struct {
 	// ctx ends. The connection has a CloseWrite method, and is closed when
 	// Proxy returns. With nil there is no way out.
 	Proxy func(ctx context.Context, conn net.Conn)
+
+	// Commands tells that its users may run any. The sandbox does not enforce
+	// that, but is not shared across a change of it.
+	Commands bool
+	// Revoked reports whether something that it was given has since been taken
+	// away. It may be nil.
+	Revoked func() bool
 }
 
 // equal reports whether one sandbox can serve both specs. Functions cannot be
@@ -49,7 +56,7 @@ func (s Spec) equal(other Spec) bool {
 	sameMount := func(a, b Mount) bool {
 		return a.Source == b.Source && a.Target == b.Target && a.Writable == b.Writable && slices.Equal(a.Hide, b.Hide)
 	}
-	return slices.EqualFunc(s.Mounts, other.Mounts, sameMount) && s.Dir == other.Dir &&
+	return slices.EqualFunc(s.Mounts, other.Mounts, sameMount) && s.Dir == other.Dir && s.Commands == other.Commands &&
 		slices.Equal(s.Env, other.Env) && bytes.Equal(s.Trust, other.Trust) && (s.Proxy == nil) == (other.Proxy == nil)
 }
 

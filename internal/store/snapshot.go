@@ -9,6 +9,8 @@ import (
 	"os"
 )
 
+const renewSalt = "UPDATE salt SET value = hex(randomblob(8))"
+
 // OpenForeign opens an existing SQLite file as it is, whatever its tables.
 func OpenForeign(path string) (*sql.DB, error) {
 	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "mode=rw&_busy_timeout=10000&_pragma=trusted_schema(0)"}
@@ -28,7 +30,13 @@ func keepForGoingBack(path string, version int) error {
 	if err := os.WriteFile(name, nil, 0o600); err != nil { // private, and empty as VACUUM wants it
 		return err
 	}
-	return Snapshot(context.Background(), path, name)
+	if err := Snapshot(context.Background(), path, name); err != nil {
+		return err
+	}
+	// Sessions and services remember the ids and keys that are used from here on.
+	return runOn(context.Background(), name, `
+		DELETE FROM sqlite_sequence WHERE name = 'messages';
+		INSERT INTO sqlite_sequence SELECT 'messages', coalesce(max(id), 0) + 1000000000 FROM messages;`+renewSalt)
 }
 
 // ForgetCodes takes the pairing and approval codes out of a snapshot of Chela's
@@ -61,7 +69,7 @@ func Adopt(path string) error {
 		if damage := tx.Damage(); damage != "" {
 			tx.Fail(fmt.Errorf("it is damaged (%.100q)", damage))
 		}
-		tx.exec("UPDATE salt SET value = hex(randomblob(8))")
+		tx.exec(renewSalt)
 	}), s.Close())
 }
 

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -109,7 +110,9 @@ func TestAnUpgradeKeepsTheOldDatabaseAndIsAllOrNothing(t *testing.T) {
 		}
 		return s.Close()
 	}
-	const first, second = "CREATE TABLE t (v); INSERT INTO t VALUES ('old');", "UPDATE t SET v = 'new';"
+	names, _ := fs.Glob(migrations, "migrations/*")
+	schema, _ := migrations.ReadFile(names[0])
+	first, second := string(schema)+"CREATE TABLE t (v); INSERT INTO t VALUES ('old');", "UPDATE t SET v = 'new';"
 	wantValue := func(path, want string) {
 		t.Helper()
 		db, err := OpenForeign(path)
@@ -134,4 +137,19 @@ func TestAnUpgradeKeepsTheOldDatabaseAndIsAllOrNothing(t *testing.T) {
 	}
 	wantValue(path, "new")
 	wantValue(path+".v1", "old")
+
+	nextID := func(path string) (id int64) {
+		s, err := open(path, fstest.MapFS{"migrations/0.sql": {}, "migrations/1.sql": {Data: []byte(second)}})
+		if err == nil {
+			defer s.Close()
+			err = s.Write(func(tx *Tx) { id = tx.AddMessage("", Message{Lane: tx.EnsureLane(Lane{Folder: "main"}).ID}) })
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		return id
+	}
+	if upgraded, wentBack := nextID(path), nextID(path+".v1"); wentBack <= upgraded {
+		t.Errorf("after going back, a message gets the id %d, which a session may know from %d on", wentBack, upgraded)
+	}
 }

@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+func TestARestartWithBrokenSettingsKeepsTheLastGoodOnes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	w.configure(`{"agents": `)
+	w.want(w.fails(1, "serve"), "config.json") // there are no good ones yet
+
+	w.configure(`{"agents": {"defaults": {"model": "anthropic/good"}}}`)
+	w.household().stop()
+	w.configure(`{"agents": {"defualts": {}}}`)
+	w.serve()
+	w.want(w.next().Text, "config.json is broken")
+	result, _ := w.useFrom(fromOwner("run it"), "bash", args{"command": "echo 'it'-ran"})
+	w.want(result, "no command runs until the settings are mended")
+	w.want(w.lastRequest().Model, "good")
+
+	w.configure(`{}`)
+	result, _ = w.useFrom(fromOwner("run it"), "bash", args{"command": "echo 'it'-ran"})
+	w.want(result, "it-ran")
+}
+
+func TestTheLastGoodSettingsAreNeverOlderThanAConfigSet(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.configure(`{"agents": {"defaults": {"restrict_to_workspace": false}}}`)
+	w.household().stop()
+	w.chela("config", "set", "agents.defaults.restrict_to_workspace", "true")
+	w.configure(`{"agents": `)
+	w.want(w.fails(1, "serve"), "config.json")
+}
+
+func TestAToolThatIsTakenAwayMidAnswerDoesNotRun(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	w.household()
+	asked, release := w.hold(calls("write", args{"path": "late", "content": "written"}))
+	w.telegram.Post(inFamily(guestID, "@Andy write it"))
+	<-asked
+	w.chela("group", "tools", "family", "read")
+	release()
+	w.next()
+	w.want(w.lastResult(), "write is not in the tool list")
+	w.wantNot(w.read(".chela/groups/family/late"), "written")
+}
+
+func TestSwitchingCommandsOffEndsWhatTheyLeftRunning(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string][]string{
+		"enabled":      {"config", "set", "tools.exec.enabled", "false"},
+		"allow_remote": {"config", "set", "tools.exec.allow_remote", "false"},
+		"tool list":    {"group", "tools", "family", "read"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t).needSandbox()
+			w.household()
+			w.useFrom(inFamily(guestID, "@Andy go"), "bash", args{"command": "exec 9>held; flock 9; setsid sleep 600 &"})
+			held := flock.New(filepath.Join(w.home, "groups/family/held"))
+			defer held.Close()
+			isFree := func() bool { free, _ := held.TryLock(); return free }
+			if isFree() {
+				t.Fatal("nothing was left running")
+			}
+			w.chela(change...)
+			w.eventually("the process to end", isFree)
+		})
+	}
+}
