@@ -173,7 +173,8 @@ func TestRefusalNamesRuleSettingAndText(t *testing.T) {
 	}{
 		{Policy{BuiltIn: true}, "ls; env A=1 rm -rf d >log", "tools.exec.enable_deny_patterns", "rm -rf d", "/tmp"},
 		{Policy{BuiltIn: true}, "apt install jq", "tools.exec.enable_deny_patterns", "apt install jq", "`pip install X`"},
-		{Policy{BuiltIn: true}, `sh -c "$code"`, "tools.exec.enable_deny_patterns", `sh -c "$code"`, "literal"},
+		{Policy{BuiltIn: true}, `sh -c "$code"`, "tools.exec.enable_deny_patterns", `sh -c "$code"`, "name out"},
+		{Policy{BuiltIn: true}, "$VENV/bin/python", "tools.exec.enable_deny_patterns", "$VENV/bin/python", `"$VENV"/bin/python`},
 		{Policy{Strict: true}, "echo a $(date)", "tools.exec.strict", "$(date)", "substitutions"},
 		{Policy{Strict: true}, "echo 'a", "tools.exec.strict", "echo 'a", "closing quote"},
 		{Policy{Deny: []string{`n[c]\b`}}, "ls | NC a", "tools.exec.custom_deny_patterns", "NC", `n[c]\b`},

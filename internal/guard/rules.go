@@ -23,7 +23,7 @@ var (
 	packages     = rule{"packages", "/usr is read-only; use plain " + installRoutes}
 	containers   = rule{"containers", "run the program directly; it is already in a sandbox"}
 	gitPush      = rule{"git-push", "commit locally and ask the owner to allow the push"}
-	dynamicCode  = rule{"dynamic-code", "write the command out, with a literal program name; run a script as `bash FILE`"}
+	dynamicCode  = rule{"dynamic-code", "write the program's name out, and quote a computed folder, as in `\"$VENV\"/bin/python`; run a script as `bash FILE`"}
 
 	tooLong    = rule{"too-large", "a command may be 256 KiB long at most; write long text to a file in parts"}
 	tooComplex = rule{"too-large", "it nests too deeply or expands too far to be checked; split it into simpler commands"}
@@ -57,18 +57,8 @@ func (c *checker) applyRules(cl call) {
 }
 
 // isComputed reports whether only running the call would tell which program it
-// starts. Whole folders of its path may be computed, as in $VENV/bin/python.
-func (cl call) isComputed() bool {
-	if !cl.program.loose {
-		return strings.Contains(cl.name, unknown)
-	}
-	for folder := range strings.SplitSeq(cl.program.text, "/") {
-		if folder != unknown && strings.ContainsAny(folder, "*?]"+unknown) {
-			return true
-		}
-	}
-	return cl.name == unknown
-}
+// starts. A computed folder must be quoted, or it may split into a whole command.
+func (cl call) isComputed() bool { return cl.program.loose || strings.Contains(cl.name, unknown) }
 
 // family gives one name to a program's variants, such as mkfs.ext4 and pip3.12.
 func family(name string) string {
@@ -208,17 +198,6 @@ func deletesFound(cl call) (word, bool) {
 	return search.deletion, search.deletion.text != "" && search.found != anyScratch
 }
 
-// deletesExtras finds an rsync that empties its destination of all else, outside /tmp.
-func deletesExtras(cl call) (word, bool) {
-	flag, deletes := cl.args.find(func(w word) bool { return w.text == "--del" || strings.HasPrefix(w.text, "--delete") })
-	_, rehearses := cl.args.find(func(w word) bool {
-		_, ok := matchOption(w, "-n --dry-run")
-		return ok
-	})
-	operands := cl.args.operands()
-	return flag, deletes && !rehearses && (len(operands) == 0 || !isScratch(operands[len(operands)-1], cl.dir))
-}
-
 func hasWindowsSwitch(cl call) (word, bool) {
 	return cl.args.find(func(w word) bool {
 		switches := strings.ToLower(w.text)
@@ -316,14 +295,6 @@ func signalsOthers(cl call) (word, bool) {
 
 func connects(cl call) (word, bool) {
 	return word{}, len(cl.args) != 1 || cl.args[0].text != "-V"
-}
-
-// namesHost finds an operand of the form host:path.
-func namesHost(cl call) (word, bool) {
-	return cl.args.operands().find(func(w word) bool {
-		host, _, ok := strings.Cut(w.text, ":")
-		return ok && !strings.Contains(host, "/")
-	})
 }
 
 func changesPacman(cl call) (word, bool) {

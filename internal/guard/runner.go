@@ -1,6 +1,9 @@
 package guard
 
-import "slices"
+import (
+	"path"
+	"slices"
+)
 
 // runnerFor describes a tool that runs a command in a project's environment:
 // the subcommands that do so, if it has any, and its options that take a value.
@@ -10,8 +13,10 @@ func runnerFor(program string) (subcommands, valued string, ok bool) {
 	switch program {
 	case "npx", "pnpx", "bunx":
 		return "", "-p --package -c --call -w --workspace", true
-	case "npm", "pnpm", "yarn":
-		return "exec x dlx", "-p --package -c --call -w --workspace --prefix -C --dir -F --filter --cwd", true
+	case "npm", "yarn":
+		return "exec x dlx", "-p --package -c --call -w --workspace --prefix -C --cwd", true
+	case "pnpm":
+		return "exec x dlx", "--package -C --dir --prefix -F --filter --filter-prod --resume-from --reporter", true
 	case "uvx":
 		return "", uv, true
 	case "uv":
@@ -31,18 +36,26 @@ func (c *checker) runner(cl call, subcommands, valued string) {
 		if len(command) == 0 || !listed(subcommands, command[0].text) {
 			return
 		}
-		options, command = command[1:].cut(valued)
+		var more arguments
+		more, command = command[1:].cut(valued)
+		options = slices.Concat(options, more)
 	}
 	cl.dir = ""
-	if source, _, ok := options.value("-c --call"); ok && listed("npx npm pnpm", cl.name) {
+	if source, _, ok := options.value("-c --call"); ok && listed("npx npm", cl.name) {
 		c.handOver(cl, source)
+		return
+	}
+	if _, ok := options.option("-c --shell-mode"); ok && cl.name == "pnpm" {
+		c.handOver(cl, command.join())
 		return
 	}
 	if len(command) == 0 {
 		return
 	}
 	// They also run script files and a project's own commands, whatever those are called.
-	if inner := newCall(command, cl.scope); !inner.isComputed() && !listed("format eval source skill", inner.name) {
+	name := newCall(command, cl.scope).name
+	own := listed(".py .js .mjs .ts .rb", path.Ext(name)) || listed("format eval source skill", name)
+	if maySplit := command[0].loose && command[0].computed(); maySplit || !own {
 		c.run(command, cl.scope)
 	}
 }
