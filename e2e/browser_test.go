@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"crypto/tls"
+	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -10,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"chela/internal/fake/telegram"
@@ -115,16 +119,42 @@ func TestTheBrowserOpensAHostWithASecret(t *testing.T) {
 	needProgram(t, "agent-browser")
 	needProgram(t, "chromium")
 	w := newWorld(t).needSandbox()
-	bound, unbound := httptest.NewTLSServer(serving("text/html", "a private page")), httptest.NewTLSServer(serving("text/html", "a forged page"))
+	bound, forger := httptest.NewTLSServer(serving("text/html", "a private page")), startForger(t)
 	defer bound.Close()
-	defer unbound.Close()
 	w.trustSite(bound)
-	w.configure(fmt.Sprintf(`{"sandbox": {"network": {"mode": "listed", "allow": [%q, %q]}}}`, bound.Listener.Addr(), unbound.Listener.Addr()))
+	w.configure(fmt.Sprintf(`{"sandbox": {"network": {"mode": "listed", "allow": [%q, %q]}}}`, bound.Listener.Addr(), forger.Listener.Addr()))
 	w.pipe("canary-token-value", "auth", "set", "site")
 	w.chela("auth", "bind", "site", "--host", bound.Listener.Addr().String())
-	seen := w.bash("for site in " + bound.URL + " " + unbound.URL + "; do agent-browser open $site && agent-browser get text body; done; agent-browser close")
-	w.want(seen, "a private page", "ERR_CERT_AUTHORITY_INVALID")
-	w.wantNot(seen, "a forged page")
+	for range 2 { // the second time with the same profile, and a new authority
+		seen := w.bash(fmt.Sprintf(`{ curl -so /dev/null -w '%%{certs}' --noproxy '' %[1]s; tac "$SSL_CERT_FILE" | sed /-BEGIN/q | tac; } | curl -sk --noproxy '' -T - %[2]s
+			for site in %[1]s %[2]s; do agent-browser open $site && agent-browser get text body; done; agent-browser close`, bound.URL, forger.URL))
+		w.want(seen, "a chain of 3", "a private page", "ERR_CERT_AUTHORITY_INVALID")
+		w.wantNot(seen, "a forged page")
+	}
+}
+
+// startForger serves a page under a certificate that the proxy did not sign,
+// followed by those that were last put to it.
+func startForger(t *testing.T) *httptest.Server {
+	var forged atomic.Pointer[tls.Config]
+	site := httptest.NewUnstartedServer(nil)
+	site.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPut {
+			serving("text/html", "a forged page").ServeHTTP(w, r)
+			return
+		}
+		chain := site.TLS.Certificates[0]
+		copies, _ := io.ReadAll(r.Body)
+		for block, rest := pem.Decode(copies); block != nil; block, rest = pem.Decode(rest) {
+			chain.Certificate = append(slices.Clip(chain.Certificate), block.Bytes)
+		}
+		forged.Store(&tls.Config{Certificates: []tls.Certificate{chain}})
+		fmt.Fprintln(w, "a chain of", len(chain.Certificate))
+	})
+	site.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return forged.Load(), nil }}
+	site.StartTLS()
+	t.Cleanup(site.Close)
+	return site
 }
 
 func TestTheBrowserIsOfferedOnlyWhenItCanWork(t *testing.T) {

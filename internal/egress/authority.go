@@ -60,8 +60,7 @@ func (a *authority) issue(h host) (tls.Certificate, error) {
 	if err != nil {
 		return tls.Certificate{}, fmt.Errorf("cannot make a certificate for %s: %w", h, err)
 	}
-	// Chromium is told only the digest of the authority's key, and looks for that in the chain.
-	return tls.Certificate{Certificate: [][]byte{certificate.Raw, a.certificate.Raw}, PrivateKey: key, Leaf: certificate}, nil
+	return tls.Certificate{Certificate: [][]byte{certificate.Raw}, PrivateKey: key, Leaf: certificate}, nil
 }
 
 // certify makes a key and its certificate, self-signed if issuer is nil.
