@@ -1,16 +1,15 @@
 package mcp
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
+	"chela/internal/sse"
 	"chela/internal/worker"
 )
 
@@ -18,7 +17,7 @@ import (
 const maxResumes = 5
 
 func lost(err error) error {
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok || errors.Is(err, sse.ErrTooLarge) {
 		return errTooLarge
 	}
 	return fmt.Errorf("its answer was cut off: %w", err)
@@ -31,68 +30,43 @@ func isStream(response *http.Response) bool {
 // await reads events until one answers a request. A server that numbers them
 // may hang up meanwhile, and is then asked for the rest.
 func (e *endpoint) await(ctx context.Context, version, id string, body io.Reader) (message, error) {
-	events := &events{retry: time.Second}
-	answer, err := e.scan(ctx, version, id, events, body)
-	for fruitless := 0; err != nil && !errors.Is(err, errTooLarge) && events.lastID != ""; {
-		if fruitless++; fruitless > maxResumes || !worker.Sleep(ctx, events.retry, nil) {
+	at := &sse.Position{Retry: time.Second}
+	answer, err := e.scan(ctx, version, id, at, body)
+	for fruitless := 0; err != nil && !errors.Is(err, errTooLarge) && at.LastID != ""; {
+		if fruitless++; fruitless > maxResumes || !worker.Sleep(ctx, at.Retry, nil) {
 			break
 		}
-		header, last := e.header(version), events.lastID
+		header, last := e.header(version), at.LastID
 		header.Set("Last-Event-Id", last)
 		if response, failed := e.authorized(ctx, http.MethodGet, header, nil); failed == nil {
 			if isStream(response) {
-				answer, err = e.scan(ctx, version, id, events, response.Body)
+				answer, err = e.scan(ctx, version, id, at, response.Body)
 			}
 			response.Body.Close()
 		}
-		if events.lastID != last {
+		if at.LastID != last {
 			fruitless = 0
 		}
 	}
 	return answer, err
 }
 
-func (e *endpoint) scan(ctx context.Context, version, id string, events *events, body io.Reader) (message, error) {
-	for lines := bufio.NewReader(body); ; {
-		data, err := events.next(lines)
+// scan reads one connection's events, and moves at along.
+func (e *endpoint) scan(ctx context.Context, version, id string, at *sse.Position, body io.Reader) (message, error) {
+	events := sse.NewReader(body, maxMessage)
+	events.Position = *at
+	for {
+		data, err := events.Next()
+		*at = events.Position
+		for m := range messages(data) { // some servers end their last event with no blank line
+			if m.isRequest() {
+				_, _ = e.exchange(ctx, version, m.reply()) // the answer may come even so
+			} else if m.answers() == id {
+				return m, nil
+			}
+		}
 		if err != nil {
 			return message{}, lost(err)
-		}
-		if m, ok := parseMessage(data); ok && m.isRequest() {
-			_, _ = e.exchange(ctx, version, m.reply()) // the answer may come even so
-		} else if ok && m.answers() == id {
-			return m, nil
-		}
-	}
-}
-
-// events is the state of a stream of server-sent events, which outlasts a connection.
-type events struct {
-	lastID string
-	retry  time.Duration // before the next connection
-}
-
-// next returns the data of the next whole event.
-func (s *events) next(lines *bufio.Reader) (data []byte, err error) {
-	for id := s.lastID; ; {
-		line, err := lines.ReadString('\n')
-		if err != nil {
-			return nil, err
-		}
-		line = strings.TrimRight(line, "\r\n")
-		field, value, _ := strings.Cut(line, ":")
-		switch value = strings.TrimPrefix(value, " "); {
-		case line == "":
-			s.lastID = id
-			return data, nil
-		case field == "data":
-			data = append(append(data, value...), '\n')
-		case field == "id":
-			id = value
-		case field == "retry":
-			if ms, err := strconv.ParseUint(value, 10, 32); err == nil {
-				s.retry = time.Duration(ms) * time.Millisecond
-			}
 		}
 	}
 }

@@ -59,9 +59,12 @@ func (e *endpoint) exchange(ctx context.Context, version string, m message) (mes
 		return e.await(ctx, version, string(m.ID), response.Body)
 	}
 	data, err := io.ReadAll(response.Body)
-	if answer, ok := parseMessage(data); ok && m.isRequest() && (succeeded || answer.Error != nil) {
-		return answer, nil
-	} else if err != nil {
+	for answer := range messages(data) {
+		if m.isRequest() && answer.Method == "" && (succeeded || answer.Error != nil) {
+			return answer, nil
+		}
+	}
+	if err != nil {
 		return message{}, lost(err)
 	}
 	return message{}, fmt.Errorf("it answered %s, and no message of MCP; if that lasts, check its url", response.Status)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"strings"
 )
 
@@ -48,6 +49,25 @@ type refusal struct {
 
 func (r *refusal) Error() string {
 	return cmp.Or(r.Message, fmt.Sprint("it answered with error ", r.Code))
+}
+
+// messages returns the message in data, or those of a batch, which version 2025-03-26 allows.
+func messages(data []byte) iter.Seq[message] {
+	return func(yield func(message) bool) {
+		if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) {
+			if m, ok := parseMessage(data); ok {
+				yield(m)
+			}
+			return
+		}
+		batch := json.NewDecoder(bytes.NewReader(data))
+		_, _ = batch.Token() // the bracket
+		for item := json.RawMessage(nil); batch.More() && batch.Decode(&item) == nil; {
+			if m, ok := parseMessage(item); ok && !yield(m) {
+				return
+			}
+		}
+	}
 }
 
 // parseMessage tells messages from whatever else a server prints.

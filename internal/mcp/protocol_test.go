@@ -1,18 +1,15 @@
 package mcp
 
 import (
-	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/tmaxmax/go-sse"
 
 	"chela/internal/auth"
 	"chela/internal/home"
@@ -27,13 +24,17 @@ func official(t *testing.T, options sdk.StreamableHTTPOptions, work sdk.ToolHand
 		"inner": map[string]any{"type": "object", "properties": map[string]any{"n": map[string]any{"type": "integer", "x-mcp-header": "N"}}},
 	}}}, work)
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &options)
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return clientOf(t, func(w http.ResponseWriter, r *http.Request) {
 		if options.Stateless && r.Header.Get("Mcp-Protocol-Version") != statelessVersion {
 			http.Error(w, `{"jsonrpc": "2.0", "id": null, "error": {"code": -32022, "message": "too old"}}`, http.StatusBadRequest)
 			return
 		}
 		handler.ServeHTTP(w, r)
-	}))
+	})
+}
+
+func clientOf(t *testing.T, server http.HandlerFunc) *Client {
+	site := httptest.NewServer(server)
 	t.Cleanup(site.Close)
 	pool := &Pool{}
 	t.Cleanup(pool.Close)
@@ -94,29 +95,28 @@ func TestAStoppedCallStopsAtTheServer(t *testing.T) {
 	<-stopped
 }
 
-// FuzzEvents compares with a library, which cannot be used since it keeps a stream's retry time to itself.
-func FuzzEvents(f *testing.F) {
-	f.Add("id: 1\r\nretry: 5\r\n\r\n: comment\ndata: {\ndata:}\n\nid: 2\ndata: cut")
-	f.Fuzz(func(t *testing.T, stream string) {
-		if strings.ContainsAny(strings.ReplaceAll(stream, "\r\n", ""), "\r\x00\ufeff") {
-			return // no server of MCP writes these
+func TestBatchesAndUnfinishedEvents(t *testing.T) {
+	const batch = `[{"jsonrpc": "2.0", "method": "notifications/progress"}, %s]`
+	for _, form := range []struct{ contentType, frame string }{
+		{"application/json", batch},
+		{"text/event-stream", "data: " + batch + "\n\n"},
+		{"text/event-stream", "data: %s\n"},
+		{"text/event-stream", "data: %s"},
+	} {
+		results := map[string]string{
+			"initialize": `{"protocolVersion": "2025-03-26", "capabilities": {"tools": {}}}`,
+			"tools/list": `{"tools": [{"name": "work", "inputSchema": {"type": "object"}}]}`,
+			"tools/call": `{"content": [{"type": "text", "text": "done"}]}`,
 		}
-		var got, want []string
-		for event := range sse.Read(strings.NewReader(stream), nil) {
-			if event.Data != "" {
-				want = append(want, event.LastEventID+" "+event.Data+"\n")
+		c := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			if m, _ := parseMessage(body); m.isRequest() {
+				w.Header().Set("Content-Type", form.contentType)
+				fmt.Fprintf(w, form.frame, fmt.Sprintf(`{"jsonrpc": "2.0", "id": %s, "result": %s}`, m.ID, results[m.Method]))
 			}
-		}
-		for s, lines := (events{}), bufio.NewReader(strings.NewReader(stream)); ; {
-			data, err := s.next(lines)
-			if err != nil {
-				break
-			} else if len(data) > 1 {
-				got = append(got, s.lastID+" "+string(data))
-			}
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	})
+		})
+		content, err := c.Call(t.Context(), "work", nil)
+		must(t, err)
+		want(t, content.Text(), "done")
+	}
 }

@@ -53,20 +53,27 @@ func (p *pipes) exchange(ctx context.Context, _ string, m message) (message, err
 		p.waiting.Store(string(m.ID), answer)
 		defer p.waiting.Delete(string(m.ID))
 	}
-	for data, outgoing := m.encode(), p.outgoing; outgoing != nil || m.isRequest(); outgoing = nil {
-		select {
-		case outgoing <- data:
-		case a := <-answer:
-			return a, nil
-		case <-ctx.Done():
-			return message{}, ctx.Err()
-		case <-p.gone:
-			if len(answer) == 0 { // it may have answered, and then exited
-				return message{}, p.err
-			}
-		}
+	select {
+	case p.outgoing <- m.encode():
+	case <-ctx.Done():
+		return message{}, ctx.Err()
+	case <-p.gone:
+		return message{}, p.err
 	}
-	return message{}, nil
+	if !m.isRequest() {
+		return message{}, nil
+	}
+	select {
+	case a := <-answer:
+		return a, nil
+	case <-ctx.Done():
+		return message{}, ctx.Err()
+	case <-p.gone:
+		if len(answer) > 0 { // it answered, and then exited
+			return <-answer, nil
+		}
+		return message{}, p.err
+	}
 }
 
 // read passes on answers until the output ends. It passes over the log lines
@@ -77,10 +84,10 @@ func (p *pipes) read() (tooLarge bool) {
 	for {
 		output.N = maxMessage
 		line, err := lines.ReadBytes('\n')
-		if m, ok := parseMessage(line); ok && m.isRequest() {
-			p.outgoing <- m.reply().encode()
-		} else if ok {
-			if answer, ok := p.waiting.LoadAndDelete(m.answers()); ok {
+		for m := range messages(line) {
+			if m.isRequest() {
+				p.outgoing <- m.reply().encode()
+			} else if answer, ok := p.waiting.LoadAndDelete(m.answers()); ok {
 				answer.(chan message) <- m
 			}
 		}
