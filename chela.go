@@ -21,6 +21,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"chela/internal/backup"
 	"chela/internal/harness"
 	"chela/internal/home"
 	"chela/internal/llm"
@@ -69,6 +70,13 @@ type Session struct {
 
 // Open opens a session, with the rights of the owner at the terminal.
 func Open(ctx context.Context, o Options) (*Session, error) {
+	dir, err := home.Open(o.getenv)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := backup.Finish(dir); err != nil {
+		return nil, err
+	}
 	h, err := harness.Open(o.getenv, cmp.Or(o.Log, slog.Default()))
 	if err != nil {
 		return nil, err

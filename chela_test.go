@@ -15,6 +15,7 @@ import (
 
 	"chela"
 	"chela/internal/fake/model"
+	"chela/internal/home"
 )
 
 // withModel points a fresh home at a model that gives these replies, and then "ok".
@@ -187,4 +188,16 @@ func ExampleExtension() {
 	defer session.Close()
 	fmt.Println(session.Prompt(ctx, "ping"))
 	// Output: pong <nil>
+}
+
+func TestOpenFinishesARestoreThatWasCutShort(t *testing.T) {
+	server := withModel(t)
+	restored := filepath.Join(os.Getenv("CHELA_HOME"), home.ScratchPrefix+"restored")
+	group := filepath.Join(restored, "groups", "main")
+	if err := errors.Join(os.MkdirAll(group, 0o700), os.WriteFile(filepath.Join(group, "CLAUDE.md"), []byte("The cat is Miso."), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if got := told(t, open(t, chela.Options{}), server, "hello"); !strings.Contains(got, "Miso") {
+		t.Errorf("the restored memory is not in:\n%s", got)
+	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/doctor"
 	"chela/internal/fake/model"
+	"chela/internal/home"
 )
 
 // doctor returns the findings, one to a line, and checks what holds for all.
@@ -58,6 +59,18 @@ func TestDoctorWorksWhenTheHomeDoesNotOpen(t *testing.T) {
 
 	w.env = append(w.env, "CHELA_HOME="+w.write("file", ""))
 	w.want(w.doctor(1), "broken home", "=> set CHELA_HOME")
+}
+
+func TestDoctorLeavesARestoreThatCannotBeFinished(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.write(".chela/auth.json", "{}")
+	w.write(".chela/"+home.ScratchPrefix+"restored/auth.json", "{}")
+	w.write(".chela/"+home.ScratchPrefix+"restored/chela.db", "")
+	w.want(w.doctor(1), "broken home", "a restore was cut short")
+	if w.read(".chela/chela.db") != "" {
+		t.Error("a new database is in the way of the restored one")
+	}
 }
 
 // closedAddress returns a loopback address that the test holds but does not listen on.

@@ -15,6 +15,7 @@ import (
 
 	"chela/internal/assistant"
 	"chela/internal/auth"
+	"chela/internal/backup"
 	"chela/internal/config"
 	"chela/internal/home"
 	"chela/internal/store"
@@ -81,7 +82,11 @@ func Run(ctx context.Context, a *assistant.Assistant) []Finding {
 // tries each file by itself, so that one fault does not hide the next.
 func Unopened(getenv func(string) string, cause error) []Finding {
 	r := &report{area: "home"}
-	if dir, err := home.Open(getenv); err == nil {
+	dir, err := home.Open(getenv)
+	if err == nil {
+		_, err = backup.Finish(dir) // or a new database would take the restored one's place
+	}
+	if err == nil {
 		r.area = "config"
 		_, err = config.Open(dir, getenv)
 		r.failed(err, mendConfig)
