@@ -12,6 +12,8 @@ type Error struct {
 	Permanent  bool          // trying again cannot help
 	RetryAfter time.Duration // the service asks for this pause
 	MovedTo    Address       // the chat has this address now
+
+	badToken bool
 }
 
 func (e *Error) Error() string { return e.Err.Error() }
@@ -31,4 +33,15 @@ func Classify(err error) Error {
 		return *e
 	}
 	return Error{Err: err}
+}
+
+// BadToken returns the permanent failure of every request whose credentials the service refuses.
+func BadToken(text string) error {
+	return &Error{Err: errors.New(text), Permanent: true, badToken: true}
+}
+
+// Refused reports a lasting refusal of one request, as opposed to a [BadToken].
+func Refused(err error) bool {
+	e := Classify(err)
+	return e.Permanent && !e.badToken
 }

@@ -39,8 +39,8 @@ func (l Login) Browser(ctx context.Context, p Provider, say func(string), pasted
 		return err
 	}
 	state, verifier := rand.Text(), oauth2.GenerateVerifier()
-	say(invitation(p.AuthCodeURL(state, p.with(oauth2.S256ChallengeOption(verifier))...)))
-	answer, err := awaitRedirect(ctx, listener, func(u *url.URL) bool { return u.Query().Get("state") == state }, say, pasted)
+	address := p.AuthCodeURL(state, p.with(oauth2.S256ChallengeOption(verifier))...)
+	answer, err := AwaitRedirect(ctx, listener, invitation(address), func(u *url.URL) bool { return u.Query().Get("state") == state }, say, pasted)
 	switch {
 	case err != nil:
 		return err
@@ -58,8 +58,9 @@ func invitation(address string) string {
 		"\n\nIf the browser is on another machine, it ends on a page that does not load. Paste that page's address here."
 }
 
-// awaitRedirect returns the query of the first address that is this login's.
-func awaitRedirect(ctx context.Context, listener net.Listener, isOurs func(*url.URL) bool, say func(string), pasted <-chan string) (url.Values, error) {
+// AwaitRedirect says the invitation, and returns the query of the first address of this
+// login that a browser asks listener for or the owner pastes. pasted may be nil.
+func AwaitRedirect(ctx context.Context, listener net.Listener, invitation string, isOurs func(*url.URL) bool, say func(string), pasted <-chan string) (url.Values, error) {
 	answers := make(chan url.Values, 1)
 	server := &http.Server{ReadTimeout: requestTimeout, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !isOurs(r.URL) {
@@ -77,6 +78,7 @@ func awaitRedirect(ctx context.Context, listener net.Listener, isOurs func(*url.
 	})}
 	go server.Serve(listener) //nolint:errcheck // it ends with Close
 	defer server.Close()
+	say(invitation)
 	for {
 		select {
 		case answer := <-answers:

@@ -27,11 +27,11 @@ func (l Login) OpenRouter(ctx context.Context, say func(string), pasted <-chan s
 	defer listener.Close()
 	// The flow has no state parameter, so the path does its work.
 	callback, verifier := "/callback/"+rand.Text(), oauth2.GenerateVerifier()
-	say(invitation(origin(api) + "/auth?" + url.Values{
+	address := origin(api) + "/auth?" + url.Values{
 		"callback_url":   {fmt.Sprintf("http://localhost:%d%s", listener.Addr().(*net.TCPAddr).Port, callback)},
 		"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
-	}.Encode()))
-	answer, err := awaitRedirect(ctx, listener, func(u *url.URL) bool { return u.Path == callback }, say, pasted)
+	}.Encode()
+	answer, err := AwaitRedirect(ctx, listener, invitation(address), func(u *url.URL) bool { return u.Path == callback }, say, pasted)
 	if err != nil {
 		return err
 	}

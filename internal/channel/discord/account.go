@@ -93,7 +93,7 @@ func (b *bot) Advise(ctx context.Context, chat channel.Address) (string, error) 
 	}
 	var p place
 	switch err := b.api.read(ctx, channelPath(id), &p); {
-	case refused(err):
+	case channel.Refused(err):
 		return fmt.Sprintf(absentAdvice, app.inviteLink()), nil
 	case p.isThread():
 		return fmt.Sprintf(threadAdvice, address(p.Parent)), nil

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"chela/internal/channel"
 )
 
 const (
@@ -43,7 +45,7 @@ func (l *listener) backFill(ctx context.Context) error {
 
 // forgive drops a refusal that will last, so that one chat cannot hold up the rest.
 func (l *listener) forgive(err error, where ...any) error {
-	if !refused(err) {
+	if !channel.Refused(err) {
 		return err
 	}
 	l.log.Warn("skipped what discord does not show", append(where, "error", err)...)
@@ -82,7 +84,7 @@ func (l *listener) threads(ctx context.Context, chat place) ([]place, error) {
 			Threads []place `json:"threads"`
 		}
 		// A channel that can have no threads, such as a voice channel, refuses.
-		if err := l.api.read(ctx, path, &list); err != nil && !refused(err) {
+		if err := l.api.read(ctx, path, &list); err != nil && !channel.Refused(err) {
 			return nil, err
 		}
 		threads = append(threads, list.Threads...)

@@ -17,7 +17,7 @@ import (
 
 const callTimeout = 30 * time.Second
 
-var errBadToken = channel.Permanent("discord refused the bot token; reset it in the Developer Portal and run: chela channel add discord")
+var errBadToken = channel.BadToken("discord refused the bot token; reset it in the Developer Portal and run: chela channel add discord")
 
 // A client calls the REST API.
 type client struct{ rest.Client }
@@ -73,9 +73,6 @@ func (c client) refusal(answer rest.Answer) error {
 		return &channel.Error{Err: err, Permanent: status < http.StatusInternalServerError}
 	}
 }
-
-// refused reports a lasting refusal of one request, as opposed to one of the token.
-func refused(err error) bool { return channel.Classify(err).Permanent && !errors.Is(err, errBadToken) }
 
 func channelPath(id snowflake) string     { return "/channels/" + id.String() }
 func messagePath(in, id snowflake) string { return channelPath(in) + "/messages/" + id.String() }

@@ -30,7 +30,7 @@ func lookUp[T any](ctx context.Context, api client, cache map[snowflake]T, id sn
 	if ok {
 		return value, nil
 	}
-	if err := api.read(ctx, path, &value); err != nil && !refused(err) {
+	if err := api.read(ctx, path, &value); err != nil && !channel.Refused(err) {
 		return value, err
 	}
 	cache[id] = value

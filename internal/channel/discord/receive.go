@@ -50,7 +50,7 @@ func (b *bot) Receive(ctx context.Context, cursor string, in channel.Inbox) erro
 		// A session that cannot be resumed gives way to a new one, unless the close
 		// code forbids it. A refused token is checked again first, without the
 		// gateway, since the session may be another bot's.
-		if err := l.resume(ctx); l.answered || refused(err) || ctx.Err() != nil {
+		if err := l.resume(ctx); l.answered || channel.Refused(err) || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
 	}

@@ -39,7 +39,7 @@ func (b *bot) Send(ctx context.Context, out channel.Outgoing) (string, error) {
 	if draft, ok := parseID(out.Replaces); ok && out.File == nil {
 		if err := b.api.call(ctx, http.MethodPatch, messagePath(to, draft), rest.JSON(newPost(out.Chunk, "")), nil); err == nil {
 			return out.Replaces, nil
-		} else if !refused(err) {
+		} else if !channel.Refused(err) {
 			return "", err
 		}
 	}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -16,6 +14,7 @@ import (
 
 	"chela/internal/channel"
 	"chela/internal/clip"
+	"chela/internal/oauth"
 )
 
 // consentTime is how long a person has to sign in with the browser.
@@ -134,11 +133,15 @@ func consent(ctx context.Context, opts channel.Options, dialog channel.Dialog) (
 	if err != nil {
 		return "", err
 	}
+	defer listener.Close()
 	config.RedirectURL = "http://" + listener.Addr().String()
 	state, verifier := rand.Text(), oauth2.GenerateVerifier()
 	address := config.AuthCodeURL(state, oauth2.S256ChallengeOption(verifier), oauth2.AccessTypeOffline, oauth2.ApprovalForce,
 		oauth2.SetAuthURLParam("login_hint", opts.Secrets[keyAddress]))
-	reply, err := awaitRedirect(ctx, listener, state, func() { dialog.Say("Open this address and allow access:\n" + address) })
+	waiting, stop := context.WithTimeout(ctx, consentTime)
+	defer stop()
+	isOurs := func(u *url.URL) bool { return u.Query().Get("state") == state }
+	reply, err := oauth.AwaitRedirect(waiting, listener, "Open this address and allow access:\n"+address, isOurs, dialog.Say, nil)
 	if err != nil {
 		return "", err
 	}
@@ -152,39 +155,4 @@ func consent(ctx context.Context, opts channel.Options, dialog channel.Dialog) (
 		return "", tokenError(err)
 	}
 	return token.RefreshToken, nil
-}
-
-// awaitRedirect serves listener, calls invite, and returns the query with which
-// the browser comes back.
-func awaitRedirect(ctx context.Context, listener net.Listener, state string, invite func()) (url.Values, error) {
-	replies := make(chan url.Values, 1)
-	server := &http.Server{ReadHeaderTimeout: silenceLimit, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("state") != state {
-			http.NotFound(w, r)
-			return
-		}
-		const page = "You can close this page and go back to the terminal.\n"
-		w.Header().Set("Content-Length", fmt.Sprint(len(page)))
-		fmt.Fprint(w, page)
-		_ = http.NewResponseController(w).Flush() // the server is about to close; the page is only a courtesy
-		select {
-		case replies <- r.URL.Query():
-		default:
-		}
-	})}
-	stopped := make(chan error)
-	go func() { stopped <- server.Serve(listener) }()
-	defer func() {
-		server.Close()
-		<-stopped
-	}()
-	invite()
-	select {
-	case reply := <-replies:
-		return reply, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-time.After(consentTime):
-		return nil, errors.New("nobody signed in with the browser; " + setUpAgain)
-	}
 }

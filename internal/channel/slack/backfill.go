@@ -35,7 +35,7 @@ func (l *listener) backFill(ctx context.Context) error {
 	}
 	for _, chat := range chats {
 		err := l.backFillChat(ctx, chat, later(l.stored, began.Add(-maxBackFill)))
-		if refused(err) {
+		if channel.Refused(err) {
 			l.log.Warn("cannot catch up on a slack chat", "chat", chat, "error", err)
 		} else if err != nil {
 			return err
@@ -58,7 +58,7 @@ func (l *listener) backFillChat(ctx context.Context, chat channel.Address, since
 	for _, parent := range history {
 		if timeOf(parent.LatestReply).After(since) {
 			replies, err := l.replies(ctx, thread{id, parent.Stamp}, since)
-			if err != nil && !refused(err) {
+			if err != nil && !channel.Refused(err) {
 				return err
 			}
 			l.parents[thread{id, parent.Stamp}] = &parent

@@ -15,7 +15,7 @@ import (
 
 const callTimeout = 30 * time.Second
 
-var errBadToken = channel.Permanent("slack refused a token; copy both again from the app's pages and run: chela channel add slack")
+var errBadToken = channel.BadToken("slack refused a token; copy both again from the app's pages and run: chela channel add slack")
 
 // A client calls the Web API with one of the two tokens.
 type client struct{ rest.Client }
@@ -76,9 +76,6 @@ func (r *refusal) classify() error {
 	}
 	return channel.Permanent("%w", r)
 }
-
-// refused reports a lasting refusal of one request, as opposed to one of the token.
-func refused(err error) bool { return channel.Classify(err).Permanent && !errors.Is(err, errBadToken) }
 
 // answered reports whether Slack's refusal has one of these names.
 func answered(err error, names ...string) bool {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+
+	"chela/internal/channel"
 )
 
 // A thread is named by its chat and its parent's timestamp.
@@ -29,7 +31,7 @@ func lookUp[K comparable, V any](cache map[K]V, key K, find func() (V, error)) (
 		return value, nil
 	}
 	value, err := find()
-	if err != nil && !refused(err) {
+	if err != nil && !channel.Refused(err) {
 		return value, err
 	}
 	cache[key] = value

@@ -19,7 +19,7 @@ func (a *app) Send(ctx context.Context, out channel.Outgoing) (string, error) {
 		return a.upload(ctx, inThread(url.Values{"channel_id": {chat}}, out.Thread), out.File)
 	}
 	if out.Replaces != "" {
-		if id, err := a.write(ctx, "chat.update", url.Values{"channel": {chat}, "ts": {out.Replaces}}, out.Chunk); !refused(err) {
+		if id, err := a.write(ctx, "chat.update", url.Values{"channel": {chat}, "ts": {out.Replaces}}, out.Chunk); !channel.Refused(err) {
 			return id, err
 		}
 	}
