@@ -9,13 +9,10 @@ import (
 	"time"
 
 	"chela/internal/assistant"
-	"chela/internal/worker"
 )
 
 const (
 	maxBody      = 128 << 10
-	eventGap     = 50 * time.Millisecond // lets a stream's changes gather
-	quietLimit   = 25 * time.Second      // before a proxy gives a stream up
 	writeTimeout = 30 * time.Second
 )
 
@@ -112,6 +109,7 @@ func (s *stream) write(text string) {
 // client leaves or its credential is revoked. stored says that the store may
 // hold something new. events may be nil.
 func (s *server) watch(r *http.Request, kind Kind, events *stream, look func(stored bool) (done bool, err error)) error {
+	pace := pacer{watch: s.Watch}
 	for seen := -1; ; {
 		changed, version := s.Watch()
 		if _, err := s.authenticate(kind, r); err != nil {
@@ -121,7 +119,7 @@ func (s *server) watch(r *http.Request, kind Kind, events *stream, look func(sto
 			return err
 		}
 		seen = version
-		if !worker.Sleep(r.Context(), eventGap, nil) || !worker.Sleep(r.Context(), quietLimit, changed) {
+		if !pace.await(r.Context(), changed, seen) {
 			return refusal{http.StatusServiceUnavailable, "the listener is closing; what was posted is stored and will be answered"}
 		}
 		if events != nil {
