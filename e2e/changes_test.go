@@ -15,7 +15,7 @@ func TestARestartWithBrokenSettingsKeepsTheLastGoodOnes(t *testing.T) {
 
 	w.configure(`{"agents": {"defaults": {"model": "anthropic/good"}}}`)
 	w.household().stop()
-	w.configure(`{"agents": {"defualts": {}}}`)
+	w.configure(`{"agents": {"no_such_key": {}}}`)
 	w.serve()
 	w.want(w.next().Text, "config.json is broken")
 	result, _ := w.useFrom(fromOwner("run it"), "bash", args{"command": "echo 'it'-ran"})
