@@ -92,12 +92,13 @@ func soakRound(ctx context.Context, r *rig, round int, chats int64) (scheduled, 
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for len(wanted) > 0 {
-		switch sent, err := r.telegram.Next(ctx); {
+		sent, err := r.telegram.Next(ctx)
+		switch answer, _, _ := strings.Cut(sent.Text, "\n"); { // a task's confirmation may follow
 		case err != nil:
 			return 0, 0, r.giveUp(fmt.Sprintf("%d chats got no answer in round %d", len(wanted), round), err)
 		case sent.Text == reminder:
 			delivered++
-		case sent.Text == wanted[sent.Chat]:
+		case answer == wanted[sent.Chat]:
 			delete(wanted, sent.Chat)
 		case strings.HasPrefix(sent.Text, pong) || strings.HasPrefix(sent.Text, "I could not"):
 			return 0, 0, r.giveUp("a wrong or repeated answer", errors.New(sent.Text))

@@ -105,6 +105,14 @@ func TestTheTerminal(t *testing.T) {
 		term.enter("● bash", "\x03")
 		term.expect("stopped")
 
+		w.script(calls("bash", args{"command": "rm -r notes"}), says("Asked."))
+		term.enter(prompt, "clear\r")
+		term.expect("type y, or /approve")
+		term.enter(prompt, "\r") // a bare Enter is no yes
+		term.enter(prompt, "/status\r")
+		term.expect("Network")
+		w.wantNot(transcript(w.lastRequest()), "approved this")
+
 		refused := calls("bash", args{"command": "mkdir d; rm -r d; echo tidied-$?"})
 		w.script(refused, says("Asked."), refused)
 		term.enter(prompt, "tidy\r")

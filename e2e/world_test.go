@@ -492,7 +492,7 @@ func (w *world) useFrom(in telegram.Incoming, tool string, a args) (result strin
 	w.t.Helper()
 	w.script(calls(tool, a), says("done"))
 	w.telegram.Post(in)
-	for s := w.next(); s.Text != "done"; s = w.next() {
+	for s := w.next(); s.Text != "done" && !strings.HasPrefix(s.Text, "done\n\n(Task "); s = w.next() {
 		sent = append(sent, s)
 	}
 	return w.lastResult(), sent

@@ -87,10 +87,7 @@ func (a *Assistant) Serve(ctx context.Context) error {
 	waitSending := a.outbox.Start(sending)
 	stopWorking, err := a.startWorking(ctx)
 	if err == nil {
-		err = a.Store.WriteUnsynced(func(tx *store.Tx) {
-			a.reportLostJobs(tx)
-			a.reportBadSettings(tx)
-		})
+		err = a.Store.WriteUnsynced(a.reportLostJobs)
 	}
 	if err != nil {
 		stopSending()
@@ -101,6 +98,9 @@ func (a *Assistant) Serve(ctx context.Context) error {
 	}
 	refreshChannels, waitListening := a.Hub.Listen(listening, listener{a})
 	a.noteEvent("started")
+	if _, err := a.Config.Get(); err != nil {
+		a.alert("config.json is broken, so I have started with the last good settings, and run no command. `chela config check` shows the fault.")
+	}
 
 	var woken sync.WaitGroup
 	woken.Go(func() {
@@ -156,14 +156,6 @@ func (a *Assistant) resume(ctx context.Context) {
 		a.chores.Wake(struct{}{})
 		return errors.Join(err, a.outbox.Resume())
 	})
-}
-
-// reportBadSettings tells the owner, once a day, of a start on the last good settings.
-func (a *Assistant) reportBadSettings(tx *store.Tx) {
-	if _, err := a.Config.Get(); err != nil {
-		a.outbox.Alert(tx, "settings:"+time.Now().Format(time.DateOnly),
-			"config.json is broken, so I have started with the last good settings, and run no command. `chela config check` shows the fault.", "")
-	}
 }
 
 func (a *Assistant) noteEvent(text string) {

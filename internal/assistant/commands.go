@@ -54,6 +54,7 @@ func commands() []command {
 		{name: "stop", help: "end what I am doing", who: ownerIfShared, now: (*Assistant).stopCommand},
 		{name: "new", help: "start a new conversation; memory stays", who: ownerIfShared, inTurn: (*Assistant).newCommand},
 		{name: "compact", help: "summarise the conversation to make room", who: ownerIfShared, inTurn: (*Assistant).compactCommand},
+		{name: "context", help: "what each request to the model is made of", inTurn: (*Assistant).contextCommand},
 		{name: "status", help: "the group, its model and whether I am busy", now: (*Assistant).statusCommand},
 		{name: "model", args: " [PROVIDER/ID | default] [LEVEL]", help: "show or set the group's model and thinking level", who: ownerToChange, inTurn: (*Assistant).modelCommand},
 		{name: "tasks", help: "what is scheduled", now: func(_ *Assistant, tx *store.Tx, in invocation) string {
@@ -153,6 +154,16 @@ func (a *Assistant) compactCommand(ctx context.Context, q harness.Request, wishe
 		return "There is nothing to compact yet.", nil
 	}
 	return fmt.Sprintf("Compacted: from about %d tokens to %d.", before, q.Session.Tokens()), err
+}
+
+func (*Assistant) contextCommand(_ context.Context, q harness.Request, _ string) (string, error) {
+	epoch := q.Session.Epoch()
+	if epoch == nil {
+		return "The model has not been asked yet, in this conversation as it is now.", nil
+	}
+	system, overhead := llm.EstimateText(epoch.System), q.Session.Overhead()
+	return fmt.Sprintf("Each request has about this many tokens:\n\n- Instructions, memory and skills: %d\n- %d tools: %d\n- The conversation: %d",
+		system, len(epoch.Tools), overhead-system, q.Session.Tokens()-overhead), nil
 }
 
 func (a *Assistant) statusCommand(tx *store.Tx, in invocation) string {

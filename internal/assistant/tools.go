@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"time"
 
 	"chela/internal/agent"
 	"chela/internal/channel"
@@ -36,7 +37,12 @@ func (a *Assistant) equip(q *harness.Request, v voice) {
 	q.Background = func(command string, run func(context.Context) string) (string, error) {
 		return a.startJob(q.Caller, v, command, run)
 	}
-	tools := append([]agent.Tool{a.sendTool(q.Caller, v)}, a.Tasks(q.Caller).Tools()...)
+	q.Alert = a.alert
+	tasks := a.Tasks(q.Caller)
+	if q.Emit != nil {
+		tasks.Confirm = func(text string) { q.Emit(agent.Event{Type: agent.Notice, Text: text}) }
+	}
+	tools := append([]agent.Tool{a.sendTool(q.Caller, v)}, tasks.Tools()...)
 	tools = append(tools, a.Reporter(q.Caller.Scope(), inspectRows).Tool(), a.jobs.tool(q.Caller.Folder), a.delegateTool(q))
 	if q.Caller.IsMain() {
 		tools = append(tools, a.registrar().Tool(q))
@@ -45,6 +51,13 @@ func (a *Assistant) equip(q *harness.Request, v voice) {
 		}
 	}
 	q.DoorTools = slices.Concat(q.DoorTools, tools)
+}
+
+// alert tells the owner something, once a day.
+func (a *Assistant) alert(text string) {
+	if err := a.Store.Write(func(tx *store.Tx) { a.outbox.Alert(tx, "alert:"+time.Now().Format(time.DateOnly), text, "") }); err != nil {
+		a.Log.Warn("cannot alert the owner", "error", err)
+	}
 }
 
 // Reporter returns the reporter for a group, or if scope is empty for all.

@@ -38,6 +38,8 @@ type Request struct {
 	// Background takes on a command that outlives the run, and says so. run
 	// executes it and returns what to tell the model.
 	Background func(command string, run func(context.Context) string) (string, error)
+	// Alert tells the owner of something that the run did.
+	Alert func(text string)
 	// Lane is what to wake when an owner approves.
 	Lane int64
 }
@@ -92,7 +94,7 @@ func (h *Harness) Run(ctx context.Context, q Request) (llm.Message, error) {
 		answer, err = agent.Run(ctx, r, r.Emit)
 	}
 	if r.touched {
-		r.recordMemory()
+		r.recordChanges()
 	}
 	if err != nil {
 		err = r.fail(ctx, err)

@@ -159,17 +159,28 @@ func (r *run) warm(name string, offered []agent.Tool) {
 func (r *run) touch() {
 	r.first.Do(func() {
 		r.touched = true
-		r.recordMemory()
+		r.recordMemory(nil)
 	})
 }
 
-func (r *run) recordMemory() {
+// recordChanges saves what the run has done to the memory, and tells the owner if
+// it has thrown most of a file away.
+func (r *run) recordChanges() {
+	r.recordMemory(func(folder, name string) {
+		news := fmt.Sprintf("I have deleted most of my memory in %s. If that was a mistake, `chela memory undo %s --group %[1]s` brings it back.", folder, name)
+		if r.Log.Warn(news); r.Alert != nil {
+			r.Alert(news)
+		}
+	})
+}
+
+func (r *run) recordMemory(emptied func(folder, name string)) {
 	folders := []string{r.Caller.Folder}
 	if r.Caller.IsMain() {
 		folders = append(folders, home.Global)
 	}
 	for _, folder := range folders {
-		if err := (memory.History{Store: r.Store, Home: r.Home, Folder: folder}).Record(); err != nil {
+		if err := (memory.History{Store: r.Store, Home: r.Home, Folder: folder, Emptied: emptied}).Record(); err != nil {
 			r.Log.Warn("cannot record the history of memory", "group", folder, "error", err)
 		}
 	}

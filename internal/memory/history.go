@@ -18,6 +18,7 @@ const (
 	maxVersionBytes = 1 << 20
 	maxTrackedFiles = 500
 	maxTrackedBytes = 8 << 20
+	notableLoss     = 200 // bytes
 )
 
 func isTracked(name string) bool {
@@ -29,6 +30,8 @@ type History struct {
 	Store  *store.Store
 	Home   home.Home
 	Folder string // a group's, or global
+	// Emptied, if set, hears when Record finds that a memory file has lost most of its text.
+	Emptied func(folder, name string)
 }
 
 // Record adds a version of each file that has changed since its last.
@@ -59,7 +62,9 @@ func (h History) Record() error {
 		return nil
 	}
 	return h.Store.WriteUnsynced(func(tx *store.Tx) {
-		for name := range gone {
+		for name, last := range gone {
+			old, _ := tx.VersionContent(last.ID)
+			h.noteLoss(tx, name, old, nil)
 			tx.AddVersion(store.Version{Folder: h.Folder, Name: name, Deleted: true}, nil, maxVersions)
 		}
 	})
@@ -71,13 +76,21 @@ func (h History) recordFile(f home.File, last store.Version) error {
 		return nil //nolint:nilerr // the sandbox changed it under us; the next Record sees the result
 	}
 	return h.Store.WriteUnsynced(func(tx *store.Tx) {
-		if old, ok := tx.VersionContent(last.ID); ok && bytes.Equal(old, content) {
+		old, ok := tx.VersionContent(last.ID)
+		if ok && bytes.Equal(old, content) {
 			last.Stamp = f.Stamp
 			tx.SaveVersion(last)
 			return
 		}
+		h.noteLoss(tx, f.Name, old, content)
 		tx.AddVersion(store.Version{Folder: h.Folder, Name: f.Name, Stamp: f.Stamp}, content, maxVersions)
 	})
+}
+
+func (h History) noteLoss(tx *store.Tx, name string, old, content []byte) {
+	if h.Emptied != nil && isMemoryFile(name) && len(old) >= notableLoss && len(content) < len(old)/4 {
+		tx.After(func() { h.Emptied(h.Folder, name) })
+	}
 }
 
 // Undo takes back the latest change to the named file, or to any, and returns

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -149,6 +150,28 @@ func TestRootlessDockerRunsAsTheUser(t *testing.T) {
 		flags, err := docker(Options{}).flags(t.Context(), dir+"/docker")
 		if err != nil || !strings.Contains(strings.Join(flags, " "), " --user "+user+" ") {
 			t.Errorf("%s: got %q, %v", security, flags, err)
+		}
+	}
+}
+
+func TestAppleIsGivenOnlyFolders(t *testing.T) {
+	f := newFixture(t, Options{Dir: tempDir(t)})
+	write(t, f.group, ".env", "KEY=1")
+	mkdir(t, f.group, ".ssh")
+	mountHiding := func(name string) ([]string, error) {
+		return apple(f.pool.options).mountFlags([]wire.Bind{{Source: f.group, Target: "/workspace/group", Hide: []string{name}}})
+	}
+	_, err := mountHiding(".env")
+	wantError(t, err, "can hide only folders")
+
+	flags, err := mountHiding(".ssh")
+	if must(t, err); len(flags) != 6 {
+		t.Fatalf("want the server, the folder and a cover, got %q", flags)
+	}
+	for pair := range slices.Chunk(flags, 2) {
+		source, _, _ := strings.Cut(strings.TrimPrefix(pair[1], "type=bind,source="), ",")
+		if info, err := os.Stat(source); err != nil || !info.IsDir() {
+			t.Errorf("%s is no folder: %v", source, err)
 		}
 	}
 }

@@ -47,6 +47,9 @@ type Manager struct {
 	Harness *harness.Harness
 	Caller  harness.Caller
 	Wake    func() // the scheduler
+	// Confirm, if set, tells the person what a tool has stored, so that they
+	// need not take the model's word for it.
+	Confirm func(string)
 }
 
 // Add creates a task in a group, or if folder is empty in the caller's.
@@ -233,11 +236,14 @@ func local(t store.Task, at time.Time) string {
 
 // Describe says in one line what a task is and when it runs next.
 func Describe(t store.Task) string {
-	when := string(t.Status)
+	return fmt.Sprintf("%s in %s: %s %s, %s %s; %s", t.ID, t.Folder, t.Kind, clip.Code(t.Body, 120), t.ScheduleType, clip.Code(t.ScheduleValue, 60), standing(t))
+}
+
+func standing(t store.Task) string {
 	if t.Status == store.Active {
-		when = "next run " + local(t, t.NextRun)
+		return "next run " + local(t, t.NextRun)
 	}
-	return fmt.Sprintf("%s in %s: %s %s, %s %s; %s", t.ID, t.Folder, t.Kind, clip.Code(t.Body, 120), t.ScheduleType, clip.Code(t.ScheduleValue, 60), when)
+	return string(t.Status)
 }
 
 // Obstacles says what will keep an active task from reaching anyone, or "".

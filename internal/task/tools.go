@@ -23,7 +23,7 @@ func (m Manager) Tools() []agent.Tool {
 		group = `, "group": {"type": "string", "description": "Folder of another group"}`
 	}
 	return []agent.Tool{
-		agent.Define("schedule_task", "Do something later or repeatedly. Give one of prompt, message, command. Tell the user the next run that it returns.",
+		agent.Define("schedule_task", "Do something later or repeatedly. Give one of prompt, message, command.",
 			`{"type": "object", "required": ["schedule_type", "schedule_value"], "properties": {
 				"schedule_type": {"type": "string", "enum": ["cron", "interval", "once"]},
 				"schedule_value": {"type": "string", "description": "0 9 * * 1-5, or 90m, or 2027-03-01T17:00; local time"},
@@ -70,6 +70,9 @@ func (m Manager) change(do func(*store.Tx) store.Task) (llm.Content, error) {
 	var text string
 	err := m.Harness.Store.Write(func(tx *store.Tx) {
 		t := do(tx)
+		if m.Confirm != nil && m.Caller.Task == "" {
+			tx.After(func() { m.Confirm("Task " + t.ID + ": " + standing(t) + ".") })
+		}
 		text = "Task " + Describe(t)
 		if obstacles := m.Obstacles(tx, t); obstacles != "" {
 			text += "\nTell the user that " + obstacles + "."
