@@ -125,7 +125,7 @@ func soakStep(number int) step {
 		return step{"bash", object{"command": "date > last-run && echo 'out'-put"}, "out-put"}
 	case number%50 == 1:
 		return step{"write", object{"path": "notes/latest.md", "content": fmt.Sprint("note ", number)}, "notes/latest.md"}
-	case number%50 == 2:
+	case number%50 == 2 && number > soakChats: // by then every chat has a past
 		return step{"recall", object{"query": "usual words"}, "a usual message"}
 	case number%100 == 3:
 		return step{"schedule_task", object{"schedule_type": "once", "schedule_value": soon, "prompt": "Remind them."}, "next run"}
