@@ -59,6 +59,7 @@ type run struct {
 	group      store.Group
 	extensions extension.Chain
 	tools      []agent.Tool
+	sandboxed  []string // the names of those that need the sandbox
 	model      llm.Model
 	client     llm.Client // for what is no step of the conversation, such as a summary
 	engine     engine

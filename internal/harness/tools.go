@@ -21,22 +21,20 @@ import (
 	"chela/internal/tool"
 )
 
-// allTools returns every tool that the run could be offered.
+// allTools returns every tool that the run could be offered, and notes which of
+// them work in the sandbox.
 func (r *run) allTools() []agent.Tool {
-	recall := memory.Recall(r.Store, r.Home, r.group, r.Config.Current().Zone)
-	return slices.Concat(r.sandboxTools(), []agent.Tool{recall}, r.webTools(), r.mcpTools(), r.DoorTools)
-}
-
-// sandboxTools returns those that work in the group's sandbox.
-func (r *run) sandboxTools() []agent.Tool {
 	files := func() (tool.Files, error) {
 		r.touch()
 		return r.Sandbox(r.Caller)
 	}
-	return []agent.Tool{
+	sandboxed := []agent.Tool{
 		tool.Bash(r.bash, r.background), tool.Read(files), tool.Write(files), tool.Edit(files),
 		tool.Grep(files), tool.Find(files), tool.List(files),
 	}
+	r.sandboxed = namesOf(sandboxed)
+	recall := memory.Recall(r.Store, r.Home, r.group, r.Config.Current().Zone)
+	return slices.Concat(sandboxed, []agent.Tool{recall}, r.webTools(), r.mcpTools(), r.DoorTools)
 }
 
 // ToolNames returns the names of the tools that a request could be offered.
@@ -149,7 +147,7 @@ func (h *Harness) Approved(q Request, kind store.ApprovalKind, request, question
 
 // warm starts the sandbox while the model is still writing a call that needs it.
 func (r *run) warm(name string, offered []agent.Tool) {
-	if slices.Contains(namesOf(offered), name) && slices.Contains(namesOf(r.sandboxTools()), name) {
+	if slices.Contains(r.sandboxed, name) && slices.Contains(namesOf(offered), name) {
 		r.Sandboxes.Warm(r.sandboxOf(r.Caller, r.group))
 	}
 }

@@ -63,8 +63,7 @@ func (h History) Record() error {
 	}
 	return h.Store.WriteUnsynced(func(tx *store.Tx) {
 		for name, last := range gone {
-			old, _ := tx.VersionContent(last.ID)
-			h.noteLoss(tx, name, old, nil)
+			h.noteLoss(tx, last, 0)
 			tx.AddVersion(store.Version{Folder: h.Folder, Name: name, Deleted: true}, nil, maxVersions)
 		}
 	})
@@ -76,20 +75,20 @@ func (h History) recordFile(f home.File, last store.Version) error {
 		return nil //nolint:nilerr // the sandbox changed it under us; the next Record sees the result
 	}
 	return h.Store.WriteUnsynced(func(tx *store.Tx) {
-		old, ok := tx.VersionContent(last.ID)
-		if ok && bytes.Equal(old, content) {
+		if old, ok := tx.VersionContent(last.ID); ok && bytes.Equal(old, content) {
 			last.Stamp = f.Stamp
 			tx.SaveVersion(last)
 			return
 		}
-		h.noteLoss(tx, f.Name, old, content)
+		h.noteLoss(tx, last, len(content))
 		tx.AddVersion(store.Version{Folder: h.Folder, Name: f.Name, Stamp: f.Stamp}, content, maxVersions)
 	})
 }
 
-func (h History) noteLoss(tx *store.Tx, name string, old, content []byte) {
-	if h.Emptied != nil && isMemoryFile(name) && len(old) >= notableLoss && len(content) < len(old)/4 {
-		tx.After(func() { h.Emptied(h.Folder, name) })
+// noteLoss looks at a file that has gone from its last version to size bytes.
+func (h History) noteLoss(tx *store.Tx, last store.Version, size int) {
+	if h.Emptied != nil && isMemoryFile(last.Name) && last.Size >= notableLoss && size < last.Size/4 {
+		tx.After(func() { h.Emptied(h.Folder, last.Name) })
 	}
 }
 
