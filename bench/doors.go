@@ -36,15 +36,9 @@ func (r *rig) serveEveryDoor(ctx context.Context) error {
 }
 
 func (r *rig) sayHiInChat(ctx context.Context) (time.Duration, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	say := func(text, answer string) error {
 		r.telegram.Post(telegram.Incoming{From: owner, Text: text})
-		for {
-			if sent, err := r.telegram.Next(ctx); err != nil || strings.Contains(sent.Text, answer) {
-				return err
-			}
-		}
+		return r.skipTo(ctx, func(sent string) bool { return strings.Contains(sent, answer) })
 	}
 	if err := say("/new", "new conversation"); err != nil {
 		return 0, r.giveUp("no new session", err)

@@ -172,6 +172,17 @@ func (r *rig) await(ctx context.Context, wanted map[int64]string) (time.Time, er
 	return last.Time, r.telegram.WaitConfirmed(ctx)
 }
 
+// skipTo passes over what is sent to any chat until it comes to the wanted text.
+func (r *rig) skipTo(ctx context.Context, isWanted func(text string) bool) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		if sent, err := r.telegram.Next(ctx); err != nil || isWanted(sent.Text) {
+			return err
+		}
+	}
+}
+
 func (r *rig) askOwner(ctx context.Context) (time.Duration, error) { return r.ask(ctx, owner) }
 
 // work has the model take some steps in the run that prompt starts, and returns

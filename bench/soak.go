@@ -63,7 +63,7 @@ func (b *bench) soak(ctx context.Context) error {
 	messages := float64(rounds) * float64(chats)
 	b.report(fmt.Sprintf("Soak: %.0f messages in %d chats, each second", messages, chats), asCount, target{}, value{r.name, messages / time.Since(began).Seconds()})
 	for ; reminders > 0; reminders-- {
-		if err := awaitReminder(ctx, r); err != nil {
+		if err := r.skipTo(ctx, func(sent string) bool { return sent == reminder }); err != nil {
 			return r.giveUp(fmt.Sprint(reminders, " reminders never came"), err)
 		}
 	}
@@ -105,16 +105,6 @@ func soakRound(ctx context.Context, r *rig, round int, chats int64) (scheduled, 
 		}
 	}
 	return scheduled, delivered, nil
-}
-
-func awaitReminder(ctx context.Context, r *rig) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		if sent, err := r.telegram.Next(ctx); err != nil || sent.Text == reminder {
-			return err
-		}
-	}
 }
 
 // soakStep returns the call, if any, that a message's number leads to.
