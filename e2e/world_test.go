@@ -23,6 +23,7 @@ import (
 
 	"chela/internal/fake/model"
 	"chela/internal/fake/telegram"
+	"chela/internal/home"
 	"chela/internal/llm"
 )
 
@@ -430,6 +431,7 @@ func (w *world) serve() *server {
 
 func (s *server) stop() {
 	s.w.t.Helper()
+	s.w.eventually("serve to start", home.Home(s.w.home).Serving) // before that it does not catch the signal
 	s.w.must(s.cmd.Process.Signal(syscall.SIGTERM))
 	s.w.must(s.cmd.Wait())
 }
