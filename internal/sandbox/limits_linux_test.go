@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +18,7 @@ import (
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	eachBackend(t, func(t *testing.T, options Options) {
-		options.Processes, options.Memory, options.TmpSize = 40, 128<<20, 4<<20
+		options.Processes, options.Memory, options.TmpSize = 60, 128<<20, 4<<20
 		f := newFixture(t, options)
 		report, err := f.pool.Check(t.Context())
 		must(t, err)
@@ -44,12 +45,20 @@ func TestLimits(t *testing.T) {
 			// Unlike bash, sh gives up at the first fork that fails.
 			got := run(t, f.Sandbox, Command{Script: mark + `; exec sh -c 'i=0; while [ $i -lt 80 ]; do sleep 600 & i=$((i+1)); echo $i >count; done'`})
 			count, _ := strconv.Atoi(strings.TrimSpace(read(t, f.group, "count")))
-			if got.ExitCode == 0 || count < 10 || count > 40 {
+			if got.ExitCode == 0 || count < 10 || count > 60 {
 				t.Errorf("started %d processes: %+v", count, got)
 			}
-			// The server still answers, and the processes can be got rid of.
-			_, err := f.ReadFile(t.Context(), "/tmp/mark", 1)
-			must(t, err)
+			// The server still answers, even requests that each hold a thread while
+			// the disk syncs, and the processes can be got rid of.
+			var writes sync.WaitGroup
+			for i := range 6 {
+				writes.Go(func() {
+					if err := f.WriteFile(t.Context(), strconv.Itoa(i), make([]byte, 256<<10)); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+			writes.Wait()
 			if _, err := f.Run(t.Context(), Command{Script: "kill -KILL -1"}); err != nil {
 				wantError(t, err, "all were killed")
 			}

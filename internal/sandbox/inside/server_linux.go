@@ -46,12 +46,12 @@ func newServer(setup *wire.Setup) (*server, error) {
 	for _, path := range setup.Hidden {
 		s.covers[path], _ = os.Lstat(path) // nil for one that does not exist
 	}
-	if setup.SharedLimit {
-		reserveThreads()
-	}
 	var err error
 	if s.shells, err = newShells(setup); err != nil {
 		return nil, err
+	}
+	if setup.SharedLimit {
+		reserveThreads() // while the first shell starts
 	}
 	if setup.Proxy {
 		if s.proxy, err = listenForProxy(); err != nil {
@@ -91,8 +91,10 @@ func (s *server) serve(session *wire.Session) {
 
 // reserveThreads leaves the Go runtime some idle threads. It dies if it cannot
 // get one, and commands may use up a process limit that it shares with them.
+// Waiting for signals takes two for good, and on a busy machine so does, for a
+// moment, each goroutine that is in a system call.
 func reserveThreads() {
-	const threads = 4
+	const threads = 16
 	var locked sync.WaitGroup
 	locked.Add(threads)
 	for range threads {

@@ -196,8 +196,11 @@ func (s *shells) busy() bool {
 
 // killAll kills every process but the server, and gives them a moment to go.
 func (s *shells) killAll() {
-	_ = unix.Kill(-1, unix.SIGKILL)
-	persist(func() bool { return !s.busy() })
+	persist(func() bool {
+		_ = unix.Kill(-1, unix.SIGKILL)
+		return len(listProcesses()) == 0
+	})
+	s.reap() // until then they count towards the process limit
 }
 
 // limit sets a waiting shell's resource limits, which its children inherit.
