@@ -31,7 +31,8 @@ var migrations embed.FS
 // A Store is an open database. It has one connection, since a second would
 // drop its page cache at each of the first one's commits.
 type Store struct {
-	db *sql.DB
+	db      *sql.DB
+	version int // of the format, as this program last saw it
 
 	mu         sync.Mutex
 	conn       *sql.Conn
@@ -88,8 +89,7 @@ func (s *Store) migrate(path string, migrations fs.FS) error {
 	if err != nil {
 		return err
 	}
-	version, err := Get(s, func(tx *Tx) int { return scalar[int](tx, "PRAGMA user_version") })
-	if err != nil {
+	if s.version, err = Get(s, (*Tx).version); err != nil {
 		return err
 	}
 	// That read made the log, beside the file that any link leads to.
@@ -99,26 +99,28 @@ func (s *Store) migrate(path string, migrations fs.FS) error {
 	if s.wal, err = os.OpenFile(path+"-wal", os.O_RDWR, 0); err != nil {
 		return err
 	}
-	if version > len(names) {
+	if s.version > len(names) {
 		return errors.New("a newer Chela wrote it; upgrade Chela")
 	}
-	if 0 < version && version < len(names) {
-		if err := keepForGoingBack(path, version); err != nil {
+	if 0 < s.version && s.version < len(names) {
+		if err := keepForGoingBack(path, s.version); err != nil {
 			return fmt.Errorf("copy it before the upgrade: %w", err)
 		}
 	}
-	for ; version < len(names); version++ {
-		script, err := fs.ReadFile(migrations, names[version])
+	for ; s.version < len(names); s.version++ {
+		script, err := fs.ReadFile(migrations, names[s.version])
 		if err != nil {
 			return err
 		}
-		err = s.Write(func(tx *Tx) { tx.exec(fmt.Sprintf("%s\nPRAGMA user_version = %d", script, version+1)) })
+		err = s.Write(func(tx *Tx) { tx.exec(fmt.Sprintf("%s\nPRAGMA user_version = %d", script, s.version+1)) })
 		if err != nil {
-			return fmt.Errorf("%s: %w", names[version], err)
+			return fmt.Errorf("%s: %w", names[s.version], err)
 		}
 	}
 	return nil
 }
+
+func (tx *Tx) version() int { return scalar[int](tx, "PRAGMA user_version") }
 
 // Close closes the database.
 func (s *Store) Close() error {
@@ -200,6 +202,10 @@ func (s *Store) transact(change func(*Tx), durable bool) (tx *Tx) {
 			(&Tx{store: s}).exec("ROLLBACK") // fails only if SQLite has rolled back already
 		}
 	}()
+	if tx.version() != s.version {
+		tx.Fail(errors.New("a newer Chela has upgraded the database; restart this one as that version"))
+		return tx
+	}
 	change(tx)
 	tx.exec("COMMIT")
 	if committed = tx.err == nil; committed && durable {

@@ -97,6 +97,21 @@ func TestANewerDatabaseIsRefused(t *testing.T) {
 	}
 }
 
+func TestAnOlderProgramStoresNothingAfterAnUpgrade(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	older := openAt(t, path)
+	note := func(tx *Tx) { tx.AddEvent("chela", "still here") }
+	if err := errors.Join(older.Write(note), runOn(t.Context(), path, "PRAGMA user_version = 999")); err != nil {
+		t.Fatal(err)
+	}
+	if err := older.Write(note); err == nil || !strings.Contains(err.Error(), "restart") {
+		t.Errorf("got %v", err)
+	}
+	if events, err := Get(older, func(tx *Tx) []Event { return tx.Events("", 9) }); len(events) != 1 {
+		t.Errorf("got %v, %v", events, err)
+	}
+}
+
 func TestAnUpgradeKeepsTheOldDatabaseAndIsAllOrNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "chela.db")
 	upgrade := func(scripts ...string) error {
