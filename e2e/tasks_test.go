@@ -335,6 +335,18 @@ func TestDelivery(t *testing.T) {
 	s.stop()
 }
 
+func TestRepliesWaitForANewToken(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.household()
+	w.telegram.Fail("sendMessage", telegram.Fault{Code: 401})
+	w.script(says("kept for you"))
+	w.post(fromOwner("one"))
+	w.eventually("the refusal", func() bool { return w.telegram.Calls("sendMessage") > 0 })
+	w.pipe(telegram.Token+"\n", "channel", "add", "telegram")
+	w.want(w.next().Text, "kept for you")
+}
+
 func TestSendsPerHourAreCapped(t *testing.T) {
 	t.Parallel()
 	if time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)) < time.Minute {

@@ -35,9 +35,10 @@ func Classify(err error) Error {
 	return Error{Err: err}
 }
 
-// BadToken returns the permanent failure of every request whose credentials the service refuses.
-func BadToken(text string) error {
-	return &Error{Err: errors.New(text), Permanent: true, badToken: true}
+// BadToken is [Permanent] for credentials that the service refuses. Every request
+// fails so, until the owner signs in again.
+func BadToken(format string, args ...any) error {
+	return &Error{Err: fmt.Errorf(format, args...), Permanent: true, badToken: true}
 }
 
 // Refused reports a lasting refusal of one request, as opposed to a [BadToken].

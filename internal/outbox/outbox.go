@@ -29,8 +29,6 @@ type Outbox struct {
 	// inHand holds the ids of parts that a sender is working on. When a chat
 	// moves, such a part also comes before the sender for the new address.
 	inHand sync.Map
-	// partlySent holds, by id, how many chunks of an unrendered part have gone out.
-	partlySent sync.Map
 }
 
 // New returns an outbox that sends nothing until it is started.
@@ -72,7 +70,10 @@ func (o *Outbox) Say(tx *store.Tx, s Speech) (queued bool) {
 		chunks = []channel.Chunk{{Plain: s.Text + "\n\n" + s.Postscript}} // rendered when the channel is back
 	}
 	for part.Index, part.Chunk = range chunks {
-		queued, part.Replaces = tx.Enqueue(part) || queued, ""
+		if !tx.Enqueue(part) {
+			break // it was said before, perhaps unrendered and so as one part
+		}
+		queued, part.Replaces = true, ""
 	}
 	if queued && s.Spoken && s.Text != "" {
 		o.remember(tx, s)

@@ -63,7 +63,8 @@ type world struct {
 	*testing.T
 	*Outbox
 	service
-	setUp atomic.Bool
+	setUp   atomic.Bool
+	restart func()
 }
 
 func inWorld(t *testing.T, test func(*world)) {
@@ -81,13 +82,21 @@ func inWorld(t *testing.T, test func(*world)) {
 			t.Fatal(err)
 		}
 		defer h.Close()
-		w.Outbox = New(h, hub.New(h, []channel.Kind{{
+		channels := hub.New(h, []channel.Kind{{
 			Name: "test", Secrets: []channel.Secret{{Name: "test", Env: "TOKEN"}},
 			New: func(channel.Options) (channel.Channel, error) { return &w.service, nil },
-		}}))
-		ctx, stop := context.WithCancel(t.Context())
-		defer w.Start(ctx)()
-		defer stop()
+		}})
+		stop := func() {}
+		defer func() { stop() }()
+		w.restart = func() {
+			stop()
+			w.Outbox = New(h, channels)
+			ctx, cancel := context.WithCancel(t.Context())
+			wait := w.Start(ctx)
+			stop = func() { cancel(); wait() }
+			w.resume()
+		}
+		w.restart()
 		test(w)
 	})
 }
@@ -106,6 +115,10 @@ func (w *world) say(text string) {
 
 func (w *world) move() {
 	w.write(func(tx *store.Tx) { tx.MoveChat(oldChat, newChat) })
+	w.resume()
+}
+
+func (w *world) resume() {
 	if err := w.Resume(); err != nil {
 		w.Fatal(err)
 	}
@@ -193,6 +206,43 @@ func TestWhatWaitedForItsChannelGoesOnAfterAFailure(t *testing.T) {
 		}
 		w.outcomes <- nil
 		w.expectNoSendFor(time.Hour)
+	})
+}
+
+func TestWhatWaitedForItsChannelIsSentOnceAcrossARestart(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.setUp.Store(false)
+		w.say("one two three")
+		w.setUp.Store(true)
+		w.begun("one")
+		w.outcomes <- nil
+		w.begun("two")
+		w.restart()
+		w.say("one two three") // as the replay of its run does
+		for _, word := range []string{"two", "three"} {
+			w.begun(word)
+			w.outcomes <- nil
+		}
+		w.expectNoSendFor(time.Hour)
+	})
+}
+
+func TestARefusedTokenKeepsMessagesAndIsSeldomTried(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.say("one two")
+		for range 2 {
+			w.begun("one")
+			w.outcomes <- channel.BadToken("sign in again")
+			w.expectNoSendFor(50 * time.Minute)
+		}
+		w.resume() // as new secrets make serve do
+		synctest.Wait()
+		if len(w.sends) != 1 {
+			w.Fatal("nothing was sent at once")
+		}
+		w.begun("one")
+		w.outcomes <- nil
+		w.begun("two")
 	})
 }
 

@@ -16,6 +16,9 @@ const (
 	// maxAge is how long a part is worth sending.
 	maxAge        = 24 * time.Hour
 	maxRetryPause = 5 * time.Minute
+	// badTokenPause is long because services lock accounts that keep failing to
+	// sign in. New secrets end it, as does anything else that wakes the sender.
+	badTokenPause = time.Hour
 	sendTimeout   = 2 * time.Minute
 	uploadTimeout = 10 * time.Minute
 	// closingTime is how long, once Chela is stopping, parts that are ready still go out.
@@ -48,8 +51,7 @@ func (o *Outbox) sendAll(ctx context.Context, chat channel.Address, woken <-chan
 	defer stop()
 	for sending.Err() == nil {
 		wait, more := o.sendNext(sending, chat)
-		// Timers stop while a laptop sleeps, so look at the clock each minute.
-		if !more || wait > 0 && !worker.Sleep(ctx, min(wait, time.Minute), woken) {
+		if !more || wait > 0 && !worker.Sleep(ctx, wait, woken) {
 			return
 		}
 	}
@@ -80,9 +82,10 @@ func (o *Outbox) sendNext(ctx context.Context, chat channel.Address) (wait time.
 			o.giveUp(tx, part, strings.TrimSuffix("it is too old to send; "+part.Problem, "; "))
 		})
 	case time.Now().Before(part.NotBefore):
-		return time.Until(part.NotBefore), true
+		// Timers stop while a laptop sleeps, so look at the clock each minute.
+		return min(time.Until(part.NotBefore), time.Minute), true
 	default:
-		o.send(ctx, part)
+		return o.send(ctx, part), true
 	}
 	return 0, true
 }
@@ -110,11 +113,14 @@ func (o *Outbox) Capped(tx *store.Tx, folder string) bool {
 	return tx.SentIn(folder, hour()) >= o.harness.Config.Current().Assistant.MaxSendsPerHour
 }
 
-func (o *Outbox) send(ctx context.Context, part store.Part) {
-	id, err := o.attempt(ctx, part)
+// send makes one attempt, and returns how long the sender is to rest after it.
+func (o *Outbox) send(ctx context.Context, part store.Part) (rest time.Duration) {
+	id, last, err := o.attempt(ctx, part)
 	failure := channel.Classify(err)
 	o.record(ctx, func(tx *store.Tx) {
 		switch {
+		case err == nil && !last:
+			tx.MarkChunkSent(part)
 		case err == nil:
 			tx.MarkSent(part, id, hour())
 			if o.Capped(tx, part.Folder) {
@@ -124,57 +130,55 @@ func (o *Outbox) send(ctx context.Context, part store.Part) {
 		case failure.MovedTo != "" && failure.MovedTo != part.Chat:
 			tx.MoveChat(part.Chat, failure.MovedTo)
 			tx.After(func() { o.senders.Wake(failure.MovedTo) })
-		case failure.Permanent:
+		case channel.Refused(err):
 			o.giveUp(tx, part, err.Error())
+		case failure.Permanent:
+			rest = badTokenPause
+			postpone(tx, part, err, time.Second)
+			o.reportBadToken(tx, part.Chat.Channel(), err)
 		default:
-			part.Attempts, part.Problem = part.Attempts+1, err.Error()
-			part.NotBefore = time.Now().Add(max(failure.RetryAfter, worker.Backoff(part.Attempts, maxRetryPause)))
-			tx.Postpone(part)
-			o.harness.Log.Warn("a send failed and will be tried again", "chat", part.Chat, "error", err)
+			postpone(tx, part, err, max(failure.RetryAfter, worker.Backoff(part.Attempts+1, maxRetryPause)))
 		}
 	})
+	if err != nil {
+		o.harness.Log.Warn("a send failed", "chat", part.Chat, "error", err)
+	}
+	return rest
 }
 
-func (o *Outbox) attempt(ctx context.Context, part store.Part) (id string, err error) {
+func postpone(tx *store.Tx, part store.Part, cause error, pause time.Duration) {
+	part.Attempts, part.Problem, part.NotBefore = part.Attempts+1, cause.Error(), time.Now().Add(pause)
+	tx.Postpone(part)
+}
+
+// attempt sends a part. One that was queued while its channel was not set up is
+// still Markdown of any length, and takes an attempt for each chunk.
+func (o *Outbox) attempt(ctx context.Context, part store.Part) (id string, last bool, err error) {
 	c, err := o.hub.Channel(part.Chat.Channel())
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	// The digest covers the chat as it was first called, so a move keeps the key.
-	key := digest("", fmt.Appendln(nil, part.Salt, part.Subject, part.Digest, part.Index))
+	key := digest("", fmt.Appendln(nil, part.Salt, part.Subject, part.Digest, part.Index+part.ChunksSent))
 	out := channel.Outgoing{Chat: part.Chat, Thread: part.Thread, Key: key, Chunk: part.Chunk, Replaces: part.Replaces}
-	timeout := sendTimeout
-	if part.File.Name != "" {
+	timeout, last := sendTimeout, true
+	switch {
+	case part.File.Name != "":
 		out.File, timeout = &part.File, uploadTimeout
+	case part.Chunk.Markup == "":
+		chunks, err := o.render(part.Chat, part.Chunk.Plain)
+		if err != nil || part.ChunksSent >= len(chunks) {
+			return "", true, err
+		}
+		out.Chunk, last = chunks[part.ChunksSent], part.ChunksSent == len(chunks)-1
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err = worker.Contain(func() (err error) {
-		if out.File == nil && out.Chunk.Markup == "" {
-			id, err = o.renderAndSend(ctx, c, part.ID, out)
-		} else {
-			id, err = c.Send(ctx, out)
-		}
+		id, err = c.Send(ctx, out)
 		return err
 	})
-	return id, err
-}
-
-// renderAndSend sends a part that was queued while its channel was not set up,
-// and so is still Markdown of any length. It goes on where the last attempt failed.
-func (o *Outbox) renderAndSend(ctx context.Context, c channel.Channel, part int64, out channel.Outgoing) (id string, err error) {
-	value, _ := o.partlySent.LoadAndDelete(part)
-	sent, _ := value.(int)
-	for i, chunk := range c.Render(out.Chunk.Plain) {
-		if out.Chunk = chunk; i >= sent {
-			if id, err = c.Send(ctx, out); err != nil {
-				o.partlySent.Store(part, i)
-				return "", err
-			}
-		}
-		out.Key, out.Replaces = digest("", []byte(out.Key)), ""
-	}
-	return id, nil
+	return id, last, err
 }
 
 // record stores an outcome. While the disk is full it waits, since going on
@@ -183,10 +187,17 @@ func (o *Outbox) record(ctx context.Context, outcome func(*store.Tx)) {
 	worker.Persist(ctx, o.harness.Log, "cannot record a send", func() error { return o.harness.Store.Write(outcome) })
 }
 
+// reportBadToken tells the owner once a day, unless the hub has had cause to.
+func (o *Outbox) reportBadToken(tx *store.Tx, name string, cause error) {
+	if tx.Channel(name).Problem == "" {
+		news := fmt.Sprintf("I cannot send on %s, so messages wait, for a day at most: %v", name, cause)
+		o.Alert(tx, undeliverable+time.Now().Format(time.DateOnly), news, name)
+	}
+}
+
 // giveUp drops a part, and tells the owner and the model.
 func (o *Outbox) giveUp(tx *store.Tx, part store.Part, problem string) {
 	tx.MarkFailed(part, problem)
-	tx.After(func() { o.partlySent.Delete(part.ID) })
 	o.harness.Log.Warn("a message is undeliverable", "chat", part.Chat, "problem", problem)
 	if strings.HasPrefix(part.Subject, undeliverable) {
 		return

@@ -25,6 +25,8 @@ type Part struct {
 	Attempts  int
 	NotBefore time.Time
 	Problem   string
+
+	ChunksSent int // of a text that was queued before it could be rendered
 }
 
 const partFields = "subject, digest, part, folder, chat, thread, markup, plain, file_name, file_data, replaces, created_at"
@@ -43,9 +45,9 @@ func (tx *Tx) Enqueue(p Part) bool {
 // the first that counts against no group.
 func (tx *Tx) NextPart(chat channel.Address, uncapped bool) (Part, bool) {
 	return first(list(tx, func(p *Part) []any {
-		return append(p.fields(), &p.ID, &p.Attempts, millis{&p.NotBefore}, &p.Problem, &p.Salt)
+		return append(p.fields(), &p.ID, &p.Attempts, millis{&p.NotBefore}, &p.Problem, &p.ChunksSent, &p.Salt)
 	},
-		"SELECT "+partFields+", id, attempts, not_before, problem, (SELECT value FROM salt) FROM outbox WHERE state = 'queued' AND chat = ? AND (NOT ? OR folder = '') ORDER BY id LIMIT 1", chat, uncapped))
+		"SELECT "+partFields+", id, attempts, not_before, problem, chunks_sent, (SELECT value FROM salt) FROM outbox WHERE state = 'queued' AND chat = ? AND (NOT ? OR folder = '') ORDER BY id LIMIT 1", chat, uncapped))
 }
 
 // WaitingChats returns the chats for which parts are queued.
@@ -65,6 +67,11 @@ func (tx *Tx) MarkSent(p Part, sentID string, hour time.Time) {
 		return // or a busy token would silence the group's other chats
 	}
 	tx.exec("UPDATE groups SET send_count = iif(send_hour = ?1, send_count, 0) + 1, send_hour = ?1 WHERE folder = ?2", at(hour), p.Folder)
+}
+
+// MarkChunkSent records that one more chunk of an unrendered part has gone out.
+func (tx *Tx) MarkChunkSent(p Part) {
+	tx.exec("UPDATE outbox SET chunks_sent = chunks_sent + 1, replaces = '', attempts = 0, problem = '' WHERE id = ?", p.ID)
 }
 
 // SentIn returns how many parts a group has sent in an hour.

@@ -186,7 +186,7 @@ func classifiesRateLimit(f *fixture) {
 }
 
 func classifiesRefusal(f *fixture) {
-	if _, class := f.fail(Refusal); !class.Permanent {
+	if _, class := f.fail(Refusal); !channel.Refused(&class) {
 		f.Errorf("got %+v", class)
 	}
 }

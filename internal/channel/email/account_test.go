@@ -122,7 +122,7 @@ func TestRefusedCredentials(t *testing.T) {
 		maps.Copy(w.options.Secrets, secrets)
 		w.restart()
 		for _, err := range w.signIns() {
-			if !isPermanent(err) || strings.Contains(err.Error(), wrong) || !strings.Contains(err.Error(), setUpAgain) {
+			if !isPermanent(err) || channel.Refused(err) || strings.Contains(err.Error(), wrong) || !strings.Contains(err.Error(), setUpAgain) {
 				t.Errorf("got %v", err)
 			}
 		}

@@ -53,7 +53,7 @@ func tokenError(err error) error {
 	if code := refusal.Response.StatusCode; code != http.StatusBadRequest && code != http.StatusUnauthorized {
 		return fmt.Errorf("cannot get an oauth token: http status %d", code)
 	}
-	return channel.Permanent("the oauth sign-in was refused (%s); %s", clip.Line(cmp.Or(refusal.ErrorCode, "no reason given"), 40), setUpAgain)
+	return channel.BadToken("the oauth sign-in was refused (%s); %s", clip.Line(cmp.Or(refusal.ErrorCode, "no reason given"), 40), setUpAgain)
 }
 
 func (a *account) forgetAccessToken() {
@@ -78,7 +78,7 @@ func (a *account) loginRefused() error {
 		a.forgetAccessToken() // a new one may do
 		return errTokenRefused
 	}
-	return channel.Permanent("the user name or password was refused; create an app password and %s", setUpAgain)
+	return channel.BadToken("the user name or password was refused; create an app password and %s", setUpAgain)
 }
 
 // An xoauth2 is the mechanism's one message.

@@ -93,7 +93,7 @@ func explain(err error) error {
 	class.RetryAfter = retryafter.Parse(failure.Response.Header.Get("Retry-After"), class.RetryAfter)
 	switch {
 	case status(err) == http.StatusUnauthorized:
-		return channel.Permanent("the matrix homeserver refused the access token; sign in again with: chela channel add matrix")
+		return channel.BadToken("the matrix homeserver refused the access token; sign in again with: chela channel add matrix")
 	case code == http.StatusRequestEntityTooLarge:
 		return channel.Permanent("this is too large for the matrix homeserver; compress it or send it in parts")
 	}

@@ -29,7 +29,7 @@ const pickleKey = "chela"
 // openKeyring loads the keys of the client's device, or makes and publishes them.
 func openKeyring(ctx context.Context, api *mautrix.Client, dir string) (*keyring, error) {
 	if api.DeviceID == "" {
-		return nil, channel.Permanent("the matrix access token has no device; sign in with a password: chela channel add matrix")
+		return nil, channel.BadToken("the matrix access token has no device; sign in with a password: chela channel add matrix")
 	}
 	device := sha256.Sum256([]byte(string(api.UserID) + " " + string(api.DeviceID)))
 	path := filepath.Join(dir, fmt.Sprintf("keys-%x.db", device[:8]))
@@ -82,7 +82,7 @@ func (k *keyring) publish(ctx context.Context) error {
 		k.machine.GetAccount().Shared = false
 		return k.machine.ShareKeys(ctx, 0)
 	}
-	return channel.Permanent("the keys of this matrix device are lost, or belong to another app; " +
+	return channel.BadToken("the keys of this matrix device are lost, or belong to another app; " +
 		"sign in with a password to get a new device: chela channel add matrix")
 }
 

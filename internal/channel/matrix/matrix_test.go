@@ -65,7 +65,8 @@ func TestClassifiesAnswers(t *testing.T) {
 		_, err = a.Verify(t.Context())
 		class := &channel.Error{}
 		errors.As(err, &class)
-		if err == nil || !strings.Contains(err.Error(), c.want) || class.Permanent != c.class.Permanent || class.RetryAfter != c.class.RetryAfter {
+		if err == nil || !strings.Contains(err.Error(), c.want) || class.Permanent != c.class.Permanent || class.RetryAfter != c.class.RetryAfter ||
+			channel.Refused(err) != (class.Permanent && c.status != 401) {
 			t.Errorf("for %d %s got %v, %+v", c.status, c.body, err, *class)
 		}
 	}

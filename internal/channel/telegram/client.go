@@ -72,15 +72,16 @@ func (r *refusal) Error() string {
 	return fmt.Sprintf("telegram answered %d: %s", r.Code, r.Description)
 }
 
-func (r *refusal) classify() *channel.Error {
+func (r *refusal) classify() error {
 	e := &channel.Error{Err: r, RetryAfter: time.Duration(r.Parameters.RetryAfter) * time.Second}
 	if r.Parameters.MigrateTo != 0 {
 		e.MovedTo = address(r.Parameters.MigrateTo)
 		return e
 	}
 	switch r.Code {
-	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden,
-		http.StatusNotFound, http.StatusRequestEntityTooLarge:
+	case http.StatusUnauthorized, http.StatusNotFound:
+		return channel.BadToken("%w", r)
+	case http.StatusBadRequest, http.StatusForbidden, http.StatusRequestEntityTooLarge:
 		e.Permanent = true
 	}
 	return e

@@ -92,7 +92,7 @@ func TestVerify(t *testing.T) {
 		t.Errorf("got %q, %v", account, err)
 	}
 	_, err := connect(t, server, "1:revoked").Verify(t.Context())
-	if !class(err).Permanent || !strings.Contains(err.Error(), "chela channel add telegram") {
+	if !class(err).Permanent || channel.Refused(err) || !strings.Contains(err.Error(), "chela channel add telegram") {
 		t.Errorf("a revoked token gave %v", err)
 	}
 }

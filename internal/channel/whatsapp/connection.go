@@ -15,7 +15,7 @@ import (
 const loginTimeout = time.Minute
 
 var (
-	errLoggedOut = channel.Permanent("whatsapp has unlinked this device; " + linkStep)
+	errLoggedOut = channel.BadToken("whatsapp has unlinked this device; " + linkStep)
 	errDropped   = errors.New("the connection to whatsapp was lost")
 	errNoLogin   = errors.New("whatsapp did not answer the login within a minute")
 )

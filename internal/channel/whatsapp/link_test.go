@@ -12,6 +12,7 @@ import (
 
 	"go.mau.fi/whatsmeow/types/events"
 
+	"chela/internal/channel"
 	fake "chela/internal/fake/whatsapp"
 )
 
@@ -133,7 +134,7 @@ func TestSecretMustMatchTheStore(t *testing.T) {
 		w.options.Secrets = map[string]string{name: "assistant:" + other.Phone.User}
 		_, verifyErr := w.newAccount().Verify(t.Context())
 		for _, err := range []error{verifyErr, w.newAccount().Receive(t.Context(), "", &w.inbox)} {
-			if !isPermanent(err) || !strings.Contains(err.Error(), "chela channel add whatsapp") {
+			if !isPermanent(err) || channel.Refused(err) || !strings.Contains(err.Error(), "chela channel add whatsapp") {
 				t.Errorf("got %v", err)
 			}
 		}

@@ -16,7 +16,7 @@ import (
 	"chela/internal/channel/state"
 )
 
-var errNotLinked = channel.Permanent("whatsapp is not linked to a phone; " + linkStep)
+var errNotLinked = channel.BadToken("whatsapp is not linked to a phone; " + linkStep)
 
 // lockStore keeps a second process from connecting, which would displace the
 // first and race it for the encryption state.
