@@ -75,6 +75,7 @@ func (c *container) prepare(ctx context.Context, planned planner) (*launch, erro
 		args = append(args, "--env", variable)
 	}
 	cmd := exec.Command(program, slices.Concat(args, flags, mounts, []string{c.options.Image})...)
+	cmd.Dir = c.options.Dir                              // Podman leaves a file there when a container runs out of memory
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of the terminal's Ctrl-C
 
 	complete := func(p *plan) error {

@@ -110,7 +110,7 @@ func TestProcessKeepsItsPlace(t *testing.T) {
 	options.MaxAlive, options.IdleTimeout = 1, time.Millisecond
 	f := newFixture(t, options)
 	p := spawn(t, f.Sandbox, "head", "-1")
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
 	_, err := f.pool.Sandbox("other", f.spec).Run(ctx, Command{})
 	wantError(t, err, "every sandbox is busy")

@@ -172,6 +172,10 @@ func (s *shells) watch() {
 func (s *shells) reap() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.reapLocked()
+}
+
+func (s *shells) reapLocked() {
 	for {
 		var status unix.WaitStatus
 		pid, _ := unix.Wait4(-1, &status, unix.WNOHANG, nil)
@@ -196,11 +200,11 @@ func (s *shells) busy() bool {
 
 // killAll kills every process but the server, and gives them a moment to go.
 func (s *shells) killAll() {
-	persist(func() bool {
-		_ = unix.Kill(-1, unix.SIGKILL)
-		return len(listProcesses()) == 0
-	})
-	s.reap() // until then they count towards the process limit
+	s.mu.Lock() // no shell starts meanwhile
+	defer s.mu.Unlock()
+	_ = unix.Kill(-1, unix.SIGKILL)
+	persist(func() bool { return len(listProcesses()) == 0 })
+	s.reapLocked() // until then they count towards the process limit
 }
 
 // limit sets a waiting shell's resource limits, which its children inherit.
