@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -81,7 +82,7 @@ func evaluatePart(part syntax.WordPart) word {
 		}
 		return word{text: part.Value}
 	case *syntax.DblQuoted:
-		return word{text: interpolate(part.Parts, escapableInQuotes)}
+		return word{text: interpolate(part.Parts, escapableInQuotes), loose: slices.ContainsFunc(part.Parts, isList)}
 	case *syntax.ProcSubst:
 		return word{text: "/dev/fd/63"}
 	case *syntax.CmdSubst:
@@ -101,6 +102,16 @@ func evaluatePart(part syntax.WordPart) word {
 		}
 	}
 	return word{text: unknown, loose: true}
+}
+
+// isList reports whether an expansion gives several words even between quotes, as "$@" does.
+func isList(part syntax.WordPart) bool {
+	p, ok := part.(*syntax.ParamExp)
+	if !ok || p.Length {
+		return false
+	}
+	index, _ := p.Index.(*syntax.Word)
+	return p.Excl || p.Param != nil && p.Param.Value == "@" || index != nil && index.Lit() == "@"
 }
 
 // Stand-ins for values whose kind is all that a rule needs to know.
