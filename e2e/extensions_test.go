@@ -203,3 +203,14 @@ func TestExtensionsAndTrust(t *testing.T) {
 	w.want(w.bash("true", "--cwd", "project", "--approve"), "not today")
 	w.wantNot(toolNames(w.lastRequest().Tools), " theirs ", " eager ")
 }
+
+func TestANewGroupInheritsNoExtension(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.chela("group", "add", "club", "--chat", "telegram:-7")
+	w.extension(".chela/extensions/bank", `"groups": ["main", "Club"]`)
+	w.extension(".chela/extensions/everywhere", `"groups": ["*"]`)
+	w.want(w.fails(1, "group", "remove", "club"), "extensions/bank")
+	w.extension(".chela/extensions/bank", `"groups": ["main"]`)
+	w.chela("group", "remove", "club")
+}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"chela/internal/auth"
+	"chela/internal/extension"
 	"chela/internal/harness"
 	"chela/internal/home"
 	"chela/internal/store"
@@ -24,6 +26,11 @@ func Remove(h *harness.Harness, folder string) (archive string, err error) {
 	}
 	if g.Folder == home.Main {
 		return "", errors.New("main cannot be removed; chela group detach takes a chat from it")
+	}
+	for _, x := range h.Extensions(harness.Caller{Folder: g.Folder}) {
+		if p, ok := x.(*extension.Program); ok && p.Server.Serves(g.Folder) {
+			return "", fmt.Errorf("the extension in %s names %s; take it out of its groups first, or a new group of that name would get the extension", p.Found.Path, g.Folder)
+		}
 	}
 	archive = h.Home.Path("archive", g.Folder+time.Now().Format("-2006-01-02-150405.000"))
 	if err := os.MkdirAll(archive, 0o700); err != nil {
