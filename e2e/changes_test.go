@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+
+	"chela/internal/fake/telegram"
 )
 
 func TestARestartWithBrokenSettingsKeepsTheLastGoodOnes(t *testing.T) {
@@ -61,15 +63,34 @@ func TestSwitchingCommandsOffEndsWhatTheyLeftRunning(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t).needSandbox()
 			w.household()
-			w.useFrom(inFamily(guestID, "@Andy go"), "bash", args{"command": "exec 9>held; flock 9; setsid sleep 600 &"})
-			held := flock.New(filepath.Join(w.home, "groups/family/held"))
-			defer held.Close()
-			isFree := func() bool { free, _ := held.TryLock(); return free }
-			if isFree() {
-				t.Fatal("nothing was left running")
-			}
+			isFree := w.leaveRunning(inFamily(guestID, "@Andy go"), "family")
 			w.chela(change...)
 			w.eventually("the process to end", isFree)
 		})
 	}
+}
+
+// The home that a setting mounts hides its dot-entries, and so is no stand-in for this mount.
+func TestUnmountingTheHomeEndsWhatCouldReadIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	w.configure(`{"agents": {"defaults": {"restrict_to_workspace": false}}}`)
+	w.household()
+	w.chela("group", "mount", "main", w.dir)
+	isFree := w.leaveRunning(fromOwner("go"), "main")
+	w.chela("group", "unmount", "main", w.dir)
+	w.eventually("the process to end", isFree)
+}
+
+// leaveRunning has a command leave a process behind, and returns a test of whether that has ended.
+func (w *world) leaveRunning(in telegram.Incoming, folder string) (ended func() bool) {
+	w.t.Helper()
+	w.useFrom(in, "bash", args{"command": "exec 9>held; flock 9; setsid sleep 600 &"})
+	held := flock.New(filepath.Join(w.home, "groups", folder, "held"))
+	w.t.Cleanup(func() { held.Close() })
+	ended = func() bool { free, _ := held.TryLock(); return free }
+	if ended() {
+		w.t.Fatal("nothing was left running")
+	}
+	return ended
 }

@@ -92,6 +92,14 @@ func (p *permitted) run(ctx context.Context, limit time.Duration) (sandbox.Resul
 	if err != nil {
 		return sandbox.Result{}, err
 	}
+	// A sandbox that was described after commands went off would never be ended for that.
+	group, err := p.Group(p.caller.Folder)
+	if err == nil {
+		err = p.mayExec(p.caller, group)
+	}
+	if err != nil {
+		return sandbox.Result{}, err
+	}
 	result, err := box.Run(ctx, p.command)
 	// Most programs hide the reason that the proxy gave them.
 	for _, reason := range p.takeRefusals(p.caller.Folder) {

@@ -122,7 +122,9 @@ func (h *Harness) lostSince(c Caller, rights string, mounts []sandbox.Mount, com
 		}
 		allowed, _ := h.extraMounts(c, group)
 		return slices.ContainsFunc(mounts, func(m sandbox.Mount) bool {
-			return !slices.ContainsFunc(allowed, func(a sandbox.Mount) bool { return a.Source == m.Source && (a.Writable || !m.Writable) })
+			return !slices.ContainsFunc(allowed, func(a sandbox.Mount) bool {
+				return a.Source == m.Source && a.Target == m.Target && (a.Writable || !m.Writable)
+			})
 		})
 	}
 }
