@@ -99,7 +99,7 @@ func (a *Assistant) Serve(ctx context.Context) error {
 	refreshChannels, waitListening := a.Hub.Listen(listening, listener{a})
 	a.noteEvent("started")
 	if _, err := a.Config.Get(); err != nil {
-		a.alert("config.json is broken, so I have started with the last good settings, and run no command. `chela config check` shows the fault.")
+		a.alert(time.Now().Format(time.DateOnly), "config.json is broken, so I have started with the last good settings, and run no command. `chela config check` shows the fault.")
 	}
 
 	var woken sync.WaitGroup

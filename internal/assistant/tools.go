@@ -3,11 +3,11 @@ package assistant
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"path"
 	"slices"
-	"time"
 
 	"chela/internal/agent"
 	"chela/internal/channel"
@@ -37,7 +37,7 @@ func (a *Assistant) equip(q *harness.Request, v voice) {
 	q.Background = func(command string, run func(context.Context) string) (string, error) {
 		return a.startJob(q.Caller, v, command, run)
 	}
-	q.Alert = a.alert
+	q.Alert = func(text string) { a.alert(rand.Text(), text) }
 	tasks := a.Tasks(q.Caller)
 	if q.Emit != nil {
 		tasks.Confirm = func(text string) { q.Emit(agent.Event{Type: agent.Notice, Text: text}) }
@@ -53,9 +53,9 @@ func (a *Assistant) equip(q *harness.Request, v voice) {
 	q.DoorTools = slices.Concat(q.DoorTools, tools)
 }
 
-// alert tells the owner something, once a day.
-func (a *Assistant) alert(text string) {
-	if err := a.Store.Write(func(tx *store.Tx) { a.outbox.Alert(tx, "alert:"+time.Now().Format(time.DateOnly), text, "") }); err != nil {
+// alert tells the owner something, once for each occasion.
+func (a *Assistant) alert(occasion, text string) {
+	if err := a.Store.Write(func(tx *store.Tx) { a.outbox.Alert(tx, "alert:"+occasion, text, "") }); err != nil {
 		a.Log.Warn("cannot alert the owner", "error", err)
 	}
 }

@@ -169,6 +169,9 @@ func (t *turn) finish(ctx context.Context, answer string, failure error) error {
 			failure = errDetached
 		}
 		outcome, speech := t.judge(tx, answer, failure)
+		if t.notices != nil && (speech.Text != "" || outcome.Fate == store.Answered) {
+			speech.Postscript = "(" + strings.Join(t.notices, " ") + ")"
+		}
 		if speech.Replaces = draft; t.Chat != "" {
 			replaced = t.outbox.Say(tx, speech)
 		}
@@ -205,9 +208,6 @@ func (t *turn) judge(tx *store.Tx, answer string, failure error) (store.Outcome,
 			outcome.Fate = store.Silence
 		} else if t.cutOff {
 			t.notices = append(t.notices, "The reply was cut off at the model's length limit.")
-		}
-		if outcome.Fate == store.Answered && t.notices != nil {
-			speech.Postscript = "(" + strings.Join(t.notices, " ") + ")"
 		}
 		return outcome, speech
 	}

@@ -80,7 +80,7 @@ func (r *run) compact(ctx context.Context, keep int) error {
 		if err := r.Home.Group(r.Caller.Folder).Append(memory.MainFile, []byte("\n"+facts+"\n")); err != nil {
 			summary += "\n\n" + facts
 		}
-		r.recordChanges()
+		r.recordMemory()
 	}
 	if err := r.Session.Compact(cut, summary); err != nil {
 		return err

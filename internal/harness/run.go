@@ -38,7 +38,7 @@ type Request struct {
 	// Background takes on a command that outlives the run, and says so. run
 	// executes it and returns what to tell the model.
 	Background func(command string, run func(context.Context) string) (string, error)
-	// Alert tells the owner of something that the run did.
+	// Alert tells the owner of something that the run did, or found.
 	Alert func(text string)
 	// Lane is what to wake when an owner approves.
 	Lane int64
@@ -95,7 +95,7 @@ func (h *Harness) Run(ctx context.Context, q Request) (llm.Message, error) {
 		answer, err = agent.Run(ctx, r, r.Emit)
 	}
 	if r.touched {
-		r.recordChanges()
+		r.recordMemory()
 	}
 	if err != nil {
 		err = r.fail(ctx, err)
@@ -152,6 +152,7 @@ func (r *run) Ask(ctx context.Context, onDelta func(llm.Delta)) (llm.Message, ag
 		if ctx.Err() != nil {
 			return reply, tools, err
 		}
+		r.metering.Wait() // the next call's budget must not count this one's estimate
 		if err := r.mend(ctx, err, mended); err != nil {
 			return reply, tools, err
 		}

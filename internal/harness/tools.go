@@ -87,6 +87,7 @@ func (r *run) background(command sandbox.Command) (string, error) {
 		return "", err
 	}
 	return r.Background(command.Script, func(ctx context.Context) string {
+		defer r.recordMemory()
 		result, err := p.run(ctx, maxJobTime)
 		if err != nil {
 			return err.Error()
@@ -157,22 +158,19 @@ func (r *run) warm(name string, offered []agent.Tool) {
 func (r *run) touch() {
 	r.first.Do(func() {
 		r.touched = true
-		r.recordMemory(nil)
+		r.recordMemory()
 	})
 }
 
-// recordChanges saves what the run has done to the memory, and tells the owner if
-// it has thrown most of a file away.
-func (r *run) recordChanges() {
-	r.recordMemory(func(folder, name string) {
-		news := fmt.Sprintf("I have deleted most of my memory in %s. If that was a mistake, `chela memory undo %s --group %[1]s` brings it back.", folder, name)
+// recordMemory saves what has changed in the memory, and tells the owner if most
+// of a file is gone. That may be the work of another run, or of a process left behind.
+func (r *run) recordMemory() {
+	emptied := func(folder, name string) {
+		news := fmt.Sprintf("Most of my memory in %s has been deleted. If that was a mistake, `chela memory undo %s --group %[1]s` brings it back.", folder, name)
 		if r.Log.Warn(news); r.Alert != nil {
 			r.Alert(news)
 		}
-	})
-}
-
-func (r *run) recordMemory(emptied func(folder, name string)) {
+	}
 	folders := []string{r.Caller.Folder}
 	if r.Caller.IsMain() {
 		folders = append(folders, home.Global)

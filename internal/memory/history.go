@@ -54,7 +54,7 @@ func (h History) Record() error {
 		if room -= min(f.Size, maxVersionBytes); last.Stamp == f.Stamp || f.Size > maxVersionBytes || !known && (i >= maxTrackedFiles || room < 0) {
 			continue
 		}
-		if err := h.recordFile(f, last); err != nil {
+		if err := h.recordFile(f); err != nil {
 			return err
 		}
 	}
@@ -62,20 +62,23 @@ func (h History) Record() error {
 		return nil
 	}
 	return h.Store.WriteUnsynced(func(tx *store.Tx) {
-		for name, last := range gone {
-			h.noteLoss(tx, last, 0)
-			tx.AddVersion(store.Version{Folder: h.Folder, Name: name, Deleted: true}, nil, maxVersions)
+		for name := range gone {
+			if last := tx.CurrentVersion(h.Folder, name); !last.Deleted {
+				h.noteLoss(tx, last, 0)
+				tx.AddVersion(store.Version{Folder: h.Folder, Name: name, Deleted: true}, nil, maxVersions)
+			}
 		}
 	})
 }
 
-func (h History) recordFile(f home.File, last store.Version) error {
+func (h History) recordFile(f home.File) error {
 	content, more, err := h.Home.Group(h.Folder).Read(f.Name, maxVersionBytes)
 	if err != nil || more {
 		return nil //nolint:nilerr // the sandbox changed it under us; the next Record sees the result
 	}
 	return h.Store.WriteUnsynced(func(tx *store.Tx) {
-		if old, ok := tx.VersionContent(last.ID); ok && bytes.Equal(old, content) {
+		last := tx.CurrentVersion(h.Folder, f.Name) // another run may have recorded one meanwhile
+		if old, ok := tx.VersionContent(last.ID); ok && !last.Deleted && bytes.Equal(old, content) {
 			last.Stamp = f.Stamp
 			tx.SaveVersion(last)
 			return

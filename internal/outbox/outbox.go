@@ -48,7 +48,7 @@ type Speech struct {
 	Chat       channel.Address
 	Thread     string
 	Text       string // Markdown
-	Postscript string // from the host, after the text; it does not make the text a new one
+	Postscript string // from the host, after the text, or alone if that was said before
 	Files      []channel.File
 	Replaces   string // a draft that the text takes the place of
 
@@ -74,6 +74,10 @@ func (o *Outbox) Say(tx *store.Tx, s Speech) (queued bool) {
 			break // it was said before, perhaps unrendered and so as one part
 		}
 		queued, part.Replaces = true, ""
+	}
+	if !queued && s.Text != "" && s.Postscript != "" { // the text was said before, but not this
+		s.Text, s.Postscript, s.Spoken = s.Postscript, "", false
+		return o.Say(tx, s)
 	}
 	if queued && s.Spoken && s.Text != "" {
 		o.remember(tx, s)

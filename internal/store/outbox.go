@@ -109,5 +109,7 @@ func (tx *Tx) Prune(now time.Time) {
 		AND id < coalesce((SELECT id FROM outbox WHERE created_at >= ?1 ORDER BY id LIMIT 1), 1 << 62)`, month)
 	tx.exec("DELETE FROM events WHERE at < ?", month)
 	tx.exec("DELETE FROM approvals WHERE expires_at < ?", at(now))
+	tx.exec(`DELETE FROM versions WHERE (folder, name) IN (SELECT folder, name FROM versions
+		WHERE id IN (SELECT max(id) FROM versions GROUP BY folder, name) AND deleted AND NOT undone AND at < ?)`, year)
 	tx.exec("DELETE FROM task_runs WHERE ended_at BETWEEN 1 AND ?", year)
 }

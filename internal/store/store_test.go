@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 	"testing/fstest"
+	"time"
 )
 
 func openAt(t *testing.T, path string) *Store {
@@ -166,5 +167,30 @@ func TestAnUpgradeKeepsTheOldDatabaseAndIsAllOrNothing(t *testing.T) {
 	}
 	if upgraded, wentBack := nextID(path), nextID(path+".v1"); wentBack <= upgraded {
 		t.Errorf("after going back, a message gets the id %d, which a session may know from %d on", wentBack, upgraded)
+	}
+}
+
+func TestOnlyTheHistoryOfLongDeletedFilesIsPruned(t *testing.T) {
+	err := openAt(t, filepath.Join(t.TempDir(), "db")).Write(func(tx *Tx) {
+		for name, deletions := range map[string][]bool{"kept": {false}, "gone": {false, true}, "back": {false, true, false}, "undone": {false, true}} {
+			for _, deleted := range deletions {
+				tx.AddVersion(Version{Folder: "main", Name: name, Deleted: deleted}, nil, 9)
+			}
+		}
+		deletion := tx.CurrentVersion("main", "undone")
+		deletion.Undone = true
+		tx.SaveVersion(deletion)
+		for _, c := range []struct{ months, want int }{{11, 8}, {14, 6}} {
+			tx.Prune(time.Now().AddDate(0, c.months, 0))
+			if left := tx.Versions("main", ""); len(left) != c.want {
+				t.Errorf("after %d months: %+v", c.months, left)
+			}
+		}
+		if left := tx.Versions("main", "gone"); left != nil {
+			t.Errorf("got %+v", left)
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }

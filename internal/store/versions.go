@@ -30,6 +30,12 @@ func (tx *Tx) CurrentVersions(folder string) []Version {
 	return tx.versions("WHERE id IN (SELECT max(id) FROM versions WHERE folder = ? AND NOT undone GROUP BY name)", folder)
 }
 
+// CurrentVersion returns the version that a file should have, or the zero one.
+func (tx *Tx) CurrentVersion(folder, name string) Version {
+	v, _ := first(tx.versions("WHERE folder = ? AND name = ? AND NOT undone ORDER BY id DESC LIMIT 1", folder, name))
+	return v
+}
+
 // VersionContent returns what a version held, and whether it exists.
 func (tx *Tx) VersionContent(id int64) ([]byte, bool) {
 	return first(column[[]byte](tx, "SELECT content FROM versions WHERE id = ?", id))
