@@ -70,11 +70,7 @@ type Session struct {
 
 // Open opens a session, with the rights of the owner at the terminal.
 func Open(ctx context.Context, o Options) (*Session, error) {
-	dir, err := home.Open(o.getenv)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := backup.Finish(dir); err != nil {
+	if _, _, err := backup.OpenHome(o.getenv); err != nil {
 		return nil, err
 	}
 	h, err := harness.Open(o.getenv, cmp.Or(o.Log, slog.Default()))

@@ -209,7 +209,7 @@ func TestARestoreThatIsCutShortIsFinished(t *testing.T) {
 	// The crash came after auth.json was moved.
 	h := newHome(t, map[string]string{"auth.json": "keys", unpacked + "/config.json": "{}", unpacked + "/groups/main/CLAUDE.md": "Miso"})
 	for _, want := range []bool{true, false} {
-		if found, err := Finish(h); found != want || err != nil {
+		if found, err := finish(h); found != want || err != nil {
 			t.Fatalf("got %v, %v", found, err)
 		}
 	}
@@ -218,7 +218,7 @@ func TestARestoreThatIsCutShortIsFinished(t *testing.T) {
 	}
 
 	h = newHome(t, map[string]string{"config.json": "newer", unpacked + "/config.json": "{}"})
-	_, err := Finish(h)
+	_, err := finish(h)
 	if kept, _ := home.ReadText(h.Path("config.json")); err == nil || string(kept) != "newer" {
 		t.Errorf("got %v, and %q", err, kept)
 	}

@@ -56,13 +56,21 @@ func Restore(ctx context.Context, h home.Home, file string) error {
 	if err := os.Rename(stage, h.Path(unpacked)); err != nil {
 		return err
 	}
-	_, err = Finish(h)
+	_, err = finish(h)
 	return err
 }
 
-// Finish moves into the home what a restore has unpacked, and reports whether
-// there was any. A command calls it first, in case a crash cut a restore short.
-func Finish(h home.Home) (found bool, err error) {
+// OpenHome is [home.Open] for whoever goes on to use the home. It completes a
+// restore that a crash cut short, whose database a new one would else displace.
+func OpenHome(getenv func(string) string) (h home.Home, completed bool, err error) {
+	if h, err = home.Open(getenv); err == nil {
+		completed, err = finish(h)
+	}
+	return h, completed, err
+}
+
+// finish moves into the home what a restore has unpacked, and reports whether there was any.
+func finish(h home.Home) (found bool, err error) {
 	entries, err := os.ReadDir(h.Path(unpacked))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil

@@ -106,12 +106,8 @@ func (a *app) commands() *cobra.Command {
 
 // home returns the home, once it is whole.
 func (a *app) home() (home.Home, error) {
-	dir, err := home.Open(a.Getenv)
-	if err != nil {
-		return "", err
-	}
-	finished, err := backup.Finish(dir)
-	if finished && err == nil {
+	dir, completed, err := backup.OpenHome(a.Getenv)
+	if completed && err == nil {
 		a.warn("a restore was cut short, and is now complete")
 	}
 	return dir, err

@@ -17,7 +17,6 @@ import (
 	"chela/internal/auth"
 	"chela/internal/backup"
 	"chela/internal/config"
-	"chela/internal/home"
 	"chela/internal/store"
 )
 
@@ -82,10 +81,7 @@ func Run(ctx context.Context, a *assistant.Assistant) []Finding {
 // tries each file by itself, so that one fault does not hide the next.
 func Unopened(getenv func(string) string, cause error) []Finding {
 	r := &report{area: "home"}
-	dir, err := home.Open(getenv)
-	if err == nil {
-		_, err = backup.Finish(dir) // or a new database would take the restored one's place
-	}
+	dir, _, err := backup.OpenHome(getenv)
 	if err == nil {
 		r.area = "config"
 		_, err = config.Open(dir, getenv)

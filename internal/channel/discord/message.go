@@ -24,17 +24,12 @@ func newDirectory(api client) directory {
 	return directory{api: api, places: map[snowflake]place{}, roles: map[snowflake][]role{}, starters: map[snowflake]*message{}}
 }
 
-// lookUp reads path once. What Discord refuses to show is the zero value.
+// lookUp reads path once.
 func lookUp[T any](ctx context.Context, api client, cache map[snowflake]T, id snowflake, path string) (T, error) {
-	value, ok := cache[id]
-	if ok {
-		return value, nil
-	}
-	if err := api.read(ctx, path, &value); err != nil && !channel.Refused(err) {
+	return channel.LookUp(cache, id, func() (value T, err error) {
+		err = api.read(ctx, path, &value)
 		return value, err
-	}
-	cache[id] = value
-	return value, nil
+	})
 }
 
 func (d directory) place(ctx context.Context, id snowflake) (place, error) {

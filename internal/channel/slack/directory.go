@@ -24,22 +24,8 @@ func newDirectory(a *app) *directory {
 	return &directory{app: a, people: map[string]string{}, chats: map[string]string{}, parents: map[thread]*message{}}
 }
 
-// lookUp finds a value once. What Slack refuses to show is the zero value.
-func lookUp[K comparable, V any](cache map[K]V, key K, find func() (V, error)) (V, error) {
-	value, ok := cache[key]
-	if ok {
-		return value, nil
-	}
-	value, err := find()
-	if err != nil && !channel.Refused(err) {
-		return value, err
-	}
-	cache[key] = value
-	return value, nil
-}
-
 func (d *directory) personName(ctx context.Context, id string) (string, error) {
-	found, err := lookUp(d.people, id, func() (string, error) {
+	found, err := channel.LookUp(d.people, id, func() (string, error) {
 		var info struct {
 			User struct {
 				Name    string `json:"name"`
@@ -56,7 +42,7 @@ func (d *directory) personName(ctx context.Context, id string) (string, error) {
 }
 
 func (d *directory) chatName(ctx context.Context, id string) (string, error) {
-	found, err := lookUp(d.chats, id, func() (string, error) {
+	found, err := channel.LookUp(d.chats, id, func() (string, error) {
 		info, err := d.chatInfo(ctx, id)
 		return info.Name, err
 	})
@@ -65,7 +51,7 @@ func (d *directory) chatName(ctx context.Context, id string) (string, error) {
 
 // parent returns nil if Slack does not show it.
 func (d *directory) parent(ctx context.Context, t thread) (*message, error) {
-	return lookUp(d.parents, t, func() (*message, error) {
+	return channel.LookUp(d.parents, t, func() (*message, error) {
 		var p page
 		err := d.api.read(ctx, "conversations.replies", url.Values{"channel": {t.chat}, "ts": {t.parent}, "limit": {"1"}}, &p)
 		if err != nil || len(p.Messages) == 0 {
