@@ -12,8 +12,9 @@ import (
 type checker struct {
 	*Guard
 	refusal   *Refusal
-	budget    int               // what is left of maxExpansion
-	variables map[string]string // see remember
+	budget    int                 // what is left of maxExpansion
+	variables map[string]variable // see remember
+	assigned  []string            // those of them that are sure to be set, in order
 }
 
 // A scope is what a command inherits from its surroundings.
@@ -85,16 +86,26 @@ func (c *checker) script(source string, sc scope) {
 
 // walk judges every statement and expansion under root.
 func (c *checker) walk(root syntax.Node, sc scope) {
-	sc.dir = "" // any of the statements may change it for the others
+	list := func(statements ...*syntax.Stmt) (descend bool) {
+		c.apart(func() { c.sequence(statements, sc) })
+		return false
+	}
 	syntax.Walk(root, func(node syntax.Node) bool {
 		if node == nil || c.refusal != nil {
 			return false
 		}
 		c.checkStrict(node, sc)
 		switch node := node.(type) {
+		case *syntax.File:
+			return list(node.Stmts...)
+		case *syntax.Block:
+			return list(node.Stmts...)
+		case *syntax.Subshell:
+			return list(node.Stmts...)
+		case *syntax.CmdSubst:
+			return list(node.Stmts...)
 		case *syntax.Stmt:
-			c.statement(node, sc)
-			return false
+			return list(node)
 		case *syntax.ProcSubst:
 			c.processSubstitution(node, sc)
 			return false
@@ -130,9 +141,7 @@ func (c *checker) processSubstitution(node *syntax.ProcSubst, sc scope) {
 	if node.Op == syntax.CmdOut {
 		sc.stdin = input{piped: true, script: sc.script, pipeline: spanOf(node)}
 	}
-	for _, stmt := range node.Stmts {
-		c.statement(stmt, sc)
-	}
+	c.apart(func() { c.sequence(node.Stmts, sc) })
 }
 
 // statement judges stmt and returns the working directory after its success,
@@ -187,13 +196,18 @@ func (c *checker) binaryCommand(cmd *syntax.BinaryCmd, sc scope) (dir string) {
 		c.pipeline(stages(cmd), sc)
 		return sc.dir
 	}
-	sc.dir = c.statement(cmd.X, sc)
+	dir = c.statement(cmd.X, sc)
 	if cmd.Op == syntax.AndStmt {
-		return c.statement(cmd.Y, sc)
+		sc.dir = dir
+		c.apart(func() { dir = c.statement(cmd.Y, sc) })
+		return dir
 	}
 	sc.dir = ""
-	c.statement(cmd.Y, sc)
-	return ""
+	c.apart(func() { c.statement(cmd.Y, sc) })
+	if !exitsOnFailure(cmd, sc.script) {
+		return ""
+	}
+	return dir
 }
 
 func isPipe(cmd *syntax.BinaryCmd) bool {
@@ -209,14 +223,14 @@ func stages(pipe *syntax.BinaryCmd) []*syntax.Stmt {
 }
 
 func (c *checker) pipeline(stages []*syntax.Stmt, sc scope) {
-	c.statement(stages[0], sc)
+	c.apart(func() { c.statement(stages[0], sc) })
 	sc.stdin = input{piped: true, script: sc.script, pipeline: sc.statement, found: c.foundBy(stages[0], sc)}
 	concurrent := sc.concurrent
 	for _, stage := range stages[1:] {
 		// A loop that recurses once per line of its input is no fork bomb.
 		_, loop := stage.Cmd.(*syntax.WhileClause)
 		sc.concurrent = concurrent || !loop
-		c.statement(stage, sc)
+		c.apart(func() { c.statement(stage, sc) })
 		if sc.stdin.found == anyScratch {
 			sc.stdin.found = "" // this stage may rewrite the paths
 		}

@@ -30,7 +30,9 @@ func parseFind(cl call) search {
 	roots, expression := args[:end], args[end:]
 
 	s := search{found: anyScratch}
-	_, lasting := roots.find(func(w word) bool { return !strings.HasPrefix(resolve(w, cl.dir)+"/", "/tmp/") })
+	_, lasting := roots.find(func(w word) bool {
+		return w.unset && w.loose || !strings.HasPrefix(resolve(w, cl.dir)+"/", "/tmp/")
+	})
 	if _, follows := cl.args.named("-L -follow"); lasting || follows || len(roots) == 0 {
 		s.found = anyFound
 	}

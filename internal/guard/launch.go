@@ -147,12 +147,23 @@ func (c *checker) env(cl call) {
 	c.run(withoutAssignments(rest), cl.scope)
 }
 
-// git judges the command that "git submodule foreach" hands to a shell.
+// git judges the commands that it runs for each submodule or commit.
 func (c *checker) git(cl call) {
 	_, rest := cl.args.cut(gitValued)
-	if len(rest) > 2 && rest[0].text == "submodule" && rest[1].text == "foreach" {
+	if len(rest) < 2 {
+		return
+	}
+	cl.dir = ""
+	switch {
+	case rest[0].text == "submodule" && rest[1].text == "foreach":
 		_, command := rest[2:].cut("")
 		c.handOver(cl, command.join())
+	case rest[0].text == "bisect" && rest[1].text == "run":
+		c.run(rest[2:], cl.scope)
+	case rest[0].text == "rebase":
+		for source, more, ok := rest.value("-x --exec"); ok; source, more, ok = more.value("-x --exec") {
+			c.handOver(cl, source)
+		}
 	}
 }
 

@@ -36,7 +36,7 @@ func spanOf(node syntax.Node) span {
 type script struct {
 	source            string
 	file              *syntax.File
-	mentions          map[string]int    // how often each name appears, other than to be expanded
+	mentions          map[string]int    // how often each name appears where it may be assigned
 	functions         map[string]bool   // those that it defines
 	continuedComments []int             // offsets of the comments that end in a backslash
 	coverages         map[span]coverage // of the parts tested against the allow patterns so far
@@ -146,6 +146,22 @@ func (s *script) note(node syntax.Node) {
 	case *syntax.ParamExp:
 		if node.Param != nil && keepsValue(node) {
 			s.mentions[node.Param.Value]-- // cancels the visit to its name
+		}
+	case *syntax.Redirect:
+		s.discount(node.Word)
+	case *syntax.CallExpr:
+		const assigning = moving + " read readarray mapfile printf getopts unset wait let declare typeset local export readonly"
+		if name := nameOf(node); name != "" && !strings.Contains(name, `\`) && !listed(assigning, name) && !s.functions[name] {
+			s.discount(node.Args...)
+		}
+	}
+}
+
+// discount cancels the visits to words that only look like a variable's name, as in "go build".
+func (s *script) discount(words ...*syntax.Word) {
+	for _, w := range words {
+		if len(w.Parts) == 1 && syntax.ValidName(w.Lit()) {
+			s.mentions[w.Lit()]--
 		}
 	}
 }

@@ -40,19 +40,10 @@ func isScratch(w word, dir string) bool {
 	return strings.HasPrefix(resolve(w, dir), "/tmp/")
 }
 
-// dirAfter returns the working directory after a command has succeeded, if it is certain.
-func dirAfter(words []word, sc scope) string {
-	const longestPath = 4096
-	name := words[0].text
-	switch {
-	case sc.script.functions[name] || listed("pushd popd source . eval builtin command", name):
-		return ""
-	case name != "cd":
-		return sc.dir
-	case len(words) == 2 && !strings.HasPrefix(words[1].text, "-") && len(sc.dir)+len(words[1].text) < longestPath:
-		return resolve(words[1], sc.dir)
-	}
-	return ""
+// A variable is known to hold a scratch path or a job's id, or else nothing.
+type variable struct {
+	standIn string
+	setIn   *script // if its assignment is sure to have run
 }
 
 // remember notes variables that are set once, to a scratch path or to $!, so
@@ -67,15 +58,28 @@ func (c *checker) remember(assigns []*syntax.Assign, s *script) {
 			continue
 		}
 		if c.variables == nil {
-			c.variables = map[string]string{}
+			c.variables = map[string]variable{}
 		}
 		switch value := evaluate(a.Value.Parts); {
 		case value.text == ownJob:
-			c.variables[name] = ownJob
+			c.variables[name], c.assigned = variable{ownJob, s}, append(c.assigned, name)
 		case isMktemp(a.Value), isScratch(value, "") && !strings.ContainsAny(value.text, " \t\n"):
-			c.variables[name] = anyScratch
+			c.variables[name], c.assigned = variable{anyScratch, s}, append(c.assigned, name)
 		}
 	}
+}
+
+// apart judges code that may not run, or not in this process. What follows it
+// cannot count on its assignments.
+func (c *checker) apart(judge func()) {
+	before := len(c.assigned)
+	judge()
+	for _, name := range c.assigned[before:] {
+		if v, ok := c.variables[name]; ok {
+			c.variables[name] = variable{standIn: v.standIn}
+		}
+	}
+	c.assigned = c.assigned[:before]
 }
 
 // forgetMentioned drops the variables that a nested script may set again.
@@ -88,19 +92,23 @@ func (c *checker) forgetMentioned(s *script) {
 }
 
 // recall returns a stand-in for a word that is a remembered variable, or a
-// string that ends in one, as in trap "rm -r $dir". The assignment may not have
-// run, which is harmless for "$dir" but not for "$dir/*" or "/$dir".
-func (c *checker) recall(w *syntax.Word) (string, bool) {
+// string that ends in one, as in trap "rm -r $dir". It may be empty, which is
+// harmless for rm "$dir" but not for "$dir/*" or "/$dir".
+func (c *checker) recall(w *syntax.Word, sc scope) (word, bool) {
 	parts := unquoted(w)
 	if len(parts) == 0 || len(w.Parts) > 1 {
-		return "", false
+		return word{}, false
 	}
 	expansion, ok := parts[len(parts)-1].(*syntax.ParamExp)
-	if !ok || c.variables[plainName(expansion)] == "" {
-		return "", false
+	if !ok {
+		return word{}, false
 	}
+	v, known := c.variables[plainName(expansion)]
 	before := interpolate(parts[:len(parts)-1], escapableInQuotes)
-	return before + c.variables[plainName(expansion)], before == "" || strings.HasSuffix(before, " ")
+	_, quoted := w.Parts[0].(*syntax.DblQuoted)
+	recalled := word{text: before + v.standIn, unset: v.setIn != sc.script && expansion.Exp == nil}
+	recalled.loose = recalled.unset && !quoted // it may vanish
+	return recalled, known && (before == "" || strings.HasSuffix(before, " ") && !recalled.unset)
 }
 
 // unquoted returns the parts of a word, without double quotes around the whole.

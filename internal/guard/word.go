@@ -19,6 +19,7 @@ const escapableInQuotes = "$`\\\""
 type word struct {
 	text  string
 	loose bool // splitting or globbing may turn it into other words
+	unset bool // it stands for a variable whose assignment may not have run
 	at    span
 }
 
@@ -29,8 +30,9 @@ func (c *checker) words(written []*syntax.Word, sc scope) []word {
 	words := make([]word, 0, len(written))
 	for _, source := range written {
 		at := spanOf(source)
-		if text, ok := c.recall(source); ok {
-			words = append(words, word{text: text, at: at})
+		if w, ok := c.recall(source, sc); ok {
+			w.at = at
+			words = append(words, w)
 			continue
 		}
 		if !hasBraces(source) {
