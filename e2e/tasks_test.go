@@ -443,13 +443,47 @@ func (w *world) age(table, column string, by time.Duration) {
 	w.must(err)
 }
 
+func TestAnOldRequestGivesWayToANewOne(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.household()
+	push := func(remote int) (string, []telegram.Sent) {
+		return w.useFrom(fromOwner("go"), "bash", args{"command": fmt.Sprint("git push r", remote)})
+	}
+	_, first := push(0)
+	for remote := range 4 {
+		push(1 + remote)
+	}
+	result, _ := push(5)
+	w.want(result, "already waiting")
+	w.age("approvals", "expires_at", 11*time.Minute)
+	result, _ = push(5)
+	w.want(result, "an owner has been asked")
+	w.want(w.ask(fromOwner("/approve "+approvalCode(first[0].Text))), "too old")
+}
+
+func TestAnApprovalDoesOnlyWhatWasShown(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.write("shared/taxes/a", "")
+	w.write("shared/photos/a", "")
+	w.configure(fmt.Sprintf(`{"sandbox": {"mount_roots": [%q]}}`, w.dir+"/shared"))
+	w.household()
+	w.chela("group", "mount", "family", "shared/taxes")
+	_, sent := w.useFrom(fromOwner("go"), "register_group", args{"folder": "family", "mounts": []args{{"path": w.dir + "/shared/taxes"}, {"path": w.dir + "/shared/photos"}}})
+	w.wantNot(sent[0].Text, "taxes")
+	w.chela("group", "unmount", "family", "taxes")
+	w.want(w.ask(fromOwner("/approve "+approvalCode(sent[0].Text))), "has changed since")
+	w.wantNot(w.chela("group", "list"), "taxes")
+}
+
 func TestCodesExpire(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.household()
 	_, sent := w.useFrom(fromOwner("go"), "bash", args{"command": "git push"})
 	w.age("approvals", "expires_at", 61*time.Minute)
-	w.want(w.ask(fromOwner("/approve "+approvalCode(sent[0].Text))), "more than an hour old")
+	w.want(w.ask(fromOwner("/approve "+approvalCode(sent[0].Text))), "too old")
 
 	code := pairingCode(w.chela("channel", "add", "telegram"))
 	w.age("channels", "pairing_until", 61*time.Minute)

@@ -23,6 +23,8 @@ const (
 	maxRequestBytes = 8000 // more than a person will check
 	maxWaiting      = 5    // per group, so that a guest cannot flood the owner
 	codeLength      = 8
+	// displaceAfter is when a request that the owner has let be gives way to a new one.
+	displaceAfter = 10 * time.Minute
 )
 
 // File stores a request and gives it a code. If the same one is waiting
@@ -37,7 +39,10 @@ func File(tx *store.Tx, a store.Approval) (_ store.Approval, fresh bool, err err
 	switch {
 	case len(a.Request) > maxRequestBytes:
 		return a, false, errors.New("it is too long to ask an owner about")
-	case len(waiting) >= maxWaiting:
+	case len(waiting) < maxWaiting:
+	case time.Until(waiting[0].ExpiresAt) < Lifetime-displaceAfter:
+		tx.DeleteApproval(waiting[0].Code)
+	default:
 		return a, false, fmt.Errorf("%d other requests are already waiting for an owner", maxWaiting)
 	}
 	a.Code, a.ExpiresAt = rand.Text()[:codeLength], time.Now().Add(Lifetime)
@@ -49,7 +54,7 @@ func File(tx *store.Tx, a store.Approval) (_ store.Approval, fresh bool, err err
 func Take(tx *store.Tx, code string) (store.Approval, error) {
 	a, ok := tx.Approval(strings.ToUpper(strings.TrimSpace(code)))
 	if !ok {
-		return a, errors.New("that code is wrong, used or more than an hour old")
+		return a, errors.New("that code is wrong, used or too old")
 	}
 	if a.Kind == store.ForGroup {
 		tx.DeleteApproval(a.Code) // the host does it now

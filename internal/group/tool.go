@@ -2,6 +2,7 @@ package group
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,17 +51,19 @@ func (r Registrar) Tool(q *harness.Request) agent.Tool {
 				return nil, err
 			}
 			var widening []string
+			proposed := proposal{Change: change}
 			err = r.Harness.Store.Write(func(tx *store.Tx) {
 				r.vet(tx, change)
 				if widening = change.Widening(tx); widening == nil {
 					change.Apply(tx)
 					tx.After(r.Harness.Home.Wake)
 				}
+				proposed.Basis = basis(tx, change)
 			})
 			if err != nil || widening == nil {
 				return llm.Text("The group " + change.Folder + " is saved."), err
 			}
-			request, err := json.Marshal(change)
+			request, err := json.Marshal(proposed)
 			if err != nil {
 				return nil, err
 			}
@@ -120,12 +123,32 @@ func outsideRoots(path string) error {
 	return fmt.Errorf("%s is not a folder within sandbox.mount_roots that may be mounted; the owner can try chela group mount", path)
 }
 
-// Grant makes a change that an owner has approved, if it is still allowed.
+// A proposal is a change that waits for an owner.
+type proposal struct {
+	Change
+	Basis string `json:"basis"`
+}
+
+// basis sums up what an owner is shown of a change, and the mounts that it
+// replaces. If that has moved on, the same change would do something else.
+func basis(tx *store.Tx, c Change) string {
+	var replaced []store.Mount
+	if c.Mounts != nil {
+		replaced = c.group(tx).Mounts
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %v", c.Widening(tx), replaced)))
+}
+
+// Grant makes a change that an owner has approved, if it is still allowed and
+// still what they were shown.
 func (r Registrar) Grant(tx *store.Tx, request string) Change {
-	var c Change
-	tx.Fail(json.Unmarshal([]byte(request), &c))
-	r.vet(tx, c)
-	c.Apply(tx)
+	var p proposal
+	tx.Fail(json.Unmarshal([]byte(request), &p))
+	r.vet(tx, p.Change)
+	if basis(tx, p.Change) != p.Basis {
+		tx.Fail(errors.New("the group or its chat has changed since that was asked; ask for it again"))
+	}
+	p.Apply(tx)
 	tx.After(r.Harness.Home.Wake)
-	return c
+	return p.Change
 }

@@ -123,7 +123,7 @@ func (r *run) appeal(command string, refusal *guard.Refusal) error {
 }
 
 // ErrAsked is what the model is told when it has to wait for an approval.
-var ErrAsked = errors.New("an owner has been asked, and you will be woken if they approve; do not wait, and do not work around it")
+var ErrAsked = errors.New("an owner has been asked, and you will be woken if they approve; do not wait, and do not disguise the request")
 
 // Approved spends an owner's leave for a request. If there is none, it has the
 // door put the question to an owner, and returns an error for the model.
