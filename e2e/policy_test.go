@@ -248,6 +248,7 @@ func (w *world) trustSite(s *httptest.Server) {
 func TestTLSIsEndedOnlyForABoundHost(t *testing.T) {
 	t.Parallel()
 	needProgram(t, "curl")
+	needProgram(t, "wget")
 	w := newWorld(t).needSandbox()
 	echo := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.Header.Get("Token") == "canary-token", " ", r.Header.Get("Token"))
@@ -261,6 +262,7 @@ func TestTLSIsEndedOnlyForABoundHost(t *testing.T) {
 	w.chela("auth", "bind", "site", "--env", "TOKEN", "--host", bound.Listener.Addr().String())
 	const curl = `curl -fsS --noproxy '' -H "Token: $TOKEN" `
 	w.want(w.bash(curl+bound.URL), "true ************")
+	w.want(w.bash(`no_proxy= wget -nv -O- --header "Token: $TOKEN" `+bound.URL), "true ************")
 	w.want(w.bash(curl+other.URL), "ERROR", "certificate")
 	w.want(w.bash(curl+"--insecure "+other.URL), "false chela_placeholder")
 }
@@ -276,6 +278,7 @@ func TestAnUpstreamProxyIsGivenNames(t *testing.T) {
 	w.configure(`{"sandbox": {"network": {"allow": ["listed.onion"]}}}`) // Go asks no name server about .onion
 	w.want(w.bash("curl -fsS http://listed.onion/a"), "upstream got http://listed.onion/a")
 	w.want(w.bash("curl -fsS --noproxy '' http://"+near), "ERROR", "loopback", "sandbox.network.allow")
+	w.want(w.bash("curl -s --noproxy '' https://"+near+" | head"), "loopback", "sandbox.network.allow")
 	if seen.Load() != "never called" {
 		t.Error("a refused request reached the server")
 	}

@@ -101,9 +101,9 @@ func (p *permitted) run(ctx context.Context, limit time.Duration) (sandbox.Resul
 		return sandbox.Result{}, err
 	}
 	result, err := box.Run(ctx, p.command)
-	// Most programs hide the reason that the proxy gave them.
+	// Most programs hide the reason that the proxy gave them, and a pipeline even the failure.
 	for _, reason := range p.takeRefusals(p.caller.Folder) {
-		if result.ExitCode != 0 && !strings.Contains(result.Output, reason) {
+		if !strings.Contains(result.Output, reason) {
 			result.Output += "\n[Network: " + reason + "]"
 		}
 	}

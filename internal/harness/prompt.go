@@ -91,6 +91,10 @@ func (r *run) setting() string {
 	for _, m := range mounts {
 		lines = append(lines, m.Target+map[bool]string{true: " is a folder of the owner's that you may change.", false: " is a read-only folder of the owner's."}[m.Writable])
 	}
+	if len(mounts) > 0 || r.Caller.Project != "" {
+		lines = append(lines, "At the top of an owner's folder, whatever is named like a credential (.env, .npmrc, credentials.py) "+
+			"looks empty and cannot be changed, even if you made it. Git takes that for a change: never commit or stash it.")
+	}
 	bound := r.bindings(r.Caller.Folder)
 	for _, name := range slices.Sorted(maps.Keys(bound)) {
 		lines = append(lines, fmt.Sprintf("$%s works as a credential in request headers to %s.", bound[name].Variable, strings.Join(bound[name].Hosts, ", ")))

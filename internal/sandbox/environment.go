@@ -36,6 +36,7 @@ func (s Spec) environment() []string {
 	}
 	if len(s.Trust) > 0 {
 		set(wire.Bundle, "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS")
+		set(wire.Wgetrc, "SYSTEM_WGETRC")
 	}
 	return append(env, s.Env...)
 }

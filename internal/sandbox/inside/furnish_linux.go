@@ -30,6 +30,9 @@ func furnish(trust []byte) error {
 	if trust == nil {
 		return nil
 	}
+	if err := os.WriteFile(wire.Wgetrc, []byte("ca_certificate = "+wire.Bundle+"\n"), 0o644); err != nil {
+		return err
+	}
 	return os.WriteFile(wire.Bundle, slices.Concat(systemRoots(), []byte("\n"), trust), 0o644)
 }
 

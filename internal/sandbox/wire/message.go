@@ -16,6 +16,8 @@ const (
 	Helpers = "/run/chela/bin"
 	// Bundle holds the system's CA roots followed by [Setup.Trust].
 	Bundle = "/run/chela/ca.pem"
+	// Wgetrc names that bundle to wget, which reads no variable for it.
+	Wgetrc = "/run/chela/wgetrc"
 	// ProxyPort is the loopback port that leads to the host's proxy.
 	ProxyPort = 3128
 	// UserID is the user and group id inside the built-in sandbox.
