@@ -152,7 +152,8 @@ type Outcome struct {
 
 // Settle gives a lane's pending messages up to an id their outcome.
 func (tx *Tx) Settle(lane, through int64, o Outcome) {
-	tx.exec("UPDATE messages SET state = 'done', fate = ?, detail = ?, reply = ? WHERE id IN (SELECT id "+openMessages+"state = 'pending' AND lane = ? AND id <= ?)",
+	// A task has its own text, of which a copy for every occurrence would only fill the disk.
+	tx.exec("UPDATE messages SET state = 'done', text = iif(kind = 'task', '', text), fate = ?, detail = ?, reply = ? WHERE id IN (SELECT id "+openMessages+"state = 'pending' AND lane = ? AND id <= ?)",
 		o.Fate, o.Detail, o.Reply, lane, through)
 }
 

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -113,6 +115,21 @@ func TestAnOlderProgramStoresNothingAfterAnUpgrade(t *testing.T) {
 	}
 }
 
+func TestAQueuedReplyComesThroughEveryUpgrade(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "chela.db")
+	schema, _ := migrations.ReadFile("migrations/001.sql")
+	err := os.WriteFile(path, nil, 0o600)
+	if err = cmp.Or(err, runOn(t.Context(), path, string(schema)+`PRAGMA user_version = 1;
+		INSERT INTO outbox (subject, digest, part, folder, chat, thread, created_at, replaces, markup, plain, file_name)
+		VALUES ('message:1', 'd', 0, 'main', 'telegram:42', '', 1, '', '', 'hello', '')`)); err != nil {
+		t.Fatal(err)
+	}
+	part, err := Get(openAt(t, path), func(tx *Tx) Part { p, _ := tx.NextPart("telegram:42", false); return p })
+	if part.Chunk.Plain != "hello" || part.ChunksSent != 0 {
+		t.Errorf("got %+v, %v", part, err)
+	}
+}
+
 func TestAnUpgradeKeepsTheOldDatabaseAndIsAllOrNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "chela.db")
 	upgrade := func(scripts ...string) error {
@@ -188,6 +205,22 @@ func TestOnlyTheHistoryOfLongDeletedFilesIsPruned(t *testing.T) {
 		}
 		if left := tx.Versions("main", "gone"); left != nil {
 			t.Errorf("got %+v", left)
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestASettledTaskPromptKeepsNoText(t *testing.T) {
+	err := openAt(t, filepath.Join(t.TempDir(), "db")).Write(func(tx *Tx) {
+		lane := tx.EnsureLane(Lane{Folder: "main", Chat: "telegram:42"}).ID
+		for _, kind := range []Kind{FromPerson, FromTask} {
+			tx.AddMessage("", Message{Lane: lane, Kind: kind, State: Pending, Text: "words"})
+		}
+		tx.Settle(lane, 2, Outcome{Fate: Answered})
+		if m := tx.LaneMessages(lane, 0, 9); len(m) != 2 || m[0].Text != "words" || m[1].Text != "" {
+			t.Errorf("got %+v", m)
 		}
 	})
 	if err != nil {

@@ -36,6 +36,11 @@ func (tx *Tx) CurrentVersion(folder, name string) Version {
 	return v
 }
 
+// CountUndone returns how many of a folder's versions have been taken back.
+func (tx *Tx) CountUndone(folder string) int {
+	return scalar[int](tx, "SELECT count(*) FROM versions WHERE folder = ? AND undone", folder)
+}
+
 // VersionContent returns what a version held, and whether it exists.
 func (tx *Tx) VersionContent(id int64) ([]byte, bool) {
 	return first(column[[]byte](tx, "SELECT content FROM versions WHERE id = ?", id))

@@ -89,7 +89,6 @@ CREATE TABLE outbox (
   replaces   TEXT NOT NULL, -- the service's id of a draft
   markup     TEXT NOT NULL, -- empty: plain is Markdown that has yet to be rendered
   plain      TEXT NOT NULL,
-  chunks_sent INTEGER NOT NULL DEFAULT 0, -- of that Markdown
   file_name  TEXT NOT NULL,
   file_data  BLOB, -- dropped once settled, except for the web
   UNIQUE (subject, digest, part)
