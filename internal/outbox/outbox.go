@@ -21,6 +21,10 @@ import (
 // maxText bounds one speech; a chat is no place for more.
 const maxText = 100 << 10
 
+// MaxQueued is how many parts may wait for a chat before whatever can be said
+// again later is turned away.
+const MaxQueued = 100
+
 // An Outbox queues messages in any process, and sends them in `chela serve`.
 type Outbox struct {
 	harness *harness.Harness

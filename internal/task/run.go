@@ -76,6 +76,10 @@ func (s *Scheduler) deliver(tx *store.Tx, t store.Task, run store.TaskRun, text,
 		s.End(tx, run.ID, "", fmt.Errorf("it was not sent, because %s has no chat: %s", t.Folder, t.Body))
 		return
 	}
+	if t.Status == store.Active && !t.Silent && tx.CountQueued(chat) >= outbox.MaxQueued { // it will come again
+		s.End(tx, run.ID, "", fmt.Errorf("%w: too many messages are still waiting to reach its chat", ErrStopped))
+		return
+	}
 	if chat != "" && !t.Silent {
 		s.outbox.Say(tx, outbox.Speech{Subject: Subject(run.ID), Folder: t.Folder, Chat: chat, Thread: thread, Text: text, Spoken: true})
 	}

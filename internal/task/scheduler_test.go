@@ -48,6 +48,39 @@ func runsOf(t *testing.T, s *Scheduler, task store.Task) []store.TaskRun {
 	return runs
 }
 
+// sendAll takes the place of the chat, and returns how many messages it got.
+func sendAll(t *testing.T, s *Scheduler) (sent int) {
+	t.Helper()
+	err := s.harness.Store.WriteUnsynced(func(tx *store.Tx) {
+		for part, ok := tx.NextPart("test:1", false); ok; part, ok = tx.NextPart("test:1", false) {
+			tx.MarkSent(part, "", time.Now())
+			sent++
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sent
+}
+
+func TestOnlyRepeatingMessagesGiveWayToAFullQueue(t *testing.T) {
+	s, m := newScheduler(t)
+	start := time.Now()
+	add(t, m, Spec{ScheduleType: "interval", ScheduleValue: "1m"})
+	add(t, m, Spec{ScheduleType: "once", ScheduleValue: start.Add(110 * time.Minute).Format(time.RFC3339)})
+	for minute := range 120 {
+		if _, err := s.startDue(start.Add(time.Duration(minute) * time.Minute)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if sent := sendAll(t, s); sent != outbox.MaxQueued+1 {
+		t.Errorf("%d messages were queued", sent)
+	}
+	if _, err := s.startDue(start.Add(3 * time.Hour)); err != nil || sendAll(t, s) != 1 {
+		t.Errorf("the task did not go on: %v", err)
+	}
+}
+
 // The scheduler looks at the clock at random moments for a year, as one that
 // restarts and sleeps would.
 func TestADailyTaskRunsOnceEachDayOfAYear(t *testing.T) {
@@ -64,6 +97,7 @@ func TestADailyTaskRunsOnceEachDayOfAYear(t *testing.T) {
 		if _, err := s.startDue(now); err != nil {
 			t.Fatal(err)
 		}
+		sendAll(t, s)
 	}
 	for _, task := range tasks {
 		zone, _ := time.LoadLocation(task.Zone)
