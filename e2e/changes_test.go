@@ -1,11 +1,15 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/gofrs/flock"
 
+	"chela/internal/fake/model"
 	"chela/internal/fake/telegram"
 )
 
@@ -93,4 +97,55 @@ func (w *world) leaveRunning(in telegram.Incoming, folder string) (ended func() 
 		w.t.Fatal("nothing was left running")
 	}
 	return ended
+}
+
+func TestARunEndsWhenItsChatLeavesTheGroup(t *testing.T) {
+	t.Parallel()
+	own := fmt.Sprint("telegram:", ownerID)
+	for name, change := range map[string][]string{"detach": {"group", "detach", own}, "move": {"group", "add", "family", "--chat", own}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t).needSandbox()
+			w.household()
+			w.useFrom(fromOwner("watch"), "bash", args{"command": "flock held sleep 600", "background": true})
+			held := flock.New(filepath.Join(w.home, "groups/main/held"))
+			defer held.Close()
+			isFree := func() bool { free, _ := held.TryLock(); return free && held.Unlock() == nil }
+			w.eventually("the job", func() bool { return !isFree() })
+			asked, release := w.hold(says("never"))
+			defer release()
+			w.post(fromOwner("go"))
+			<-asked
+
+			w.chela(change...)
+			w.eventually("the job to end", isFree)
+			w.eventually("the run to end", func() bool { return strings.Contains(w.chela("why"), "`go`: chat not attached") })
+		})
+	}
+}
+
+func TestARemovedGroupsRunDoesNotReachItsSuccessor(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	// The terminal is a process that no change wakes.
+	during := func(reply model.Reply, change func(), flags ...string) {
+		asked, release := w.hold(reply)
+		cmd := w.command(append(flags, "--group", "club")...)
+		w.must(cmd.Start())
+		<-asked
+		change()
+		release()
+		if cmd.Wait() == nil {
+			t.Errorf("%q went on", flags)
+		}
+	}
+	remove := func() { w.chela("group", "remove", "club") }
+	w.chela("group", "add", "club")
+	during(calls("write", args{"path": "late", "content": "planted"}), func() { remove(); w.chela("group", "add", "club") }, "-p", "go")
+	w.wantNot(w.read(".chela/groups/club/late"), "planted")
+
+	w.chela("--group", "club", "-p", "the code is zebra")
+	during(says("summary <remember>- The code is zebra</remember>"), remove, "-c", "-p", "/compact")
+	if _, err := os.Stat(filepath.Join(w.home, "groups/club")); err == nil {
+		t.Error("the summary made the folder again")
+	}
 }

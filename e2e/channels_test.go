@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"chela/internal/fake/discord"
 	"chela/internal/fake/email"
@@ -260,4 +261,23 @@ func TestALongAnswerAppearsAsItIsWritten(t *testing.T) {
 	if visible := w.telegram.Visible(); len(visible) != 2 || visible[1].Text != start+"The end." {
 		t.Errorf("the chats show %+v", visible)
 	}
+}
+
+func TestAClockThatRunsAheadDoesNotLeaveAChatUnheard(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	fake, err := signal.Start(signal.Config{Unlinked: true})
+	w.must(err)
+	t.Cleanup(fake.Close)
+	w.env = append(w.env, "CHELA_CHANNELS_SIGNAL_API_URL="+fake.URL)
+	w.pipe("\n\n\n", "channel", "add", "signal")
+	w.serve()
+	w.connected("signal")
+	club := strings.Repeat("A", 43) + "="
+	fake.Post(signal.Incoming{Group: club, Text: "@Andy from tomorrow", Age: -24 * time.Hour})
+	w.eventually("the chat to be known", func() bool { return strings.Contains(w.chela("why"), club) })
+	w.chela("group", "add", "club", "--chat", "signal:"+club)
+	guest := signal.Person{UUID: "11111111-2222-4333-8444-555555555555", Name: "Guest"}
+	fake.Post(signal.Incoming{From: guest, Group: club, Text: "@Andy hello"})
+	w.eventually("an answer", func() bool { return len(fake.Visible()) > 0 })
 }

@@ -54,7 +54,7 @@ type Assistant struct {
 // New returns the assistant of an open home.
 func New(h *harness.Harness, kinds []channel.Kind) *Assistant {
 	a := &Assistant{Harness: h, Hub: hub.New(h, kinds)}
-	a.Desk = NewDesk(a)
+	a.Desk, h.Alert = NewDesk(a), a.alert
 	a.Hub.BuiltIn = map[string]channel.Channel{channel.Web: a.Desk}
 	a.outbox = outbox.New(h, a.Hub)
 	a.scheduler = task.NewScheduler(h, a.outbox, a.enqueue)
@@ -99,7 +99,7 @@ func (a *Assistant) Serve(ctx context.Context) error {
 	refreshChannels, waitListening := a.Hub.Listen(listening, listener{a})
 	a.noteEvent("started")
 	if _, err := a.Config.Get(); err != nil {
-		a.alert(time.Now().Format(time.DateOnly), "config.json is broken, so I have started with the last good settings, and run no command. `chela config check` shows the fault.")
+		a.alert("config:"+time.Now().Format(time.DateOnly), "config.json is broken, so I have started with the last good settings, and run no command. `chela config check` shows the fault.")
 	}
 
 	var woken sync.WaitGroup
@@ -154,7 +154,7 @@ func (a *Assistant) resume(ctx context.Context) {
 		a.scheduler.Wake()
 		a.Desk.Wake()
 		a.chores.Wake(struct{}{})
-		return errors.Join(err, a.outbox.Resume())
+		return errors.Join(err, a.endDetached(), a.outbox.Resume())
 	})
 }
 

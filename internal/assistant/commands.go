@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"chela/internal/approval"
 	"chela/internal/budget"
@@ -99,10 +100,8 @@ func (a *Assistant) routeCommand(tx *store.Tx, source string, m store.Message, c
 		m.Text, m.State = strings.TrimSpace("/"+c.name+" "+in.arg), store.Pending
 		a.add(tx, source, m)
 		// What follows /new is the new conversation's first message.
-		if _, rest.Text, _ = strings.Cut(rest.Text, "/"); c.name == "new" {
-			if rest.Text = strings.TrimSpace(rest.Text[min(len(c.name), len(rest.Text)):]); rest.Text != "" || rest.Files != nil {
-				a.enqueue(tx, rest)
-			}
+		if rest.Text = afterCommand(rest.Text); c.name == "new" && (rest.Text != "" || rest.Files != nil) {
+			a.enqueue(tx, rest)
 		}
 		return
 	}
@@ -119,6 +118,13 @@ func (a *Assistant) routeCommand(tx *store.Tx, source string, m store.Message, c
 		speech.Folder = "" // an owner can always ask what is wrong
 	}
 	a.outbox.Say(tx, speech)
+}
+
+// afterCommand returns what follows a command's name in a text as it was typed,
+// which may be in full-width characters.
+func afterCommand(text string) string {
+	text = strings.TrimLeftFunc(text, func(r rune) bool { return r != '/' && r != '／' })
+	return strings.TrimSpace(strings.TrimLeftFunc(text, func(r rune) bool { return !unicode.IsSpace(r) }))
 }
 
 // runCommand answers a command that waited for its turn.

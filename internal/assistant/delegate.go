@@ -28,7 +28,7 @@ func (a *Assistant) delegateTool(q *harness.Request) agent.Tool {
 				return nil, errors.New("task is required")
 			}
 			reply, err := a.Run(ctx, harness.Request{
-				Caller: q.Caller, Session: session.InMemory(), Model: q.Model, Thinking: q.Thinking, Alert: q.Alert,
+				Caller: q.Caller, Session: session.InMemory(), Model: q.Model, Thinking: q.Thinking,
 				Input: &harness.Input{Content: llm.Text(note(delegated) + "\n" + in.Task)},
 			})
 			return llm.Text(cmp.Or(strings.TrimSpace(reply.Content.Text()), "(it gave no result)")), err

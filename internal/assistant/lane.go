@@ -114,6 +114,38 @@ func isAttached(tx *store.Tx, l store.Lane) bool {
 	return l.Chat == "" || tx.Chat(l.Chat).Folder == l.Folder
 }
 
+// endDetached ends the runs and jobs whose chat has left their group, or whose
+// group is gone. They would keep its rights, out of the reach of /stop.
+func (a *Assistant) endDetached() error {
+	var busy []int64
+	for id := range a.stops.Range {
+		busy = append(busy, id.(int64))
+	}
+	for _, j := range a.jobs.find(func(j *job) bool { return j.lane != 0 }) {
+		busy = append(busy, j.lane)
+	}
+	detached, err := store.Get(a.Store, func(tx *store.Tx) []int64 {
+		return slices.DeleteFunc(busy, func(id int64) bool {
+			l, ok := tx.Lane(id)
+			return ok && isAttached(tx, l)
+		})
+	})
+	if err != nil {
+		return err
+	}
+	a.jobs.stop(func(j *job) bool { return slices.Contains(detached, j.lane) }, errDetached)
+	for _, id := range detached {
+		a.stopRun(id, errDetached)
+	}
+	return nil
+}
+
+func (a *Assistant) stopRun(lane int64, cause error) {
+	if stop, ok := a.stops.Load(lane); ok {
+		stop.(context.CancelCauseFunc)(cause)
+	}
+}
+
 // admit counts a crash against a message that an earlier process left, and
 // reports whether it may have another try. release ends the try.
 func (t *turn) admit() (release func(), ok bool, err error) {
@@ -184,11 +216,7 @@ func (a *Assistant) stopChat(tx *store.Tx, chat store.Lane) (stopped bool) {
 		}
 		stopped = true
 		tx.Settle(l.ID, pending[len(pending)-1].ID, store.Outcome{Fate: store.Stopped})
-		tx.After(func() {
-			if stop, ok := a.stops.Load(l.ID); ok {
-				stop.(context.CancelCauseFunc)(task.ErrStopped)
-			}
-		})
+		tx.After(func() { a.stopRun(l.ID, task.ErrStopped) })
 	}
 	return stopped
 }

@@ -101,7 +101,9 @@ func (a *Assistant) updateChat(tx *store.Tx, in channel.Message) store.Chat {
 	chat := tx.Chat(in.Chat)
 	name := cmp.Or(clip.Line(in.ChatName, maxNameBytes), chat.Name)
 	if chat.Folder == "" {
-		chat.IgnoredAt = slices.MaxFunc([]time.Time{chat.IgnoredAt, in.Time}, time.Time.Compare)
+		// A sender's clock that runs ahead must not leave the chat unheard once it is attached.
+		sent := slices.MinFunc([]time.Time{in.Time, time.Now()}, time.Time.Compare)
+		chat.IgnoredAt = slices.MaxFunc([]time.Time{chat.IgnoredAt, sent}, time.Time.Compare)
 	} else if chat.Name == name && chat.Private == in.Private {
 		return chat
 	}

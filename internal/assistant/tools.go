@@ -3,7 +3,6 @@ package assistant
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"path"
@@ -19,11 +18,7 @@ import (
 	"chela/internal/store"
 )
 
-const (
-	inspectRows = 40
-	// maxQueued stops a run from piling up messages behind a chat that takes none.
-	maxQueued = 100
-)
+const inspectRows = 40
 
 // A voice is how a run reaches the person that it is for.
 type voice struct {
@@ -37,7 +32,6 @@ func (a *Assistant) equip(q *harness.Request, v voice) {
 	q.Background = func(command string, run func(context.Context) string) (string, error) {
 		return a.startJob(q.Caller, v, command, run)
 	}
-	q.Alert = func(text string) { a.alert(rand.Text(), text) }
 	tasks := a.Tasks(q.Caller)
 	if q.Emit != nil {
 		tasks.Confirm = func(text string) { q.Emit(agent.Event{Type: agent.Notice, Text: text}) }
@@ -55,7 +49,12 @@ func (a *Assistant) equip(q *harness.Request, v voice) {
 
 // alert tells the owner something, once for each occasion.
 func (a *Assistant) alert(occasion, text string) {
-	if err := a.Store.Write(func(tx *store.Tx) { a.outbox.Alert(tx, "alert:"+occasion, text, "") }); err != nil {
+	err := a.Store.Write(func(tx *store.Tx) {
+		if subject := "alert:" + occasion; tx.Delivery(subject) == (store.Delivery{}) {
+			a.outbox.Alert(tx, subject, text, "")
+		}
+	})
+	if err != nil {
 		a.Log.Warn("cannot alert the owner", "error", err)
 	}
 }
@@ -138,7 +137,7 @@ func (a *Assistant) send(c harness.Caller, to channel.Address, speech outbox.Spe
 			tx.Fail(fmt.Errorf("%s is not an attached chat; inspect lists them", speech.Chat))
 		case a.outbox.Capped(tx, c.Folder):
 			tx.Fail(errors.New("this group has sent all that it may in this hour (assistant.max_sends_per_hour)"))
-		case tx.CountQueued(speech.Chat) >= maxQueued:
+		case tx.CountQueued(speech.Chat) >= outbox.MaxQueued:
 			tx.Fail(errors.New("too many messages are still waiting to reach that chat"))
 		}
 		queued = a.outbox.Say(tx, speech)

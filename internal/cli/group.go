@@ -161,6 +161,7 @@ func (a *app) groupAddCommand() *cobra.Command {
 func (a *app) addGroup(ctx context.Context, change group.Change, person channel.Person) error {
 	err := a.Store.Write(func(tx *store.Tx) {
 		g := change.Apply(tx)
+		tx.After(a.Home.Wake)
 		if person == "" {
 			return
 		}
@@ -192,6 +193,7 @@ func (a *app) detachChat(_ context.Context, args []string) error {
 			tx.Fail(errors.New("that chat is not attached; chela group list shows those that are"))
 		}
 		group.Detach(tx, chat)
+		tx.After(a.Home.Wake)
 	})
 	if err != nil {
 		return err

@@ -71,6 +71,9 @@ func (r *run) compact(ctx context.Context, keep int) error {
 		return ErrNothingToCompact
 	}
 	summary, facts, err := r.summarise(ctx, cut)
+	if err == nil {
+		_, err = r.current(r.group) // or its folder would be made again, for the next group of that name
+	}
 	if err != nil {
 		return fmt.Errorf("the conversation could not be summarised, and is unchanged: %w", err)
 	}

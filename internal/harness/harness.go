@@ -37,6 +37,8 @@ type Harness struct {
 	Log       *slog.Logger
 	Getenv    func(string) string
 	Resources Resources
+	// Alert, if set, tells the owner of something that a run did or found, once for each occasion.
+	Alert func(occasion, text string)
 
 	proxy   *egress.Proxy
 	servers mcp.Pool
@@ -119,6 +121,16 @@ func (h *Harness) Close() error {
 // Group finds a group by its folder.
 func (h *Harness) Group(folder string) (group store.Group, err error) {
 	err = h.Store.Read(func(tx *store.Tx) { group = MustGroup(tx, folder) })
+	return group, err
+}
+
+// current reads a group again. One that was made under the same name after its
+// removal is another.
+func (h *Harness) current(known store.Group) (store.Group, error) {
+	group, err := h.Group(known.Folder)
+	if err == nil && group.ID != known.ID {
+		return store.Group{}, fmt.Errorf("the group %s was removed", known.Folder)
+	}
 	return group, err
 }
 

@@ -38,8 +38,6 @@ type Request struct {
 	// Background takes on a command that outlives the run, and says so. run
 	// executes it and returns what to tell the model.
 	Background func(command string, run func(context.Context) string) (string, error)
-	// Alert tells the owner of something that the run did, or found.
-	Alert func(text string)
 	// Lane is what to wake when an owner approves.
 	Lane int64
 }
@@ -252,8 +250,12 @@ func (r *run) Continue(ctx context.Context, results []llm.Message) (steered bool
 		return false, err
 	}
 	// An owner may have changed the group meanwhile, and so the tools of the next step.
-	if r.group, err = r.Group(r.Caller.Folder); err != nil || r.Steer == nil {
+	group, err := r.current(r.group)
+	if err != nil {
 		return false, err
+	}
+	if r.group = group; r.Steer == nil {
+		return false, nil
 	}
 	input, err := r.Steer()
 	if input == nil || err != nil {

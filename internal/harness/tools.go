@@ -53,7 +53,7 @@ func (r *run) offered() []agent.Tool {
 	for i, t := range tools {
 		tools[i].Run = func(ctx context.Context, call agent.Call) (llm.Content, error) {
 			// An owner may have taken it away while the model was writing.
-			group, err := r.Group(r.Caller.Folder)
+			group, err := r.current(r.group)
 			if err != nil || !mayUse(r.Caller, group, t.Name) {
 				return nil, cmp.Or(err, fmt.Errorf("not run: %s is not in the tool list", t.Name))
 			}
@@ -165,10 +165,12 @@ func (r *run) touch() {
 // recordMemory saves what has changed in the memory, and tells the owner if most
 // of a file is gone. That may be the work of another run, or of a process left behind.
 func (r *run) recordMemory() {
-	emptied := func(folder, name string) {
-		news := fmt.Sprintf("Most of my memory in %s has been deleted. If that was a mistake, `chela memory undo %s --group %[1]s` brings it back.", folder, name)
+	emptied := func(loss memory.Loss) {
+		news := fmt.Sprintf("Most of my memory in %s has been deleted. If that was a mistake, `chela memory undo %s --group %[1]s` brings it back, "+
+			"and `chela memory log --group %[1]s` shows what else has changed.", loss.Folder, loss.Name)
 		if r.Log.Warn(news); r.Alert != nil {
-			r.Alert(news)
+			// Once an hour, so that a guest cannot flood the owner, and again after an undo.
+			r.Alert(fmt.Sprintln("memory", loss.Folder, time.Now().Truncate(time.Hour).Unix(), loss.Undos), news)
 		}
 	}
 	folders := []string{r.Caller.Folder}

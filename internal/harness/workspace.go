@@ -82,7 +82,7 @@ func (h *Harness) specOf(c Caller, group store.Group, rights string) (spec sandb
 	}
 	extra, _ := h.extraMounts(c, group) // the model is told of those that are missing
 	spec.Commands = h.runsCommands(c, group, rights)
-	spec.Revoked = h.lostSince(c, rights, extra, spec.Commands)
+	spec.Revoked = h.lostSince(c, group, rights, extra, spec.Commands)
 	spec.Mounts = append(spec.Mounts, extra...)
 	if c.Project != "" {
 		project, err := h.Mounts.Stored(c.Project)
@@ -114,9 +114,9 @@ func (h *Harness) runsCommands(c Caller, group store.Group, rights string) bool 
 
 // lostSince returns a test of whether a caller's group is gone, or lacks a mount
 // or the commands that its sandbox was started with.
-func (h *Harness) lostSince(c Caller, rights string, mounts []sandbox.Mount, commands bool) func() bool {
+func (h *Harness) lostSince(c Caller, then store.Group, rights string, mounts []sandbox.Mount, commands bool) func() bool {
 	return func() bool {
-		group, err := h.Group(c.Folder)
+		group, err := h.current(then)
 		if err != nil || commands && !h.runsCommands(c, group, rights) {
 			return true
 		}

@@ -31,7 +31,13 @@ type History struct {
 	Home   home.Home
 	Folder string // a group's, or global
 	// Emptied, if set, hears when Record finds that a memory file has lost most of its text.
-	Emptied func(folder, name string)
+	Emptied func(Loss)
+}
+
+// A Loss is a memory file that has lost most of its text.
+type Loss struct {
+	Folder, Name string
+	Undos        int // how many changes in the folder have been undone so far
 }
 
 // Record adds a version of each file that has changed since its last.
@@ -91,7 +97,8 @@ func (h History) recordFile(f home.File) error {
 // noteLoss looks at a file that has gone from its last version to size bytes.
 func (h History) noteLoss(tx *store.Tx, last store.Version, size int) {
 	if h.Emptied != nil && isMemoryFile(last.Name) && last.Size >= notableLoss && size < last.Size/4 {
-		tx.After(func() { h.Emptied(h.Folder, last.Name) })
+		loss := Loss{h.Folder, last.Name, tx.CountUndone(h.Folder)}
+		tx.After(func() { h.Emptied(loss) })
 	}
 }
 
