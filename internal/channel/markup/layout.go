@@ -1,9 +1,9 @@
 package markup
 
 import (
+	"bytes"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -125,15 +125,15 @@ func (w *writer) list(list *ast.List) {
 	if list.IsTight {
 		gap = lineBreak
 	}
-	number := list.Start
 	for item := range list.Children() {
 		if item != list.FirstChild() {
 			w.write(gap + w.indent)
 		}
 		marker := bullet
 		if list.IsOrdered() {
-			marker = strconv.Itoa(number) + string(list.Marker) + " "
-			number++
+			// Markdown would count up from the first, but each may be a date or an amount.
+			line := w.source[item.Pos():]
+			marker = string(line[:bytes.IndexByte(line, list.Marker)+1]) + " "
 		}
 		w.indented(marker, "   ", func() { w.blocks(item, gap) })
 	}

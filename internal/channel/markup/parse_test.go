@@ -36,10 +36,11 @@ func TestParse(t *testing.T) {
 		{"unclosed code block", "```\n**a**", "<pre>**a**</pre>"},
 		{"empty code block", "a\n```b", "a\n\nb"},
 		{"code block with a title", "```go \"a\"\nb\n```", "go \"a\"\n<pre>b</pre>"},
+		{"numbers stay", "3. Mai: a\n17. Juni: b\n\n> 10) c\n>  9) d\n>\t08) e", "3. Mai: a\n17. Juni: b\n\n<q>10) c\n9) d\n08) e</q>"},
 		{"code block in a list", "1. a\n   ```\n   b\n   c\n   ```\n2. d", "1. a\n<pre>b\nc</pre>\n2. d"},
 
 		{"nested lists", "- a\n  - b\n    c\n- d", "• a\n   • b\n      c\n• d"},
-		{"numbering", "7) a\n7) b", "7) a\n8) b"},
+		{"numbering", "7) a\n7) b", "7) a\n7) b"},
 		{"loose list", "- a\n\n  b\n- c", "• a\n\n   b\n\n• c"},
 		{"quotes", "> a\n> > b\n> > c", "<q>a\n\n> b\n> c</q>"},
 		{"too deep", strings.Repeat("- ", maxDepth+1) + "a", strings.Repeat("• ", maxDepth) + "- a"},

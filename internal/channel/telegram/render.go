@@ -47,11 +47,13 @@ func escape(text string, styles markup.Style) string {
 	return html.EscapeString(text)
 }
 
-// urlOrMention matches a URL, in which an "@" is harmless, or the start of a
+// urlOrMention matches a URL or a word, in which an "@" is harmless, or the start of a
 // mention. The name may follow in another style, so a final "@" counts too.
 var urlOrMention = sync.OnceValue(func() *regexp.Regexp {
-	const url = `\bhttps?://(?:[a-z0-9-]+\.)+[a-z]{2,}/[^\pZ\pC<>"«»\x{2000}-\x{206f}]*`
-	return regexp.MustCompile(url + `|\B@(?:\b|$)`)
+	const labels = `(?:[a-z0-9-]+\.)+`
+	const host = `\bhttps?://` + labels + `[a-z]{2,}(?::[1-9]\d{1,3})?|(?:^|\s)` + labels + `(?:com|org|net)`
+	const url = `(?:` + host + `)/[^\pZ\pC<>"«»\x{2000}-\x{206f}]*`
+	return regexp.MustCompile(url + `|\pL@\b|\B@(?:\b|$)`)
 })
 
 // muteMentions puts an invisible word joiner into each "@name". Telegram finds

@@ -214,7 +214,8 @@ func TestRender(t *testing.T) {
 		"```c++\n@cached\n```":              `<pre><code class="language-c++">@cached</code></pre>`,
 		`[a](https://example.com/?b="c"&d)`: `<a href="https://example.com/?b=&#34;c&#34;&amp;d">a</a>`,
 		"@name":                             "@\u2060name",
-		"me@example.com https://example.com/a,b/@me": "me@example.com https://example.com/a,b/@me",
+		"josé@example.com example.com/@me https://example.com:8443/@me a.zz/@me": "josé@example.com example.com/@me https://example.com:8443/@me a.zz/@\u2060me",
+		"me@example.com https://example.com/a,b/@me":                             "me@example.com https://example.com/a,b/@me",
 	} {
 		if got := new(bot).Render(markdown); len(got) != 1 || got[0].Markup != want {
 			t.Errorf("%q: got %q, want %q", markdown, got, want)

@@ -54,7 +54,7 @@ func parseText(text, mode string) (Sent, *refusal) {
 }
 
 var urlOrMention = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`https?://[\w.-]+\.\pL{2,}/[^\s<>"«»]*|(?:^|[^\pL\pN_])(@\w{2,32})\b`)
+	return regexp.MustCompile(`(?:https?://[\w.-]+\.\pL{2,}(?::\d+)?|[\w.-]+\.(?:com|org|net))/[^\s<>"«»]*|(?:^|[^\pL\pN_])(@\w{2,32})\b`)
 })
 
 // htmlToken matches a tag, a character reference that Telegram knows, or text.
