@@ -164,6 +164,9 @@ func TestThinkTagsBecomeThinkingHoweverTheTextIsCut(t *testing.T) {
 		{"the template opened it</think>\nYes.", "Yes.", "the template opened it"},
 		{"<think>never closed", "", "never closed"},
 		{"Use `<think>x</think>` or\n```\n</think>\n```", "Use `<think>x</think>` or\n```\n</think>\n```", ""},
+		{"```\n`<think>` a `</think>`\n```\nb<think>c</think>", "```\n`<think>` a `</think>`\n```\nb", "c"},
+		{"````\n```\n<think>a</think>\n````", "````\n```\n<think>a</think>\n````", ""},
+		{"~~a~~<think>b</think>\n~~~\n<think>\n~~~\nc", "~~a~~\n~~~\n<think>\n~~~\nc", "b"},
 		{"The <think> tag is for models.", "The <think> tag is for models.", ""},
 		{" 1 < 2 <thin", " 1 < 2 <thin", ""},
 	} {

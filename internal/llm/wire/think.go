@@ -14,7 +14,7 @@ type thinkSplitter struct {
 
 	text, thinking []byte
 	held           string // what may turn out to be the start of a tag
-	inCode         bool
+	code           codeTracker
 	sawTag         bool
 	mayBeOpen      bool // the server's prompt template may have opened a tag
 
@@ -35,7 +35,7 @@ func (t *thinkSplitter) write(s string) {
 		s = s[i:]
 		tag, partial := thinkTag(s)
 		switch {
-		case t.inCode, tag == "" && !partial:
+		case t.code.isOpen(), tag == "" && !partial:
 			t.add("<")
 			s = s[1:]
 		case partial:
@@ -91,7 +91,7 @@ func (t *thinkSplitter) add(s string) {
 		t.emit(llm.Delta{Kind: llm.ThinkingDelta, Text: s})
 	default:
 		t.text = append(t.text, s...)
-		t.inCode = t.inCode != (strings.Count(s, "`")%2 == 1)
+		t.code.write(s)
 		t.emit(llm.Delta{Kind: llm.TextDelta, Text: s})
 	}
 }
@@ -106,4 +106,41 @@ func (t *thinkSplitter) finish(cutShort bool) (text, thinking string) {
 		t.add(rest)
 	}
 	return string(t.text), string(bytes.TrimSpace(t.thinking))
+}
+
+// A codeTracker follows Markdown's code spans and fences through text that arrives in pieces.
+type codeTracker struct{ opener, latest marks }
+
+// marks is a run of backticks or tildes.
+type marks struct {
+	char  byte
+	count int
+}
+
+func (c *codeTracker) write(s string) {
+	for _, char := range []byte(s) {
+		if char != c.latest.char {
+			c.endRun()
+		}
+		if char == '`' || char == '~' {
+			c.latest = marks{char, c.latest.count + 1}
+		}
+	}
+}
+
+func (c *codeTracker) endRun() {
+	const fence = 3
+	switch run := c.latest; {
+	case c.opener.count == 0 && (run.char == '`' || run.count >= fence):
+		c.opener = run
+	case run == c.opener, run.char == c.opener.char && run.count > c.opener.count && c.opener.count >= fence:
+		c.opener = marks{}
+	}
+	c.latest = marks{}
+}
+
+// isOpen reports whether a character other than a mark would be code.
+func (c *codeTracker) isOpen() bool {
+	c.endRun()
+	return c.opener.count > 0
 }
