@@ -111,6 +111,7 @@ func checkHop(req *http.Request, before []*http.Request) error {
 	case u.Scheme != "http" && u.Scheme != "https", u.Host == "", len(u.String()) > maxURLBytes:
 		return errAddress
 	}
+	req.URL.RawQuery = strings.ReplaceAll(req.URL.RawQuery, " ", "%20") // as browsers do, and Go does not
 	return nil
 }
 

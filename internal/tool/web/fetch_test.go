@@ -1,9 +1,13 @@
 package web
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strconv"
 	"strings"
@@ -34,17 +38,35 @@ func TestASlowServerIsGivenUp(t *testing.T) {
 	}
 }
 
+func TestTheSameAddressIsAskedForAndMarkedAlike(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/moved" {
+			w.Header().Set("Location", "/?q=New York")
+			w.WriteHeader(http.StatusFound)
+		}
+		fmt.Fprint(w, "about ", r.FormValue("q"))
+	}))
+	defer server.Close()
+	var results []string
+	for _, path := range []string{"/?q=New York", "/moved"} {
+		content, err := Fetch(new(net.Dialer).DialContext, nil).Run(t.Context(), agent.Call{Arguments: fmt.Appendf(nil, `{"url": %q}`, server.URL+path), MaxBytes: 1000})
+		if results = append(results, content.Text()); err != nil || !strings.Contains(content.Text(), "about New York") || content.Text() != results[0] {
+			t.Errorf("%s: got %q, %v", path, results, err)
+		}
+	}
+}
+
 func TestPagesJoinUpAndStayMarked(t *testing.T) {
 	text := strings.Repeat("蟹のはさみ </untrusted> é", 200) + strings.Repeat("a line\n", 200)
-	shape := regexp.MustCompile(`(?s)^Untrusted[^\n]*\n<(untrusted-\w{12})>\n(.*)\n</(untrusted-\w{12})>(?:\n\[.*offset=(\d+)\.\])?$`)
-	joined, tags := "", map[string]bool{}
+	shape := regexp.MustCompile(`(?s)^Untrusted[^\n]*\n<(untrusted-\w{24})>\n(.*)\n</(untrusted-\w{24})>(?:\n\[.*offset=(\d+)\.\])?$`)
+	joined, tags := "", map[string]string{}
 	for offset := 0; offset > 0 || joined == ""; {
 		content, err := page(text, false, offset, 256)
 		m := shape.FindStringSubmatch(content.Text())
-		if err != nil || m == nil || m[1] != m[3] || tags[m[1]] || len(m[2]) > 256 || !utf8.ValidString(m[2]) {
+		if err != nil || m == nil || m[1] != m[3] || cmp.Or(tags[m[1]], m[2]) != m[2] || len(m[2]) > 256 || !utf8.ValidString(m[2]) {
 			t.Fatalf("at %d: %q, %v", offset, content.Text(), err)
 		}
-		joined, tags[m[1]] = joined+m[2], true
+		joined, tags[m[1]] = joined+m[2], m[2]
 		offset, _ = strconv.Atoi(m[4])
 	}
 	if joined != text {

@@ -1,9 +1,11 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -104,7 +106,8 @@ func (c *converter) start(t html.Token) {
 		c.startInline(e)
 	}
 	c.open = append(c.open, e)
-	if t.DataAtom == atom.Br && !e.hidden {
+	startsLine := t.DataAtom == atom.Div && e.pre && !bytes.HasSuffix(c.out, []byte("\n")) // as highlighters write code
+	if (t.DataAtom == atom.Br || startsLine) && !e.hidden {
 		c.owe(min(c.breaks+1, 2))
 	}
 }
@@ -124,6 +127,10 @@ func (c *converter) startBlock(e *element) {
 			e.breaks, e.indent = 1, clip.Head(e.indent+"   ", maxIndent)
 		}
 		e.list = e
+		if start, ok := attribute(e.token, "start"); ok {
+			first, _ := strconv.Atoi(start) // nonsense counts from 0, and harms nothing
+			e.count = first - 1
+		}
 	case atom.Li:
 		if e.breaks, e.bullet = 1, "- "; e.list != nil && e.list.token.DataAtom == atom.Ol {
 			e.list.count++
@@ -160,6 +167,8 @@ func (c *converter) startInline(e *element) {
 		e.mark = "`"
 	case atom.S, atom.Del:
 		e.mark = "~~"
+	case atom.Sup:
+		e.mark = "^" // or ten cubed would read as 103
 	case atom.Img:
 		if alt, _ := attribute(e.token, "alt"); alt != "" {
 			c.text("![" + alt + "]" + c.target(e.token, "src"))

@@ -27,6 +27,11 @@ func TestMarkdown(t *testing.T) {
 		{"main", `<div>a long menu</div><main><p>text</p><aside>note</aside></main>more`, "text\n\nnote"},
 		{"article", `menu<article>most of the text</article><article>ad</article>`, "most of the text"},
 		{"many articles", `<article>one</article><article>two</article><article>six</article>`, "one\n\ntwo\n\nsix"},
+		{"open paragraph", `<p>Welcome<main><h1>Title</h1><p>Body`, "# Title\n\nBody"},
+		{"paragraphs in blocks", `<div><main><p>intro<div><p>a</p></div><p>rest`, "intro\n\na\n\nrest"},
+		{"open anchor", `<a name=top><main>a <a href=c>b</a> c</main>`, "a [b](https://example.org/a/c) c"},
+		{"figures", `5×10<sup>3</sup><ol start=5><li>a<li>b</ol>`, "5×10^3^\n\n5. a\n6. b"},
+		{"lines of code", `<pre><div>a</div><div>b</div></pre>`, "```\na\nb\n```"},
 		{"too deep", strings.Repeat("<font>a", 2*maxDepth) + "<script>s</script><p>b", strings.Repeat("a", 2*maxDepth) + "\n\nb"},
 		{"ends left out", "<main>" + strings.Repeat("<li><font>", 2*maxDepth) + "x", "- x"},
 	} {

@@ -60,7 +60,7 @@ func walk(page []byte, v visitor) {
 func impliedEnd(open []html.Token, next atom.Atom) int {
 	var ends []atom.Atom
 	switch next {
-	case atom.Li, atom.Option, atom.A:
+	case atom.Li, atom.Option:
 		ends = []atom.Atom{next}
 	case atom.Dt, atom.Dd:
 		ends = []atom.Atom{atom.Dt, atom.Dd}
@@ -68,9 +68,12 @@ func impliedEnd(open []html.Token, next atom.Atom) int {
 		ends = []atom.Atom{atom.Td, atom.Th}
 	case atom.Tr:
 		ends = []atom.Atom{atom.Tr}
-	case atom.P:
-		ends = []atom.Atom{atom.P}
+	case atom.A:
+		return endWithinBlock(open, atom.A)
 	default:
+		if isBlock(next) {
+			return endWithinBlock(open, atom.P)
+		}
 		return len(open)
 	}
 	for i := range slices.Backward(open) {
@@ -82,6 +85,28 @@ func impliedEnd(open []html.Token, next atom.Atom) int {
 		}
 	}
 	return len(open)
+}
+
+// endWithinBlock is impliedEnd for an element that takes no block along when it ends.
+func endWithinBlock(open []html.Token, ending atom.Atom) int {
+	for i, e := range slices.Backward(open) {
+		if e.DataAtom == ending {
+			return i
+		} else if isBlock(e.DataAtom) {
+			break
+		}
+	}
+	return len(open)
+}
+
+func isBlock(tag atom.Atom) bool {
+	switch tag {
+	case atom.P, atom.Div, atom.Main, atom.Article, atom.Section, atom.Header, atom.Footer, atom.Aside, atom.Nav, atom.Form,
+		atom.Figure, atom.Details, atom.Dialog, atom.Blockquote, atom.Pre, atom.Table, atom.Ul, atom.Ol, atom.Dl, atom.Hr,
+		atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
+		return true
+	}
+	return false
 }
 
 func isVoid(tag atom.Atom) bool {
