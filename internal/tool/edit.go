@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"chela/internal/agent"
 	"chela/internal/llm"
@@ -59,10 +61,10 @@ func applyEdits(text string, edits []edit) (string, error) {
 		return "", fmt.Errorf("give from 1 to %d edits", maxEdits)
 	}
 	replacements := make([]replacement, len(edits))
-	crlf := strings.Contains(text, "\r\n")
+	isUTF8 := utf8.ValidString(text)
 	for i, e := range edits {
 		var err error
-		if replacements[i], err = locate(text, crlf, e); err != nil {
+		if replacements[i], err = locate(text, isUTF8, e); err != nil {
 			return "", fmt.Errorf("edit %d: %w", i+1, err)
 		}
 	}
@@ -80,14 +82,17 @@ func applyEdits(text string, edits []edit) (string, error) {
 	return out.String() + text[done:], nil
 }
 
-func locate(text string, crlf bool, e edit) (replacement, error) {
+func locate(text string, isUTF8 bool, e edit) (replacement, error) {
 	if e.Old == "" || e.New == nil {
 		return replacement{}, errors.New("oldText and newText are required")
 	}
-	// Models write \n whatever the file has.
 	old, fresh := e.Old, *e.New
-	if crlf && strings.Contains(text, withCRLF(old)) {
-		old, fresh = withCRLF(old), withCRLF(fresh)
+	if !isUTF8 && strings.ContainsFunc(old+fresh, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return replacement{}, errors.New("the file is not in UTF-8, so only ASCII can be edited: convert it with iconv, and back afterwards")
+	}
+	// Models write \n whatever the file has.
+	if strings.Contains(text, withCRLF(old)) {
+		old = withCRLF(old)
 	}
 	start := strings.Index(text, old)
 	if start < 0 {
@@ -96,7 +101,19 @@ func locate(text string, crlf bool, e edit) (replacement, error) {
 	if strings.Contains(text[start+1:], old) {
 		return replacement{}, errors.New("oldText occurs more than once: include more of what surrounds it")
 	}
+	if endsInCRLF(text, start) {
+		fresh = withCRLF(fresh)
+	}
 	return replacement{start, start + len(old), fresh}, nil
+}
+
+// endsInCRLF looks at the line that has an offset, or at the one before if that has no end.
+func endsInCRLF(text string, offset int) bool {
+	end := strings.LastIndexByte(text, '\n')
+	if i := strings.IndexByte(text[offset:], '\n'); i >= 0 {
+		end = offset + i
+	}
+	return end > 0 && text[end-1] == '\r'
 }
 
 func withCRLF(s string) string { return strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n").Replace(s) }

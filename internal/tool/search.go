@@ -158,10 +158,21 @@ func Grep(open Open) agent.Tool {
 		})
 }
 
+// expression returns the pattern, made to mean for any script and line ending what it does for English and \n.
+func (a grepArgs) expression() string {
+	if a.Literal {
+		return a.Pattern
+	}
+	if rest, ok := strings.CutSuffix(a.Pattern, "$"); ok && !strings.HasSuffix(rest, `\`) {
+		return "(*UCP)" + rest + `\r?$`
+	}
+	return "(*UCP)" + a.Pattern
+}
+
 func (a grepArgs) grep(ctx context.Context, files Files, root string, batch []entry, l *listing) error {
 	args := []string{
 		"grep", "--with-filename", "--line-number", "--null", "--no-messages", "--binary-files=without-match", "--devices=skip",
-		"--no-group-separator", fmt.Sprint("--context=", min(max(a.Context, 0), agent.MaxResultLines)), "--regexp=" + a.Pattern,
+		"--no-group-separator", fmt.Sprint("--context=", min(max(a.Context, 0), agent.MaxResultLines)), "--regexp=" + a.expression(),
 		map[bool]string{true: "--fixed-strings", false: "--perl-regexp"}[a.Literal],
 	}
 	if a.IgnoreCase {
