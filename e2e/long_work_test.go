@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -107,4 +108,16 @@ func TestAHungCompactionHoldsUpOnlyItsChatAndCanBeStopped(t *testing.T) {
 	w.want(w.ask(fromOwner("/stop")), "Stopped")
 	w.want(w.ask(fromOwner("still there?")), "ok")
 	w.want(transcript(w.lastRequest()), "Miso")
+}
+
+func TestALargeRequestIsNotSummarisedAtEveryStep(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for step := range 3 {
+		w.script(calls("recall", args{"query": fmt.Sprint("step", step)}))
+	}
+	w.pipe(strings.Repeat("2027-01-02 10:00:01 INFO request 12345 served\n", 4200), "-p", "-")
+	if n := len(w.model.Requests()); n != 4 {
+		t.Errorf("three calls and an answer took %d requests", n)
+	}
 }

@@ -46,7 +46,11 @@ func (r *run) makeRoom(ctx context.Context) error {
 	if tokens <= min(r.usable(), maxContext) || r.summaryFailed && tokens+minReply <= r.model.ContextWindow {
 		return nil
 	}
-	err := r.compact(ctx, min(maxKept, r.room()*3/10))
+	keep := min(maxKept, r.room()*3/10)
+	if tokens <= r.usable() && r.Session.Cut(keep).Frees < r.room()/4 {
+		return nil // most of it is the request in hand, which stays word for word
+	}
+	err := r.compact(ctx, keep)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -12,7 +12,7 @@ import (
 type Cut struct {
 	Summary string        // of the compaction before, if any
 	Old     []llm.Message // to be replaced, without the host's notes
-	Tokens  int           // that the compaction would remove
+	Frees   int           // about how many tokens the compaction would remove
 
 	firstKept string
 	request   []string // the part of the live request that is in Old or Summary
@@ -40,7 +40,7 @@ func (s *Session) Cut(keep int) Cut {
 
 	var c Cut
 	for i, it := range s.items[:at] {
-		c.Tokens += it.tokens
+		c.Frees += it.tokens
 		if i == s.summary {
 			c.Summary = it.message.Content.Text()
 		} else if it.message.Role != "" {
@@ -53,7 +53,7 @@ func (s *Session) Cut(keep int) Cut {
 	}
 	for _, asked := range s.state.Request {
 		if !slices.ContainsFunc(kept, func(it item) bool { return it.id == asked.Entry }) {
-			c.request = append(c.request, asked.Text)
+			c.request, c.Frees = append(c.request, asked.Text), c.Frees-llm.EstimateText(asked.Text)
 		}
 	}
 	return c

@@ -23,17 +23,30 @@ func load(file io.ReaderAt, size int64, leaf string) (*Session, error) {
 	if header.Version < version {
 		return nil, errOld
 	}
-	s := newSession(header)
+	s, whole, err := loadPath(header, backward{file: file, offset: size}, leaf, false)
+	if err == nil && !whole {
+		s, _, err = loadPath(header, backward{file: file, offset: size}, leaf, true)
+	}
+	return s, err
+}
+
+// loadPath follows an entry's parents, and reports whether it found them all.
+// With bridge it takes a damaged line for the parent that it is looking for, and
+// goes on from the entry before it, so that one bad line costs only itself.
+func loadPath(header Header, lines backward, leaf string, bridge bool) (s *Session, whole bool, err error) {
+	s = newSession(header)
 	var (
 		path       []entry
 		name       *string
 		compaction *entry
-		lines      = backward{file: file, offset: size}
 		newest     = true
 	)
 	for lines.scan() {
 		e, ok := parseEntry(lines.line)
 		if !ok {
+			if bridge && path != nil && len(lines.line) > 0 {
+				leaf = ""
+			}
 			continue
 		}
 		if newest {
@@ -51,18 +64,19 @@ func load(file io.ReaderAt, size int64, leaf string) (*Session, error) {
 			compaction = &e
 		}
 		if leaf == "" || compaction != nil && compaction.State != nil && e.ID == compaction.FirstKept {
+			whole = true
 			break
 		}
 	}
 	if lines.err != nil {
-		return nil, fmt.Errorf("cannot be read: %w", lines.err)
+		return nil, false, fmt.Errorf("cannot be read: %w", lines.err)
 	}
 	slices.Reverse(path)
 	s.apply(path)
 	if name != nil {
 		s.state.Name = *name
 	}
-	return s, nil
+	return s, whole || path == nil, nil
 }
 
 // maxHeader bounds the search for a header in a file that may be anything.
