@@ -283,3 +283,24 @@ func TestImportKeepsPicoClawsToolsSwitchedOff(t *testing.T) {
 	w.want(toolNames(w.lastRequest().Tools), " read ", " web_fetch ", " bash ")
 	w.wantNot(toolNames(w.lastRequest().Tools), " write ", " web_search ")
 }
+
+func TestASecondImportGivesNothingToAGroupsSuccessor(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	source := w.nanoClaw(`INSERT INTO registered_groups VALUES ('tg:-5', 'Old', 'family', '@Bo', NULL, 1)`)
+	w.write("nanoclaw/groups/family/CLAUDE.md", "Miso")
+	w.chela("import", "nanoclaw", source)
+	w.chela("group", "remove", "family")
+	w.chela("group", "add", "family", "--chat", "telegram:-6")
+	w.want(w.chela("import", "nanoclaw", source), "you have removed it")
+	w.wantNot(w.read(".chela/groups/family/CLAUDE.md"), "Miso")
+}
+
+func TestAnImportedKeyIsNotGivenToAnotherServer(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.chela("config", "set", "providers.openai.base_url", w.model.URL+"/v1")
+	w.write("pi/auth.json", `{"openai": {"type": "api_key", "key": "canary"}}`)
+	w.want(w.chela("import", "pi", w.dir+"/pi"), "another server")
+	w.wantNot(w.read(".chela/auth.json"), "canary")
+}

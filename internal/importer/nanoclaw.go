@@ -109,16 +109,19 @@ func (n *nanoClaw) addGroups(ctx context.Context) error {
 // same name, since its people would then reach all that the group has.
 func (n *nanoClaw) addGroup(source, folder string, address channel.Address) error {
 	var chat store.Chat
+	var group store.Group
 	var found bool
 	err := n.Store.Read(func(tx *store.Tx) {
-		_, found = tx.Group(folder)
+		group, found = tx.Group(folder)
 		chat = tx.Chat(address)
 	})
 	what := "NanoClaw's group " + source + " as " + folder
+	// A group that was made under the name of a removed one has another id.
+	identity := func() string { return fmt.Sprint(what, ", which has the id ", group.ID) }
 	switch {
 	case err != nil:
 		return err
-	case n.ledger.has[what] && !found:
+	case n.ledger.has[what] && !n.ledger.has[identity()]:
 		return errors.New("you have removed it since it was imported")
 	case n.ledger.has[what]:
 	case chat.Folder != "" && !strings.EqualFold(chat.Folder, folder):
@@ -126,7 +129,13 @@ func (n *nanoClaw) addGroup(source, folder string, address channel.Address) erro
 	case found && folder != home.Main && chat.Folder == "":
 		return fmt.Errorf("you have a group of that name; to join the two, run chela group add %s --chat %s and import again", folder, address)
 	case !found:
-		err = n.Store.Write(func(tx *store.Tx) { tx.SaveGroup(store.Group{Folder: folder}) })
+		err = n.Store.Write(func(tx *store.Tx) {
+			tx.SaveGroup(store.Group{Folder: folder})
+			group, _ = tx.Group(folder)
+		})
+	}
+	if err == nil && !n.ledger.has[identity()] {
+		err = n.ledger.add(identity())
 	}
 	n.once(what, func() error { return err })
 	return err

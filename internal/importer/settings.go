@@ -93,7 +93,11 @@ func (m *move) addProvider(name string, p provider.Config, key string) string {
 		if len(p.Models) > 0 {
 			m.set("providers."+name+".models", p.Models)
 		}
-		m.setSecret(name, key)
+		if isBuiltin(name, m.Config.Current().Providers[name].BaseURL) {
+			m.setSecret(name, key)
+		} else if key != "" {
+			m.askAgain(name, "your providers."+name+".base_url would send it to another server")
+		}
 		return name
 	}
 	if isBuiltin(name, "") {
