@@ -2,6 +2,7 @@ package guard
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -63,6 +64,8 @@ func (c *checker) remember(assigns []*syntax.Assign, s *script) {
 		switch value := evaluate(a.Value.Parts); {
 		case value.text == ownJob:
 			c.variables[name], c.assigned = variable{ownJob, s}, append(c.assigned, name)
+		case isMktemp(a.Value) && mayFail(a.Value):
+			c.variables[name] = variable{standIn: anyScratch}
 		case isMktemp(a.Value), isScratch(value, "") && !strings.ContainsAny(value.text, " \t\n"):
 			c.variables[name], c.assigned = variable{anyScratch, s}, append(c.assigned, name)
 		}
@@ -148,4 +151,13 @@ func isMktemp(w *syntax.Word) bool {
 		}
 	}
 	return true
+}
+
+// mayFail reports whether a $(mktemp) has a template without enough Xs, or in a folder that may be missing.
+func mayFail(mktemp *syntax.Word) bool {
+	return slices.ContainsFunc(callIn(unquoted(mktemp)[0])[1:], func(arg *syntax.Word) bool {
+		text := evaluate(arg.Parts).text
+		isSound := strings.Contains(text, "XXX") && !strings.Contains(strings.TrimPrefix(text, "/tmp/"), "/")
+		return !isSound && !strings.HasPrefix(text, "-") && text != "/tmp"
+	})
 }
