@@ -197,8 +197,11 @@ func TestPageSections(t *testing.T) {
 		calls("send_message", args{"text": "Here is the list.", "files": []string{"saturday.md"}}),
 		says("It has three things on it:\n\n- Leeks\n- Rye bread\n- Oat milk\n\nAs always, *no nuts*."))
 
-	w.openDoor().drive("sections.mjs", map[string]func(){"unsaved": func() { w.wantNot(w.read(".chela/config.json"), "terraform", "strict") }})
-	w.want(w.read(".chela/config.json"), "// Kept.", `"strict": true`)
+	w.openDoor().drive("sections.mjs", map[string]func(){"unsaved": func() {
+		w.wantNot(w.read(".chela/config.json"), "terraform", "strict")
+		w.chela("config", "set", "tools.exec.timeout_seconds", "7") // while the page is open
+	}})
+	w.want(w.read(".chela/config.json"), "// Kept.", `"strict": true`, `"timeout_seconds": 7`)
 	w.want(w.try("guard", "check", "terraform apply").stdout, "blocked")
 	w.wantNot(w.chela("web", "list"), "login")
 }
@@ -432,4 +435,27 @@ func TestWhatIsForAChannelWaitsForIt(t *testing.T) {
 	w.run(run)
 	w.serve()
 	w.want(w.next().Text, "Water the plants")
+}
+
+func TestRevokingATokenEndsItsWork(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.serve()
+	d := w.openDoor()
+	token := d.grant("token", "main")
+	asked, release := w.hold(says("never"))
+	defer release()
+	for _, text := range []string{"one", "two"} {
+		defer d.send("POST /api/groups/main/messages", `{"text": "`+text+`"}`, token, "Accept: text/event-stream").Body.Close()
+		<-asked
+	}
+	d.revoke(web.Token)
+	w.eventually("both to end", func() bool { return strings.Count(w.chela("why"), "`: stopped") == 2 })
+
+	w.chela("web", "--url", "https://chela.example.org:443")
+	d.expect(200, "GET /login", "", "Host: chela.example.org")
+	w.chela("group", "add", "club")
+	d.grant("token", "club")
+	w.chela("group", "remove", "club")
+	w.wantNot(w.chela("web", "list"), "club")
 }

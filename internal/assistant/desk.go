@@ -79,6 +79,21 @@ func (d *Desk) Post(tx *store.Tx, l store.Lane, source string, m store.Message) 
 	tx.After(d.announce)
 }
 
+// StopThreads ends what is running or waiting in those of the web's threads that are over.
+func (d *Desk) StopThreads(isOver func(thread string) bool) error {
+	return d.Store.WriteUnsynced(func(tx *store.Tx) {
+		busy := tx.BusyLanes()
+		for _, j := range tx.Jobs() {
+			busy = append(busy, j.Lane)
+		}
+		for _, id := range busy {
+			if l, _ := tx.Lane(id); l.Chat.Channel() == channel.Web && l.Thread != "" && isOver(l.Thread) {
+				d.stopChat(tx, l)
+			}
+		}
+	})
+}
+
 // PostHook stores a webhook's payload for the group's first chat, as part of tx.
 func (d *Desk) PostHook(tx *store.Tx, folder, source, payload string) {
 	l := WebLane(tx, folder, "")

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"chela/internal/config"
+	"chela/internal/store"
 	"chela/internal/web"
 )
 
@@ -59,7 +61,8 @@ func (a *app) setPublicURL(typed string) error {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.String() != u.Scheme+"://"+u.Host:
 		return errors.New("--url must be an address without a path, such as https://chela.example.org")
 	default:
-		return web.OpenAccess(a.Home).SetURL(u.String())
+		usualPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme] // which a browser leaves out
+		return web.OpenAccess(a.Home).SetURL(strings.TrimSuffix(u.String(), usualPort))
 	}
 }
 
@@ -123,6 +126,13 @@ func (a *app) listCredentials(context.Context, []string) error {
 	if err != nil {
 		return err
 	}
+	groups, err := store.Get(a.Store, (*store.Tx).Groups)
+	if err != nil {
+		return err
+	}
+	all = slices.DeleteFunc(all, func(c web.Credential) bool { // it ended with its group
+		return c.Folder != "" && !slices.ContainsFunc(groups, func(g store.Group) bool { return g.ID == c.GroupID })
+	})
 	var lines []string
 	for _, c := range all {
 		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s  %-7s  %s  %s", c.ID, c.Kind, a.when(c.Created), c.Folder)))

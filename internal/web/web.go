@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"path"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,9 @@ func Serve(ctx context.Context, desk *assistant.Desk) {
 		case <-desk.Woken():
 		}
 		wanted := desk.Config.Current().Web.Listen
+		if wanted != "" {
+			endRevoked(desk)
+		}
 		if wanted == address {
 			continue
 		}
@@ -47,6 +51,17 @@ func Serve(ctx context.Context, desk *assistant.Desk) {
 		}
 		desk.Log.Info("the web page is on", "address", listener.Addr())
 		address, stop = wanted, newServer(desk, wanted).start(listener)
+	}
+}
+
+// endRevoked ends the work that revoked tokens began, which no /stop reaches.
+func endRevoked(desk *assistant.Desk) {
+	err := desk.StopThreads(func(thread string) bool {
+		live, err := OpenAccess(desk.Home).List()
+		return err == nil && !slices.ContainsFunc(live, func(c Credential) bool { return c.thread() == thread })
+	})
+	if err != nil {
+		desk.Log.Error("cannot end the work of revoked tokens", "error", err)
 	}
 }
 

@@ -30,6 +30,15 @@ export async function policy() {
     ...areas.map((area) => [area.name, area.value.split("\n").filter((line) => line.trim())]),
   ]);
 
+  // Only what was changed here is sent, or saving would undo what has been set elsewhere since.
+  let shown = read();
+  async function save() {
+    const now = read();
+    const changed = Object.entries(now).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(shown[name]));
+    await ask("policy", "PUT", { policy: Object.fromEntries(changed) });
+    shown = now;
+  }
+
   const outcome = h("div", { role: "status" });
   const trial = verdictBox(read);
   const form = h("form", {},
@@ -46,7 +55,7 @@ export async function policy() {
   };
   form.onsubmit = (event) => {
     event.preventDefault();
-    ask("policy", "PUT", { policy: read() }).then(() => fill(outcome, quiet("Saved.")), (error) => fill(outcome, problem(error)));
+    save().then(() => fill(outcome, quiet("Saved.")), (error) => fill(outcome, problem(error)));
   };
   return sheet("Command policy", "The guard stops accidents. The sandbox is the wall, whatever is set here.",
     overridden && h("p", { className: "notice" }, "Variables in Chela’s environment override part of this policy. The verdicts take them into account."),
