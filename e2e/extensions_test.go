@@ -211,6 +211,18 @@ func TestANewGroupInheritsNoExtension(t *testing.T) {
 	w.extension(".chela/extensions/bank", `"groups": ["main", "Club"]`)
 	w.extension(".chela/extensions/everywhere", `"groups": ["*"]`)
 	w.want(w.fails(1, "group", "remove", "club"), "extensions/bank")
+	w.extension(".chela/extensions/bank", `"groups": ["club"], "hoks": []`)
+	w.want(w.fails(1, "group", "remove", "club"), "broken")
 	w.extension(".chela/extensions/bank", `"groups": ["main"]`)
 	w.chela("group", "remove", "club")
+}
+
+func TestAnExtensionKeepsItsStateWhenTheHomeMoves(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).needSandbox()
+	w.extension(".chela/extensions/notes", `"hooks": []`, "note", `printf x >>$HOME/state; cat $HOME/state`)
+	w.use("note", args{})
+	w.must(os.Rename(w.home, w.dir+"/moved"))
+	w.env = append(w.env, "CHELA_HOME="+w.dir+"/moved")
+	w.want(w.use("note", args{}), "xx")
 }

@@ -203,3 +203,12 @@ func TestLoggingInToProviders(t *testing.T) {
 	w.configure(strings.ReplaceAll(settings, "/v1", "/elsewhere"))
 	w.want(w.fails(1, "--model", "work/m", "-p", "hello"), "chela auth login work")
 }
+
+func TestASecretOfSeveralLinesIsNotCutShort(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	cmd := w.command("auth", "set", "key")
+	cmd.Stdin = strings.NewReader("-----BEGIN KEY-----\nabc\n")
+	w.want(w.run(cmd).stderr, "one line")
+	w.wantNot(w.read(".chela/auth.json"), "BEGIN")
+}

@@ -475,6 +475,11 @@ func TestAnApprovalDoesOnlyWhatWasShown(t *testing.T) {
 	w.chela("group", "unmount", "family", "taxes")
 	w.want(w.ask(fromOwner("/approve "+approvalCode(sent[0].Text))), "has changed since")
 	w.wantNot(w.chela("group", "list"), "taxes")
+
+	_, sent = w.useFrom(fromOwner("go"), "register_group", args{"folder": "family", "allow": []string{"nas.example"}})
+	w.chela("group", "remove", "family")
+	w.chela("group", "add", "family")
+	w.want(w.ask(fromOwner("/approve "+approvalCode(sent[0].Text))), "has changed since")
 }
 
 func TestCodesExpire(t *testing.T) {

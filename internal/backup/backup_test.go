@@ -233,6 +233,12 @@ func TestARestoreClearsWhatAKilledOneLeft(t *testing.T) {
 	}
 }
 
+func TestAnAtInAPathIsNoPassword(t *testing.T) {
+	if _, changed, err := withoutPasswords([]byte(`{"base_url": "https://example.com/v1/@team/openai"}`)); changed || err != nil {
+		t.Errorf("changed: %v, %v", changed, err)
+	}
+}
+
 func FuzzNoPasswordStaysInTheSettings(f *testing.F) {
 	f.Add("http://me", "@host", "")
 	f.Add("me", "/x@host:1", " was ")

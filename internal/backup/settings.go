@@ -3,6 +3,7 @@ package backup
 import (
 	"bytes"
 	"io/fs"
+	"net/url"
 	"os"
 	"regexp"
 	"slices"
@@ -39,7 +40,7 @@ func withoutPasswords(settings []byte) (_ []byte, changed bool, err error) {
 			for i, member := range value.Members {
 				key := strings.ToLower(member.Name.Value.(hujson.Literal).String())
 				text, _ := member.Value.Value.(hujson.Literal)
-				if (key == "proxy" || strings.HasSuffix(key, "_url")) && text.Kind() == '"' {
+				if (key == "proxy" || strings.HasSuffix(key, "_url")) && text.Kind() == '"' && !namesInPath(text.String()) {
 					value.Members[i].Value.Value = hujson.String(inAddress.ReplaceAllString(text.String(), "$1"))
 				}
 			}
@@ -49,6 +50,12 @@ func withoutPasswords(settings []byte) (_ []byte, changed bool, err error) {
 		return after, true, nil
 	}
 	return settings, false, nil
+}
+
+// namesInPath reports whether each @ in an address starts a part of its path, as in /v1/@team.
+func namesInPath(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Host != "" && u.Port() == "" && strings.Count(address, "@") == strings.Count(u.EscapedPath(), "/@")
 }
 
 // projectMayHoldSecret looks at a project's trusted copies. They go with its

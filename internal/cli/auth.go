@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,6 +53,9 @@ func (a *app) setSecretCommand() *cobra.Command {
 		key, err := dialog{a}.Ask("Secret for "+name, true)
 		if err != nil {
 			return err
+		}
+		if more, _ := a.input.Peek(a.input.Buffered()); len(bytes.Trim(more, " \t\r\n\x00")) > 0 {
+			return errors.New("a secret is one line, and more follow it; nothing was stored")
 		}
 		if keychain {
 			return a.savedSecret(a.Auth.SetInKeychain(name, key), name+" is stored in the keychain.")

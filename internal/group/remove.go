@@ -28,7 +28,9 @@ func Remove(h *harness.Harness, folder string) (archive string, err error) {
 		return "", errors.New("main cannot be removed; chela group detach takes a chat from it")
 	}
 	for _, x := range h.Extensions(harness.Caller{Folder: g.Folder}) {
-		if p, ok := x.(*extension.Program); ok && p.Server.Serves(g.Folder) {
+		if p, ok := x.(*extension.Program); ok && p.Problem != nil {
+			return "", fmt.Errorf("an extension that may name %s is broken; mend it first: %w", g.Folder, p.Problem)
+		} else if ok && p.Server.Serves(g.Folder) {
 			return "", fmt.Errorf("the extension in %s names %s; take it out of its groups first, or a new group of that name would get the extension", p.Found.Path, g.Folder)
 		}
 	}

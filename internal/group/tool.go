@@ -129,14 +129,14 @@ type proposal struct {
 	Basis string `json:"basis"`
 }
 
-// basis sums up what an owner is shown of a change, and the mounts that it
-// replaces. If that has moved on, the same change would do something else.
+// basis sums up a change's group, what an owner is shown, and the mounts that
+// it replaces. If that has moved on, the same change would do something else.
 func basis(tx *store.Tx, c Change) string {
-	var replaced []store.Mount
-	if c.Mounts != nil {
-		replaced = c.group(tx).Mounts
+	g := c.group(tx)
+	if c.Mounts == nil {
+		g.Mounts = nil
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %v", c.Widening(tx), replaced)))
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%d %q %v", g.ID, c.Widening(tx), g.Mounts)))
 }
 
 // Grant makes a change that an owner has approved, if it is still allowed and

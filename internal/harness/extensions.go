@@ -46,8 +46,8 @@ func (h *Harness) chain(c Caller, found []resource.Extension) extension.Chain {
 // ExtensionClient returns the client of an extension as it runs for the
 // caller's group: like an MCP server, with its own folder to read.
 func (h *Harness) ExtensionClient(c Caller, p *extension.Program) (*mcp.Client, error) {
-	// Extensions of one name from different places share nothing.
-	place := sha256.Sum256([]byte(p.Found.Path))
+	// Extensions of one name from different places share nothing. A home that moves takes its own along.
+	place := sha256.Sum256([]byte(strings.TrimPrefix(p.Found.Path, string(h.Home)+"/")))
 	dir := filepath.Join(h.Home.AgentHomes(c.Folder), fmt.Sprintf("extension-%s-%x", p.Found.Name, place[:6]))
 	spawn := func(ctx context.Context, s mcp.Server) (*sandbox.Process, error) {
 		env := map[string]string{}
