@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -75,9 +74,7 @@ func (a *Assistant) offerToAttach(tx *store.Tx, join channel.Join) {
 		return
 	}
 	change := group.Change{Folder: group.SuggestFolder(tx, chat), Chat: chat.Address}
-	request, err := json.Marshal(change)
-	tx.Fail(err)
-	if offer, fresh, _ := approval.File(tx, store.Approval{Folder: home.Main, Kind: store.ForGroup, Request: string(request)}); fresh {
+	if offer, fresh, _ := approval.File(tx, store.Approval{Folder: home.Main, Kind: store.ForGroup, Request: change.Propose(tx)}); fresh {
 		question := fmt.Sprintf("You added me to %s (%s). I can attach it as the group %s, with a memory and a sandbox of its own.",
 			clip.Code(chat.Name, maxNameBytes), clip.Code(string(chat.Address), 200), change.Folder)
 		a.outbox.Alert(tx, "approval:"+offer.Code, withCode(question, offer), "")

@@ -2,8 +2,6 @@ package group
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -51,24 +49,20 @@ func (r Registrar) Tool(q *harness.Request) agent.Tool {
 				return nil, err
 			}
 			var widening []string
-			proposed := proposal{Change: change}
+			var request string
 			err = r.Harness.Store.Write(func(tx *store.Tx) {
 				r.vet(tx, change)
 				if widening = change.Widening(tx); widening == nil {
 					change.Apply(tx)
 					tx.After(r.Harness.Home.Wake)
 				}
-				proposed.Basis = basis(tx, change)
+				request = change.Propose(tx)
 			})
 			if err != nil || widening == nil {
 				return llm.Text("The group " + change.Folder + " is saved."), err
 			}
-			request, err := json.Marshal(proposed)
-			if err != nil {
-				return nil, err
-			}
 			question := fmt.Sprintf("For the group %s, I have been asked to:\n\n- %s", change.Folder, strings.Join(widening, "\n- "))
-			return nil, r.Harness.Approved(*q, store.ForGroup, string(request), question)
+			return nil, r.Harness.Approved(*q, store.ForGroup, request, question)
 		}).InOrder()
 }
 
@@ -121,34 +115,4 @@ func (r Registrar) withinRoots(path string) bool {
 
 func outsideRoots(path string) error {
 	return fmt.Errorf("%s is not a folder within sandbox.mount_roots that may be mounted; the owner can try chela group mount", path)
-}
-
-// A proposal is a change that waits for an owner.
-type proposal struct {
-	Change
-	Basis string `json:"basis"`
-}
-
-// basis sums up a change's group, what an owner is shown, and the mounts that
-// it replaces. If that has moved on, the same change would do something else.
-func basis(tx *store.Tx, c Change) string {
-	g := c.group(tx)
-	if c.Mounts == nil {
-		g.Mounts = nil
-	}
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%d %q %v", g.ID, c.Widening(tx), g.Mounts)))
-}
-
-// Grant makes a change that an owner has approved, if it is still allowed and
-// still what they were shown.
-func (r Registrar) Grant(tx *store.Tx, request string) Change {
-	var p proposal
-	tx.Fail(json.Unmarshal([]byte(request), &p))
-	r.vet(tx, p.Change)
-	if basis(tx, p.Change) != p.Basis {
-		tx.Fail(errors.New("the group or its chat has changed since that was asked; ask for it again"))
-	}
-	p.Apply(tx)
-	tx.After(r.Harness.Home.Wake)
-	return p.Change
 }
