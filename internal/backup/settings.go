@@ -53,6 +53,7 @@ func withoutPasswords(settings []byte) (_ []byte, changed bool, err error) {
 }
 
 // namesInPath reports whether each @ in an address starts a part of its path, as in /v1/@team.
+// What looks like a port could be the start of a password.
 func namesInPath(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && u.Host != "" && u.Port() == "" && strings.Count(address, "@") == strings.Count(u.EscapedPath(), "/@")
