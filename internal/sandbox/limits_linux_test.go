@@ -81,10 +81,11 @@ func TestStopsBeforeTheDiskIsFull(t *testing.T) {
 			t.Errorf("one large file: got %+v", got)
 		}
 		got := run(t, s, Command{Script: "fallocate -l 170M most; for i in {1..40}; do fallocate -l 1M $i || exit; sleep 0.02; done"})
+		// A fallocate that is killed gives its room back, so the reserve may be whole until this.
+		write(t, disk, "Chela can still write", strings.Repeat("x", 1<<20))
 		if !got.DiskFull || got.Signal != "SIGKILL" || !DiskLow(disk) {
 			t.Errorf("many small files: got %+v", got)
 		}
-		write(t, disk, "Chela can still write", strings.Repeat("x", 1<<20))
 		wantIs(t, s.WriteFile(t.Context(), "more", []byte("x")), ErrDiskFull)
 		succeeds(t, s, "sleep 0.1; rm most")
 		must(t, s.WriteFile(t.Context(), "more", []byte("x")))
