@@ -90,13 +90,17 @@ func TestUnmountingTheHomeEndsWhatCouldReadIt(t *testing.T) {
 func (w *world) leaveRunning(in telegram.Incoming, folder string) (ended func() bool) {
 	w.t.Helper()
 	w.useFrom(in, "bash", args{"command": "exec 9>held; flock 9; setsid sleep 600 &"})
-	held := flock.New(filepath.Join(w.home, "groups", folder, "held"))
-	w.t.Cleanup(func() { held.Close() })
-	ended = func() bool { free, _ := held.TryLock(); return free }
-	if ended() {
+	if ended = w.lockIsFree(folder); ended() {
 		w.t.Fatal("nothing was left running")
 	}
 	return ended
+}
+
+// lockIsFree returns a test of whether nothing has locked the file "held" in a group's folder.
+func (w *world) lockIsFree(folder string) func() bool {
+	held := flock.New(filepath.Join(w.home, "groups", folder, "held"))
+	w.t.Cleanup(func() { held.Close() })
+	return func() bool { free, _ := held.TryLock(); return free && held.Unlock() == nil }
 }
 
 func TestARunEndsWhenItsChatLeavesTheGroup(t *testing.T) {
@@ -107,9 +111,7 @@ func TestARunEndsWhenItsChatLeavesTheGroup(t *testing.T) {
 			w := newWorld(t).needSandbox()
 			w.household()
 			w.useFrom(fromOwner("watch"), "bash", args{"command": "flock held sleep 600", "background": true})
-			held := flock.New(filepath.Join(w.home, "groups/main/held"))
-			defer held.Close()
-			isFree := func() bool { free, _ := held.TryLock(); return free && held.Unlock() == nil }
+			isFree := w.lockIsFree("main")
 			w.eventually("the job", func() bool { return !isFree() })
 			asked, release := w.hold(says("never"))
 			defer release()

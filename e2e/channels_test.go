@@ -71,12 +71,17 @@ func (w *world) withSlack() (service, string) {
 	}, pairingCode(added)
 }
 
-func (w *world) withSignal() (service, string) {
+func (w *world) linkSignal() *signal.Server {
 	fake, err := signal.Start(signal.Config{Unlinked: true})
 	w.must(err)
 	w.t.Cleanup(fake.Close)
 	w.env = append(w.env, "CHELA_CHANNELS_SIGNAL_API_URL="+fake.URL)
 	w.want(w.pipe("\n\n\n", "channel", "add", "signal"), "is an owner")
+	return fake
+}
+
+func (w *world) withSignal() (service, string) {
+	fake := w.linkSignal()
 	return service{
 		func(text string) { fake.Post(signal.Incoming{Text: text}) },
 		func() []string { return texts(fake.Visible(), func(s signal.Sent) string { return s.Text }) },
@@ -266,11 +271,7 @@ func TestALongAnswerAppearsAsItIsWritten(t *testing.T) {
 func TestAClockThatRunsAheadDoesNotLeaveAChatUnheard(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	fake, err := signal.Start(signal.Config{Unlinked: true})
-	w.must(err)
-	t.Cleanup(fake.Close)
-	w.env = append(w.env, "CHELA_CHANNELS_SIGNAL_API_URL="+fake.URL)
-	w.pipe("\n\n\n", "channel", "add", "signal")
+	fake := w.linkSignal()
 	w.serve()
 	w.connected("signal")
 	club := strings.Repeat("A", 43) + "="

@@ -52,11 +52,12 @@ func (r Registrar) Tool(q *harness.Request) agent.Tool {
 			var request string
 			err = r.Harness.Store.Write(func(tx *store.Tx) {
 				r.vet(tx, change)
-				if widening = change.Widening(tx); widening == nil {
-					change.Apply(tx)
-					tx.After(r.Harness.Home.Wake)
+				if widening = change.Widening(tx); widening != nil {
+					request = change.Propose(tx)
+					return
 				}
-				request = change.Propose(tx)
+				change.Apply(tx)
+				tx.After(r.Harness.Home.Wake)
 			})
 			if err != nil || widening == nil {
 				return llm.Text("The group " + change.Folder + " is saved."), err

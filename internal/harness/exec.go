@@ -88,16 +88,13 @@ func (h *Harness) permit(c Caller, command sandbox.Command, appeal func(*guard.R
 // run gives the command its own timeout, or limit if that is shorter.
 func (p *permitted) run(ctx context.Context, limit time.Duration) (sandbox.Result, error) {
 	p.command.Timeout = min(cmp.Or(p.command.Timeout, limit), limit)
-	box, err := p.Sandbox(p.caller)
+	group, err := p.Group(p.caller.Folder)
 	if err != nil {
 		return sandbox.Result{}, err
 	}
+	box, err := p.sandboxIn(p.caller, group)
 	// A sandbox that was described after commands went off would never be ended for that.
-	group, err := p.Group(p.caller.Folder)
-	if err == nil {
-		err = p.mayExec(p.caller, group)
-	}
-	if err != nil {
+	if err = cmp.Or(err, p.mayExec(p.caller, group)); err != nil {
 		return sandbox.Result{}, err
 	}
 	result, err := box.Run(ctx, p.command)

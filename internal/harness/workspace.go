@@ -43,6 +43,10 @@ func (h *Harness) Sandbox(c Caller) (*sandbox.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	return h.sandboxIn(c, group)
+}
+
+func (h *Harness) sandboxIn(c Caller, group store.Group) (*sandbox.Sandbox, error) {
 	key, describe := h.sandboxOf(c, group)
 	spec, err := describe()
 	if err != nil {

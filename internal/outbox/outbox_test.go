@@ -113,6 +113,13 @@ func (w *world) say(text string) {
 	w.write(func(tx *store.Tx) { w.Say(tx, Speech{Subject: "run", Chat: oldChat, Text: text}) })
 }
 
+// sayUnrendered queues a text just before its channel is set up.
+func (w *world) sayUnrendered(text string) {
+	w.setUp.Store(false)
+	w.say(text)
+	w.setUp.Store(true)
+}
+
 func (w *world) move() {
 	w.write(func(tx *store.Tx) { tx.MoveChat(oldChat, newChat) })
 	w.resume()
@@ -190,9 +197,7 @@ func TestAPauseThatTheServiceAsksForHoldsUpTheChat(t *testing.T) {
 
 func TestWhatWaitedForItsChannelGoesOnAfterAFailure(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.setUp.Store(false)
-		w.say("one two three")
-		w.setUp.Store(true)
+		w.sayUnrendered("one two three")
 		w.begun("one")
 		w.outcomes <- nil
 		first := w.begun("two")
@@ -211,9 +216,7 @@ func TestWhatWaitedForItsChannelGoesOnAfterAFailure(t *testing.T) {
 
 func TestWhatWaitedForItsChannelIsSentOnceAcrossARestart(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.setUp.Store(false)
-		w.say("one two three")
-		w.setUp.Store(true)
+		w.sayUnrendered("one two three")
 		w.begun("one")
 		w.outcomes <- nil
 		w.begun("two")

@@ -50,6 +50,8 @@ func TestLimits(t *testing.T) {
 			}
 			// The server still answers, even requests that each hold a thread while
 			// the disk syncs, and the processes can be got rid of.
+			_, err := f.ReadFile(t.Context(), "/tmp/mark", 1)
+			must(t, err)
 			var writes sync.WaitGroup
 			for i := range 6 {
 				writes.Go(func() {

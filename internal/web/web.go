@@ -56,8 +56,9 @@ func Serve(ctx context.Context, desk *assistant.Desk) {
 
 // endRevoked ends the work that revoked tokens began, which no /stop reaches.
 func endRevoked(desk *assistant.Desk) {
+	access := OpenAccess(desk.Home)
 	err := desk.StopThreads(func(thread string) bool {
-		live, err := OpenAccess(desk.Home).List()
+		live, err := access.List() // only now, or a token that is newer than the list would pass for revoked
 		return err == nil && !slices.ContainsFunc(live, func(c Credential) bool { return c.thread() == thread })
 	})
 	if err != nil {
