@@ -105,6 +105,10 @@ func checkBackend(name string) error {
 	return oneOf(name, "auto", "native", "podman", "docker", "apple")
 }
 
+func checkLanguage(code string) error {
+	return oneOf(code, "en", "zh")
+}
+
 func checkSearch(name string) error {
 	if name == "" {
 		return nil

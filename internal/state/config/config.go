@@ -48,6 +48,7 @@ type Config struct {
 // Assistant is how the assistant meets people.
 type Assistant struct {
 	Name               string `json:"name"`
+	Language           string `json:"language"`
 	Timezone           string `json:"timezone"`
 	TranscriptionModel string `json:"transcription_model"`
 	MaxSendsPerHour    int    `json:"max_sends_per_hour"`

@@ -52,6 +52,7 @@ var definitions = sync.OnceValue(func() []definition {
 func assistantSettings() []definition {
 	return []definition{
 		{key: "assistant.name", byDefault: "Andy", check: checkWith(checkName), otherVariable: "ASSISTANT_NAME"},
+		{key: "assistant.language", byDefault: "en", check: checkWith(checkLanguage)},
 		{key: "assistant.timezone", effects: []string{sandboxes}},
 		{key: "assistant.transcription_model", check: checkWith(checkModel)},
 		{key: "assistant.max_sends_per_hour", byDefault: 1000, check: checkWith(checkPositive)},
