@@ -33,7 +33,7 @@ const piDrives = `
 
 		let events = await c.promptAndWait("use a tool");
 		assert.equal(order(events), "agent_start turn_start message_start:user message_end:user message_start:assistant message_end:assistant " +
-			"tool_execution_start tool_execution_end message_start:toolResult message_end:toolResult turn_end " +
+			"tool_execution_start tool_execution_update tool_execution_end message_start:toolResult message_end:toolResult turn_end " +
 			"turn_start message_start:assistant message_end:assistant turn_end agent_end agent_settled");
 		assert.deepEqual([...new Set(events.map(e => e.assistantMessageEvent?.type).filter(Boolean))],
 			["thinking_start", "thinking_delta", "thinking_end", "toolcall_start", "toolcall_delta", "toolcall_end", "text_start", "text_delta", "text_end"]);

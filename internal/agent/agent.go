@@ -60,8 +60,8 @@ type Event struct {
 	Type    EventType
 	Delta   llm.Delta   // Writing
 	Message llm.Message // Replied: the reply; CallEnded: the result
-	Call    llm.Block   // CallStarted, CallEnded
-	Text    string      // Notice
+	Call    llm.Block   // CallStarted, CallOutput, CallEnded
+	Text    string      // Notice; CallOutput: the end of all the output so far, up to MaxResultBytes
 }
 
 // An EventType says which of an event's fields are in use.
@@ -73,6 +73,7 @@ const (
 	Asking            // a step begins; all that came before it is recorded
 	Replied
 	CallStarted
+	CallOutput // a running command has printed more; only with [Toolbox.LiveOutput]
 	CallEnded
 	Notice // from the host to the user, such as that a fallback took over
 )

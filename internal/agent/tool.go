@@ -41,6 +41,8 @@ type Tool struct {
 type Call struct {
 	Arguments json.RawMessage
 	MaxBytes  int // of output that the context has room for
+	// ShowOutput shows the user the output so far, until the call returns. It is nil if nobody watches.
+	ShowOutput func(text string)
 }
 
 // Define makes a tool whose arguments are decoded into an A. An argument that
@@ -71,8 +73,9 @@ func (t Tool) InOrder() Tool {
 
 // A Toolbox is the tools of one step.
 type Toolbox struct {
-	Tools    []Tool
-	MaxBytes int // of output from all the step's calls together
+	Tools      []Tool
+	MaxBytes   int  // of output from all the step's calls together
+	LiveOutput bool // someone wants the CallOutput events
 }
 
 // run answers every call, in the calls' order.
@@ -91,7 +94,11 @@ func (box Toolbox) run(ctx context.Context, calls []llm.Block, cutOff bool, emit
 		tool := box.find(call, cutOff)
 		answer := func() {
 			report(Event{Type: CallStarted, Call: call})
-			results[i] = result(ctx, tool, call, share)
+			use := Call{MaxBytes: share}
+			if box.LiveOutput {
+				use.ShowOutput = func(text string) { report(Event{Type: CallOutput, Call: call, Text: text}) }
+			}
+			results[i] = result(ctx, tool, call, use)
 			report(Event{Type: CallEnded, Call: call, Message: results[i]})
 		}
 		if tool.Ordered {
@@ -124,15 +131,15 @@ func (box Toolbox) find(call llm.Block, cutOff bool) Tool {
 	return Tool{Run: func(context.Context, Call) (llm.Content, error) { return nil, refusal }}
 }
 
-func result(ctx context.Context, tool Tool, call llm.Block, maxBytes int) llm.Message {
-	arguments := fitArguments(call.Arguments, tool.Parameters)
-	content, err := invoke(ctx, tool, Call{Arguments: arguments, MaxBytes: maxBytes})
+func result(ctx context.Context, tool Tool, call llm.Block, use Call) llm.Message {
+	use.Arguments = fitArguments(call.Arguments, tool.Parameters)
+	content, err := invoke(ctx, tool, use)
 	if err != nil {
 		content = llm.Text(err.Error())
 	}
 	for i, b := range content {
-		if len(b.Text) > maxBytes+remarkBytes {
-			content[i].Text = clip.Head(b.Text, maxBytes) + "\n[The rest did not fit.]"
+		if len(b.Text) > use.MaxBytes+remarkBytes {
+			content[i].Text = clip.Head(b.Text, use.MaxBytes) + "\n[The rest did not fit.]"
 		}
 	}
 	return llm.Message{

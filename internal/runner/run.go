@@ -19,6 +19,7 @@ type run struct {
 	input   *Input
 	steer   func() (*Input, error)
 	emit    func(agent.Event)
+	live    bool // emit wants the output of running commands
 	log     *slog.Logger
 	chores  *chores
 
@@ -39,6 +40,7 @@ func (r *Runner) newRun(q Request) *run {
 	s := r.state
 	n := &run{session: q.Session, input: q.Input, steer: q.Steer, emit: q.Emit, log: s.Log, scope: r.newScope(q)}
 	n.chores = r.chores
+	n.live = q.LiveOutput && q.Emit != nil
 	if n.emit == nil {
 		n.emit = func(agent.Event) {}
 	}
@@ -207,7 +209,8 @@ func (r *run) Ask(ctx context.Context, onDelta func(llm.Delta)) (llm.Message, ag
 			err = checkUnedited(r.session)
 		}
 		if err == nil {
-			return message, agent.Toolbox{Tools: tools, MaxBytes: r.compactor.resultBytes()}, r.record(message)
+			box := agent.Toolbox{Tools: tools, MaxBytes: r.compactor.resultBytes(), LiveOutput: r.live}
+			return message, box, r.record(message)
 		}
 		if ctx.Err() == nil {
 			err = r.repair(ctx, err, tried)

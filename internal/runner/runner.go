@@ -67,6 +67,8 @@ type Request struct {
 	// What the entry point adds. Each may be left out.
 	Tools []Tool
 	Emit  func(agent.Event)
+	// LiveOutput asks for the [agent.CallOutput] events too.
+	LiveOutput bool
 	// Steer returns what the user has said since the last input, or nil.
 	Steer func() (*Input, error)
 	// Show tells an owner of a request for approval, and Lane is woken if they agree.

@@ -33,6 +33,7 @@ func TestCommands(t *testing.T) {
 		"may be long":                     testLongScript,
 		"get their own environment":       testCommandEnv,
 		"have their output capped":        testOutputCap,
+		"show their output as it comes":   testLiveOutput,
 		"spill a bounded amount":          testSpillBounds,
 		"time out with their descendants": testTimeout,
 		"can be cancelled":                testCancel,
@@ -40,6 +41,32 @@ func TestCommands(t *testing.T) {
 		"run in parallel":                 testParallel,
 		"cannot stop the server":          testSignals,
 	}, func(f *fixture) { f.spec.Env = []string{"FROM_SPEC=1", "TERM=xterm"} })
+}
+
+func testLiveOutput(t *testing.T, f *fixture) {
+	// The command goes on only once its first piece has arrived. That piece ends within a character.
+	var pieces []string
+	result := run(t, f.Sandbox, Command{
+		Script: `printf 'a\xe4\xbd'; until [ -e seen ]; do sleep 0.01; done; printf '\xa0b'`,
+		OnOutput: func(piece string) {
+			pieces = append(pieces, piece)
+			write(t, f.group, "seen", "")
+		},
+	})
+	if got := strings.Join(pieces, "|"); got != "a|你b" || result.Output != "a你b" {
+		t.Errorf("got the pieces %q and the output %q", got, result.Output)
+	}
+
+	var last string
+	run(t, f.Sandbox, Command{Script: "seq 500000", MaxBytes: 100, OnOutput: func(piece string) {
+		last = piece
+		if len(piece) > 100 {
+			t.Errorf("a piece has %d bytes", len(piece))
+		}
+	}})
+	if !strings.HasSuffix(last, "500000\n") {
+		t.Errorf("the last piece is %q", last)
+	}
 }
 
 func testExit(t *testing.T, f *fixture) {

@@ -133,6 +133,13 @@ func (in *instance) usable() bool {
 // call performs one operation. A server that ignores the end of ctx, or the
 // operation's time limit, is ended.
 func (in *instance) call(ctx context.Context, request wire.Request, body []byte) (wire.Reply, []byte, error) {
+	return in.callLive(ctx, request, body, nil)
+}
+
+// callLive is call, with a function for the partial replies. It may be nil.
+func (in *instance) callLive(
+	ctx context.Context, request wire.Request, body []byte, onPiece func(string),
+) (wire.Reply, []byte, error) {
 	limit := fileTimeout
 	switch request.Op {
 	case wire.OpRun:
@@ -153,7 +160,7 @@ func (in *instance) call(ctx context.Context, request wire.Request, body []byte)
 		}
 	})()
 
-	reply, out, err := in.exchange(ctx, request, body)
+	reply, out, err := in.exchange(ctx, request, body, onPiece)
 	// A file operation that succeeded is done, even if ctx has ended since. A process was killed.
 	succeeded := err == nil && reply.Error == nil
 	hasProcess := request.Op == wire.OpRun || request.Op == wire.OpWait
@@ -169,16 +176,24 @@ func (in *instance) call(ctx context.Context, request wire.Request, body []byte)
 	return reply, out, nil
 }
 
-func (in *instance) exchange(ctx context.Context, request wire.Request, body []byte) (wire.Reply, []byte, error) {
-	var reply wire.Reply
+func (in *instance) exchange(
+	ctx context.Context, request wire.Request, body []byte, onPiece func(string),
+) (wire.Reply, []byte, error) {
 	stream := in.session.Open()
 	defer stream.Close()
+	request.Live = onPiece != nil
 	if err := wire.Send(stream, request, body); err != nil {
-		return reply, nil, err
+		return wire.Reply{}, nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = stream.CloseWrite() })() // the reply can still be read
-	out, err := wire.Receive(stream, &reply, request.MaxBytes)
-	return reply, out, err
+	for {
+		var reply wire.Reply
+		out, err := wire.Receive(stream, &reply, request.MaxBytes)
+		if err != nil || !reply.Partial || !request.Live {
+			return reply, out, err
+		}
+		onPiece(text(out))
+	}
 }
 
 // firstBytes keeps the start of what a process writes to standard error.

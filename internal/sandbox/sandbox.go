@@ -64,6 +64,10 @@ type Command struct {
 	// Proxy, if set, stands in for [Spec.Proxy] for the connections that this
 	// command opens while it runs.
 	Proxy func(ctx context.Context, conn net.Conn)
+	// OnOutput, if set, gets the output piece by piece while the command runs, as
+	// valid UTF-8 and at most ten times a second. A piece is at most MaxBytes
+	// long; what a command prints faster than that is left out.
+	OnOutput func(piece string)
 }
 
 // Result is how a command ended.
@@ -113,7 +117,7 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 			defer remove()
 			request.Env = append(proxyEnv(address), command.Env...)
 		}
-		reply, output, err = slot.instance.call(ctx, request, []byte(command.Script))
+		reply, output, err = slot.instance.callLive(ctx, request, []byte(command.Script), command.OnOutput)
 		return err
 	})
 	exit := reply.Exit

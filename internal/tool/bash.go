@@ -13,6 +13,7 @@ import (
 
 	"chela/internal/agent"
 	"chela/internal/agent/llm"
+	"chela/internal/base/clip"
 	"chela/internal/sandbox"
 )
 
@@ -44,6 +45,9 @@ func Bash(exec Exec, background func(sandbox.Command) (string, error)) agent.Too
 				started, err := background(command)
 				return llm.Text(started), err
 			}
+			if call.ShowOutput != nil {
+				command.OnOutput = showSoFar(call)
+			}
 			result, err := exec(ctx, command)
 			if err != nil && ctx.Err() != nil {
 				return nil, fmt.Errorf("%s\n[Interrupted, outcome unknown: %w]", result.Output, context.Cause(ctx))
@@ -57,6 +61,15 @@ func Bash(exec Exec, background func(sandbox.Command) (string, error)) agent.Too
 			}
 			return llm.Text(text), nil
 		})
+}
+
+// showSoFar returns a function that joins the pieces of an output, and shows the end of it after each.
+func showSoFar(call agent.Call) func(piece string) {
+	var soFar string
+	return func(piece string) {
+		soFar = clip.Tail(soFar+piece, call.MaxBytes)
+		call.ShowOutput(soFar)
+	}
 }
 
 // Describe returns a command's output, with what was cut from it and how it

@@ -21,6 +21,15 @@ func Head(s string, limit int) string {
 	return s[:max(limit, 0)]
 }
 
+// Tail returns at most limit bytes from the end of s, without splitting a character.
+func Tail(s string, limit int) string {
+	start := max(0, len(s)-limit)
+	for start < len(s) && !utf8.RuneStart(s[start]) {
+		start++
+	}
+	return s[start:]
+}
+
 // Short is [Head] with an ellipsis where something was cut.
 func Short(s string, limit int) string {
 	if len(s) <= limit {

@@ -37,18 +37,12 @@ func (s *shell) bash(c command) (any, error) {
 
 // run runs a command, records it in the session of q, and responds.
 func (s *shell) run(ctx context.Context, q runner.Request, c command) {
-	result, err := s.workspaces.Exec(ctx, q.Caller, sandbox.Command{Script: c.Command}, approval.Asker{})
+	toRun := sandbox.Command{Script: c.Command, OnOutput: func(piece string) { s.update(c, piece) }}
+	result, err := s.workspaces.Exec(ctx, q.Caller, toRun, approval.Asker{})
 	cancelled := err != nil && ctx.Err() != nil
 	if cancelled {
 		result.ExitCode = interrupted
 		err = nil
-	}
-	if result.Output != "" {
-		update := object{"delta": result.Output}
-		if c.ID != nil {
-			update["id"] = c.ID
-		}
-		s.out.event("bash_execution_update", update)
 	}
 	b := session.Bash{
 		Command: c.Command, Output: result.Output, ExitCode: result.ExitCode,
@@ -64,6 +58,14 @@ func (s *shell) run(ctx context.Context, q runner.Request, c command) {
 	})
 	data["output"] = b.Output
 	s.out.respond(c, data, err)
+}
+
+func (s *shell) update(c command, piece string) {
+	update := object{"delta": piece}
+	if c.ID != nil {
+		update["id"] = c.ID
+	}
+	s.out.event("bash_execution_update", update)
 }
 
 func (s *shell) abort(command) (any, error) {

@@ -69,6 +69,11 @@ func (e *Events) Follow(event agent.Event) {
 		e.out.event("tool_execution_start", object{
 			"toolCallId": call.ID, "toolName": call.Name, "args": call.Arguments,
 		})
+	case agent.CallOutput:
+		partial := object{"content": llm.Text(event.Text), "details": object{}}
+		e.out.event("tool_execution_update", object{
+			"toolCallId": call.ID, "toolName": call.Name, "args": call.Arguments, "partialResult": partial,
+		})
 	case agent.CallEnded:
 		result := object{"content": append(llm.Content{}, event.Message.Content...), "details": object{}}
 		e.out.event("tool_execution_end", object{

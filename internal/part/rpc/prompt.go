@@ -109,6 +109,7 @@ func (p *prompts) start(input *runner.Input) {
 			q := p.conv.request
 			q.Input = input
 			q.Emit = p.events.Follow
+			q.LiveOutput = true
 			q.Steer = p.steer
 			q.Show = p.show
 			q.Waiters = p.waiters

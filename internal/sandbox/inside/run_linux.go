@@ -16,7 +16,9 @@ import (
 var errTooManyProcesses = errors.New("the sandbox had too many processes, and all were killed; run the command again")
 
 // run runs a script until its shell exits, its time is up or ctx is cancelled.
-func (s *server) run(ctx context.Context, request wire.Request, script []byte) (wire.Exit, []byte, error) {
+func (s *server) run(
+	ctx context.Context, host io.Writer, request wire.Request, script []byte,
+) (wire.Exit, []byte, error) {
 	sh, err := s.shells.take()
 	if errors.Is(err, unix.EAGAIN) { // not even a command that kills them could start
 		s.shells.killAll()
@@ -42,7 +44,13 @@ func (s *server) run(ctx context.Context, request wire.Request, script []byte) (
 	}()
 	sh.feed(script, request.Env)
 	out := output{maxBytes: request.MaxBytes, maxLines: request.MaxLines, spills: &s.spills}
-	collect(&out, sh.output)
+	if request.Live {
+		live := startLiveOutput(host, request.MaxBytes)
+		collect(io.MultiWriter(&out, live), sh.output)
+		live.finish()
+	} else {
+		collect(&out, sh.output)
+	}
 	s.shells.reap() // the shell has usually exited by now, though its signal has not arrived
 
 	tail, exit := out.finish()

@@ -145,7 +145,7 @@ func (s *server) perform(
 	}
 	switch request.Op {
 	case wire.OpRun:
-		reply.Exit, out, err = s.run(ctx, request, in)
+		reply.Exit, out, err = s.run(ctx, stream, request, in)
 	case wire.OpWait:
 		reply.Exit, out, err = s.wait(ctx, request.Process)
 	case wire.OpReadFile:

@@ -103,6 +103,7 @@ type Request struct {
 	MaxLines  int           `json:",omitempty"`
 	MaxBytes  int           `json:",omitempty"` // bounds the reply's body
 	MaxSize   int64         `json:",omitempty"` // bounds the file that is copied
+	Live      bool          `json:",omitempty"` // asks for partial replies while a command runs
 }
 
 // Reply answers a [Setup] or a [Request].
@@ -111,6 +112,7 @@ type Reply struct {
 	Exit    Exit   `json:",omitzero"`
 	Page    Page   `json:",omitzero"`
 	Process uint32 `json:",omitempty"` // names what was spawned
+	Partial bool   `json:",omitempty"` // the body is a piece of a command's output, and another reply follows
 }
 
 // Exit says how a command ended and how much it printed.
