@@ -119,7 +119,7 @@ func (p *prompt) skills() string {
 	set := p.library.Loaded(p.scope.caller)
 	var list strings.Builder
 	for _, skill := range set.Skills {
-		if skill.Hidden || skill.Source == resource.BuiltIn && !mayRun {
+		if skill.Hidden || skill.NeedsCommands() && !mayRun {
 			continue
 		}
 		// A byte is at most half a token, so the list gets a sixth of the window.

@@ -87,7 +87,9 @@ func (b Browser) Skills() map[string]resource.Bundle {
 	if !b.Works {
 		return nil
 	}
-	return map[string]resource.Bundle{Skill: {"SKILL.md": instructions, "bin/agent-browser": launcher}}
+	bundle := resource.TextBundle(instructions)
+	bundle.Programs = map[string]string{"agent-browser": launcher}
+	return map[string]resource.Bundle{Skill: bundle}
 }
 
 // Equip adds the browser's programs to a sandbox.
@@ -97,7 +99,7 @@ func (b Browser) Equip(spec *sandbox.Spec) {
 			spec.Mounts = append(spec.Mounts, m)
 		}
 	}
-	path := slices.Concat([]string{resource.SkillsDir + "/" + Skill + "/bin", spec.Getenv("PATH")}, b.path)
+	path := slices.Concat([]string{spec.Getenv("PATH")}, b.path)
 	spec.Env = slices.Concat(spec.Env, b.env, []string{"PATH=" + strings.Join(path, ":")})
 }
 

@@ -161,6 +161,7 @@ func (l *Library) Equip(c policy.Caller, spec *sandbox.Spec) error {
 		return err
 	}
 	spec.Mounts = append(spec.Mounts, mounts...)
+	spec.Env = append(spec.Env, "PATH="+resource.ProgramsDir+":"+spec.Getenv("PATH"))
 	for _, bundle := range l.Bundles {
 		bundle.Equip(spec)
 	}

@@ -3,9 +3,10 @@
 //
 // Start at [Loader.Load]. Its sources are, in order: built in, the home, a
 // trusted project, packages, extra paths, discovered paths and inline text. The
-// first to claim a name keeps it. Nothing that is wrong with a file stops the
-// loading: it becomes a [Diagnostic]. The skills that a model writes for itself
-// are hostile, and are added separately, by [Loader.WithOwn].
+// first to claim a name keeps it, except that a built-in skill gives way to any
+// other. Nothing that is wrong with a file stops the loading: it becomes a
+// [Diagnostic]. The skills that a model writes for itself are hostile, and are
+// added separately, by [Loader.WithOwn].
 package resource
 
 import (
@@ -104,8 +105,9 @@ type Set struct {
 	Extensions  []Extension
 	Diagnostics []Diagnostic
 
-	names map[claim]Origin
-	shelf *shelf
+	names    map[claim]Origin
+	programs map[string]string // of the built-in skills, by name
+	shelf    *shelf
 }
 
 type claim struct {

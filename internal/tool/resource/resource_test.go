@@ -105,7 +105,7 @@ func TestTheFirstSourceKeepsAName(t *testing.T) {
 	want(t, u.load(options), "skill:tea=.chela extension:px extension:kitx "+
 		"collision:project collision:package kit collision:extra collision:discovered collision:inline collision:group")
 	options.Off = []Kind{Skills, Extensions}
-	want(t, u.Load(u.rules, writable.Places{}, options, map[string]Bundle{"b": {skillFile: skill("b")}}),
+	want(t, u.Load(u.rules, writable.Places{}, options, map[string]Bundle{"b": TextBundle(skill("b"))}),
 		"skill:tea=extra collision:inline")
 }
 

@@ -29,7 +29,8 @@ type scan struct {
 }
 
 func newScan(rules sandbox.Rules, options Options) *scan {
-	return &scan{set: &Set{names: map[claim]Origin{}}, rules: rules, options: options, verdicts: map[string]string{}}
+	set := &Set{names: map[claim]Origin{}, programs: map[string]string{}}
+	return &scan{set: set, rules: rules, options: options, verdicts: map[string]string{}}
 }
 
 // isCurrent reports whether a new scan would find the same.
@@ -99,7 +100,9 @@ func kinds() []Kind { return []Kind{Skills, Prompts, Themes, Extensions} }
 func (s *scan) all(builtIn map[string]Bundle) {
 	if s.options.On(Skills) {
 		for _, name := range slices.Sorted(maps.Keys(builtIn)) {
-			s.set.addSkill(Skill{Origin: Origin{Name: name, Source: BuiltIn}, bundle: builtIn[name], file: skillFile})
+			bundle := builtIn[name]
+			s.set.addSkill(Skill{Origin: Origin{Name: name, Source: BuiltIn}, bundle: &bundle, file: skillFile})
+			maps.Copy(s.set.programs, bundle.Programs)
 		}
 	}
 	s.folders(Home, s.rules.Home)
@@ -286,7 +289,7 @@ func (s *Set) addText(kind Kind, o Origin, text string, err error) {
 	case err != nil:
 		s.admit(kind, o, err)
 	case kind == Skills:
-		s.addSkill(Skill{Origin: o, bundle: Bundle{skillFile: text}, file: skillFile})
+		s.addSkill(Skill{Origin: o, bundle: new(TextBundle(text)), file: skillFile})
 	case kind == Prompts:
 		s.addTemplate(o, text)
 	case kind == Themes:

@@ -1,9 +1,11 @@
 package resource
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -32,19 +34,20 @@ func (s *Set) Mounts() ([]sandbox.Mount, error) {
 	s.shelf.mu.Lock()
 	defer s.shelf.mu.Unlock()
 	if _, err := os.Stat(s.shelf.dir); s.shelf.mounts == nil || err != nil {
-		if err := s.shelf.fill(s.Skills); err != nil {
+		if err := s.shelf.fill(s.Skills, s.programs); err != nil {
 			return nil, fmt.Errorf("cannot provide the skills: %w", err)
 		}
 	}
 	return s.shelf.mounts, nil
 }
 
-func (s *shelf) fill(skills []Skill) error {
+func (s *shelf) fill(skills []Skill, programs map[string]string) error {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
 	mounts := []sandbox.Mount{{Source: s.dir, Target: SkillsDir}}
 	entries, err := os.ReadDir(s.dir)
+	err = errors.Join(err, mirror(filepath.Join(s.dir, programsFolder), programs))
 	kept := map[string]bool{}
 	for _, k := range skills {
 		place := filepath.Join(s.dir, k.Name)
@@ -52,7 +55,7 @@ func (s *shelf) fill(skills []Skill) error {
 		case k.Source == Own:
 			continue
 		case k.bundle != nil:
-			err = errors.Join(err, writeBundle(place, k.bundle))
+			err = errors.Join(err, mirror(place, k.bundle.Files()))
 		default:
 			digest := sha256.Sum256([]byte(k.root.Source))
 			k.root.Target = fmt.Sprintf("%s/%x", sourcesDir, digest[:6])
@@ -88,23 +91,44 @@ func link(target, place string) error {
 	return renameio.Symlink(target, place)
 }
 
-func writeBundle(place string, bundle Bundle) error {
+// mirror makes a folder hold these files and no others. It writes only those
+// that differ, as they do after an upgrade.
+func mirror(place string, files map[string]string) error {
 	if _, err := os.Readlink(place); err == nil { // a folder had the name
 		if err := os.Remove(place); err != nil {
 			return err
 		}
 	}
-	for name, text := range bundle {
+	for name, text := range files {
 		file := filepath.Join(place, name)
 		if old, _ := os.ReadFile(file); string(old) == text {
 			continue
 		}
-		if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-			return err
-		}
-		if err := renameio.WriteFile(file, []byte(text), 0o700, renameio.WithTempDir(filepath.Dir(file))); err != nil {
+		if err := replaceFile(file, text); err != nil {
 			return err
 		}
 	}
-	return nil
+	return fs.WalkDir(os.DirFS(place), ".", func(name string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if _, wanted := files[name]; err != nil || wanted || entry.IsDir() || entry.Name()[0] == '.' {
+			return err
+		}
+		return os.RemoveAll(filepath.Join(place, name))
+	})
+}
+
+// replaceFile does not wait for the disk, which is slow for many files on a small
+// board. [mirror] repairs a file that a crash has cut short.
+func replaceFile(file, text string) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	temporary := filepath.Join(filepath.Dir(file), "."+rand.Text())
+	defer os.Remove(temporary)
+	if err := os.WriteFile(temporary, []byte(text), 0o700); err != nil {
+		return err
+	}
+	return os.Rename(temporary, file)
 }

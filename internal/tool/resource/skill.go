@@ -21,9 +21,6 @@ const (
 
 const skillFile = "SKILL.md"
 
-// A Bundle is a skill that has no folder: the text of its files, by path.
-type Bundle map[string]string
-
 // A Skill is a folder of instructions, which the model reads when it needs them.
 type Skill struct {
 	Origin
@@ -32,17 +29,28 @@ type Skill struct {
 	Hidden      bool   `json:"hidden,omitempty"` // from the model, until someone asks for it
 
 	root   sandbox.Mount // the folder that it was found in
-	bundle Bundle        // in place of root
+	bundle *Bundle       // in place of root
 	file   string        // within either
 }
 
 // Text returns the skill's SKILL.md as it is now.
 func (k Skill) Text() (string, error) {
 	if k.bundle != nil {
-		return k.bundle[k.file], nil
+		return k.bundle.Files()[k.file], nil
 	}
 	return readText(home.Hostile(k.root.Source), k.file)
 }
+
+// header returns at least the front matter.
+func (k Skill) header() (string, error) {
+	if k.bundle != nil {
+		return k.bundle.Header, nil
+	}
+	return k.Text()
+}
+
+// NeedsCommands reports whether the skill is known to be of no use to a model that may not run commands.
+func (k Skill) NeedsCommands() bool { return k.bundle != nil && len(k.bundle.Programs) > 0 }
 
 // Skill finds a skill by its name.
 func (s *Set) Skill(name string) (Skill, error) {
@@ -56,7 +64,7 @@ func (s *Set) Skill(name string) (Skill, error) {
 // read fills in a skill that has its folder's name so far, and returns what
 // had to be corrected.
 func (k *Skill) read() (warning string, err error) {
-	text, err := k.Text()
+	text, err := k.header()
 	if err != nil {
 		return "", err
 	}
@@ -83,12 +91,25 @@ func (k *Skill) read() (warning string, err error) {
 
 func (s *Set) addSkill(k Skill) {
 	warning, err := k.read()
+	if err == nil {
+		s.dropBuiltIn(k.Name)
+	}
 	if s.admit(Skills, k.Origin, err) {
 		s.Skills = append(s.Skills, k)
 		if warning != "" {
 			s.report("warning", Skills, k.Origin, warning)
 		}
 	}
+}
+
+// dropBuiltIn frees a name that a built-in skill has.
+func (s *Set) dropBuiltIn(name string) {
+	if s.names[claim{Skills, name}].Source != BuiltIn {
+		return
+	}
+	delete(s.names, claim{Skills, name})
+	// Another set may share the list.
+	s.Skills = slices.DeleteFunc(slices.Clone(s.Skills), func(k Skill) bool { return k.Name == name })
 }
 
 func isSkillFile(name string) bool { return strings.EqualFold(path.Base(name), skillFile) }
