@@ -71,7 +71,8 @@ func sameTool(a, b llm.Tool) bool {
 // epoch writes the system prompt. Memory that it leaves out still counts as
 // told, so that no note brings it back.
 func (p *prompt) epoch(tools []llm.Tool, withMemory bool) session.Epoch {
-	epoch := session.Epoch{Model: p.link.model.String(), System: instructions, Tools: tools, Facts: session.Facts{}}
+	epoch := session.Epoch{Model: p.link.model.String(), Tools: tools, Facts: session.Facts{}}
+	epoch.System = p.instructions()
 	for _, f := range p.facts() {
 		text := f.text
 		if f.tag == "memory" && !withMemory {
