@@ -26,6 +26,7 @@ require (
 	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
 	github.com/tidwall/gjson v1.20.0
 	github.com/tmaxmax/go-sse v0.12.0
+	github.com/xuri/nfp v0.0.1
 	github.com/yuin/goldmark/v2 v2.1.16
 	github.com/zalando/go-keyring v0.2.8
 	go.mau.fi/libsignal v0.2.2

@@ -1,5 +1,8 @@
 package main
 
-import "chela/internal/sandbox/inside"
+import (
+	_ "chela/internal/sandbox/extract" // makes this binary the reader of documents too
+	"chela/internal/sandbox/inside"
+)
 
 func main() { inside.Main() }

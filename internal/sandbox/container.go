@@ -17,9 +17,6 @@ import (
 	"chela/internal/sandbox/wire"
 )
 
-// serverDir is where a container finds the inner server.
-const serverDir = "/opt/chela"
-
 var errNotInstalled = errors.New("it is not installed")
 
 // container is the backend that drives a container runtime's command line.
@@ -66,7 +63,7 @@ func (c *container) prepare(ctx context.Context, p plan) (*launch, error) {
 	args := []string{
 		"run", "--rm", "--interactive", "--name", name, "--network", "none", "--read-only", "--cap-drop", "ALL",
 		"--memory", mebibytes(c.options.Memory), "--shm-size", mebibytes(c.options.TmpSize),
-		"--workdir", "/", "--entrypoint", serverDir + "/" + wire.ServerName,
+		"--workdir", "/", "--entrypoint", wire.ServerDir + "/" + wire.ServerName,
 	}
 	for _, variable := range serverEnv() {
 		args = append(args, "--env", variable)

@@ -15,7 +15,7 @@ func (c *container) mountFlags(binds []wire.Bind) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	mounts := []Mount{{Source: files.server, Target: serverDir}}
+	mounts := []Mount{{Source: files.server, Target: wire.ServerDir}}
 	for _, b := range binds {
 		mounts = append(mounts, Mount{Source: b.Source, Target: b.Target, Writable: b.Writable})
 		for _, dir := range b.Pin {

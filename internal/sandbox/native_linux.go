@@ -11,7 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	_ "chela/internal/sandbox/inside" // makes this binary the inner server too
+	_ "chela/internal/sandbox/extract" // makes this binary the reader of documents too
+	_ "chela/internal/sandbox/inside"  // and the inner server
 	"chela/internal/sandbox/wire"
 	"chela/internal/state/home"
 )
@@ -45,6 +46,7 @@ func (n *native) prepare(_ context.Context, p plan) (*launch, error) {
 	setup := p.setup
 	setup.Root = systemRoot(n.options.Home)
 	setup.Root.Binds = append(setup.Root.Binds, p.binds...)
+	setup.Root.Program, _ = os.Executable() // only reading a document needs it
 	setup.Root.TmpSize = n.options.TmpSize
 	setup.Root.Cgroups = group.tasks
 	if group.folder != nil {

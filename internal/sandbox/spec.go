@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"chela/internal/sandbox/wire"
 	"chela/internal/state/home"
 )
 
@@ -87,7 +88,7 @@ func (s Spec) check() error {
 
 func (m Mount) check(others []Mount) error {
 	under := func(dir string) bool { return strings.HasPrefix(m.Target, dir+"/") }
-	forPrograms := under("/opt") && !m.Writable && !home.IsUnder(m.Target, serverDir)
+	forPrograms := under("/opt") && !m.Writable && !home.IsUnder(m.Target, wire.ServerDir)
 	if m.Target != filepath.Clean(m.Target) || !under("/workspace") && !under("/home") && !forPrograms {
 		return fmt.Errorf("%q is not a place under /workspace or /home, or a read-only one under /opt", m.Target)
 	}

@@ -14,7 +14,7 @@ const pipScript = `#!/bin/sh
 exec ~/.venv/bin/pip "$@"
 `
 
-// provideHelpers writes what installing and downloading need.
+// provideHelpers writes what installing, downloading and reading documents need.
 func provideHelpers(trust []byte) error {
 	// The home may be absent or read-only, and commands run all the same.
 	_ = os.MkdirAll(wire.Home+"/bin", 0o755)
@@ -27,6 +27,9 @@ func provideHelpers(trust []byte) error {
 		if err := os.WriteFile(wire.Helpers+name, []byte(pipScript), 0o755); err != nil {
 			return err
 		}
+	}
+	if err := os.Symlink(serverPath, wire.TextProgram); err != nil {
+		return err
 	}
 	if trust == nil {
 		return nil

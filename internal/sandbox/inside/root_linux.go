@@ -15,6 +15,7 @@ import (
 
 const (
 	hostname   = "chela"
+	serverPath = wire.ServerDir + "/" + wire.ServerName
 	emptyDir   = "var/empty"
 	emptyFile  = "var/empty.txt"
 	noticeDir  = "var/hidden"
@@ -42,6 +43,8 @@ func enterRoot(root *wire.Root) error {
 	if err := mountTmpfs("run", 4<<20); err != nil {
 		return err
 	}
+	// The file may have been moved since Chela started. Only reading a document needs it.
+	_ = bind(wire.Bind{Source: root.Program, Target: serverPath}, unix.MOUNT_ATTR_NODEV)
 	for _, b := range root.Binds {
 		if err := bind(b, unix.MOUNT_ATTR_NODEV); err != nil {
 			return err

@@ -11,6 +11,10 @@ import (
 const (
 	// ServerName is the argv[0] under which a binary becomes the server.
 	ServerName = "chela-inside"
+	// ServerDir holds the server's executable inside, under that name.
+	ServerDir = "/opt/chela"
+	// TextProgram is a link to that executable, which under this name reads documents.
+	TextProgram = Helpers + "/chela-text"
 	// Home is the home directory inside.
 	Home = "/home/agent"
 	// Run is the folder of the files that the server provides.
@@ -60,6 +64,7 @@ type Setup struct {
 // Root describes the file system that the built-in sandbox makes for itself.
 type Root struct {
 	Binds    []Bind
+	Program  string            // the server's executable on the host, to show in [ServerDir]
 	Links    map[string]string // path inside -> what it points to
 	TmpSize  int64
 	ProcHide []string // entries of /proc that appear empty
