@@ -51,6 +51,8 @@ type Assistant struct {
 	Language           string `json:"language"`
 	Timezone           string `json:"timezone"`
 	TranscriptionModel string `json:"transcription_model"`
+	SpeechModel        string `json:"speech_model"`
+	Voice              string `json:"voice"`
 	MaxSendsPerHour    int    `json:"max_sends_per_hour"`
 }
 
