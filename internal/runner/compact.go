@@ -72,12 +72,14 @@ func (c *compactor) makeRoom(ctx context.Context, compact compactFunc) error {
 	c.working = true
 	model := c.link.model
 	tokens := c.session.Tokens()
-	if tokens <= limit || c.failed && tokens+minReply <= model.ContextWindow {
+	fits := tokens+minReply <= model.ContextWindow
+	if tokens <= limit || c.failed && fits {
 		return nil
 	}
 	keep := min(maxKept, c.room()*3/10)
-	if tokens <= c.usable() && c.session.Cut(keep).Frees < c.room()/4 {
-		return nil // most of it is the request in hand, which stays word for word
+	frees := c.session.Cut(keep).Frees
+	if tokens <= c.usable() && frees < c.room()/4 || fits && frees < minReply {
+		return nil // most of it is the prompt, or the request in hand, which stays word for word
 	}
 	err := compact(ctx, keep)
 	if ctx.Err() != nil {
