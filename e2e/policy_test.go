@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -110,10 +109,6 @@ func TestTheGuardsSwitches(t *testing.T) {
 	w.want(w.try("guard", "check", "echo $(date)").stdout, blocked, "tools.exec.strict")
 }
 
-func approvalCode(text string) string {
-	return regexp.MustCompile(`/approve (\w{8})`).FindStringSubmatch(text + " /approve NOTFOUND")[1]
-}
-
 func TestAnOwnerApprovesACommandOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t).needSandbox()
@@ -129,7 +124,7 @@ func TestAnOwnerApprovesACommandOnce(t *testing.T) {
 			shown[sent.Chat] = sent
 		}
 	}
-	code := approvalCode(shown[ownerID].Text)
+	code := codeIn(shown[ownerID].Text)
 
 	w.want(w.ask(inFamily(guestID, "/approve "+code)), "Only an owner")
 	forwarded := inFamily(ownerID, "/approve "+code)
@@ -161,7 +156,7 @@ func TestApprovalAtTheCommandLine(t *testing.T) {
 	asked := w.try("-p", "go").stderr
 	w.want(w.lastResult(), blocked)
 	w.script(calls("bash", args{"command": "mkdir d; rm -r d; echo gone"}))
-	w.chela("--continue", "-p", "/approve "+approvalCode(asked))
+	w.chela("--continue", "-p", "/approve "+codeIn(asked))
 	if got := w.lastResult(); got != "gone\n" {
 		t.Errorf("got %q", got)
 	}
@@ -199,9 +194,10 @@ func TestTheProxyIsTheOnlyWayOut(t *testing.T) {
 		for _, way := range ways {
 			w.want(w.bash("curl -fsS "+way+" http://"+address), "ERROR", "chela group allow main")
 		}
-		w.chela("group", "allow", "main", address)
 		w.want(w.bash("curl -fsS --noproxy '*' http://"+address), "ERROR")
+		w.chela("group", "allow", "main", address)
 		w.want(w.bash("curl -fsS --noproxy '' http://"+address, "--group", "family"), "ERROR")
+		w.want(w.bash("curl -fsS --noproxy '*' http://"+address, "--group", "family"), "ERROR")
 		if seen.Load() != "never called" {
 			t.Fatal("a refused request reached the server")
 		}

@@ -32,6 +32,7 @@ func (s Spec) plan(diskReserve int64) (plan, error) {
 			Trust:       s.Trust,
 			Files:       gitFiles(s.Mounts),
 			Proxy:       s.Proxy != nil,
+			HostPorts:   s.HostPorts,
 			DiskReserve: diskReserve,
 		},
 	}

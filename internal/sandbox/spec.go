@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -59,6 +60,10 @@ type Spec struct {
 	// Proxy returns. With nil there is no way out.
 	Proxy func(ctx context.Context, conn net.Conn)
 
+	// HostPorts are ports of the sandbox's loopback that lead through Proxy to the
+	// same port of the host's. Each has the name by which Proxy is asked for it.
+	HostPorts map[int]string
+
 	// Main gives it one of the places that are kept for the main group.
 	Main bool
 	// Commands is set if its users may run commands. The sandbox does not enforce
@@ -74,6 +79,7 @@ type Spec struct {
 func (s Spec) equal(other Spec) bool {
 	return slices.EqualFunc(s.Mounts, other.Mounts, Mount.equal) && s.Dir == other.Dir &&
 		slices.Equal(s.Env, other.Env) && bytes.Equal(s.Trust, other.Trust) &&
+		maps.Equal(s.HostPorts, other.HostPorts) &&
 		s.Commands == other.Commands && (s.Proxy == nil) == (other.Proxy == nil)
 }
 

@@ -125,6 +125,7 @@ func (w *Workspaces) describe(c policy.Caller, group store.Group, class class) (
 		project.Writable = true
 		spec.Mounts = append(spec.Mounts, project)
 	}
+	openLoopback(w.Policy.Network(c, group).Allow, &spec)
 	if err := w.Network.equip(c, group, &spec); err != nil {
 		return sandbox.Spec{}, err
 	}

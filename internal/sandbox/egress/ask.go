@@ -143,8 +143,7 @@ func unknownSite(g Grant, to netpolicy.Target) error {
 	if g.HostsSetting != "" {
 		return refusef("%s: the owner can add it to %s", to, g.HostsSetting)
 	}
-	return refusef("%s: it is not among the allowed hosts; the owner can run `chela group allow %s %s`",
-		to, g.Group, to.Host)
+	return refusef("%s: it is not among the allowed hosts; %s", to, howToAllow(g.Group, to.Host))
 }
 
 // admit returns nil if the visit's grant allows a request, at once or after an owner's answer.

@@ -81,8 +81,7 @@ func (r rules) checkUnresolved(t netpolicy.Target) error {
 }
 
 func (r rules) unlisted(t netpolicy.Target, reason string, missing fmt.Stringer) error {
-	return refusef("%s: %s and sandbox.network.allow does not open it; the owner can run `chela group allow %s %s`",
-		t, reason, r.group, missing)
+	return refusef("%s: %s and sandbox.network.allow does not open it; %s", t, reason, howToAllow(r.group, missing))
 }
 
 // A Refusal is a decision not to carry something, as opposed to a failure of
@@ -113,4 +112,10 @@ func opens(e netpolicy.Entry, t netpolicy.Target, addr netip.Addr, b block) bool
 // nameCanOpen reports whether listing h can ever open an address of the kind.
 func nameCanOpen(h netpolicy.Host, k kind) bool {
 	return k == private || k == own || k == loopback && h.Within("localhost")
+}
+
+// howToAllow names the ways in which an owner can add an entry to a group's list, that from a chat first.
+func howToAllow(group string, entry any) string {
+	return fmt.Sprintf("in main, register_group can ask the owner to allow it, "+
+		"or they can run `chela group allow %s %v`", group, entry)
 }

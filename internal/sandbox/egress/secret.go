@@ -95,8 +95,7 @@ func (v *visit) addSecrets(h http.Header) (*mask, error) {
 	swapped, basic := swapHeader(h, secrets)
 	if swapped && o.site.scheme != "https" && !o.route.listed {
 		return nil, refusef("to send a secret to %s without TLS: its address is not in sandbox.network.allow; "+
-			"use https://, or the owner can run `chela group allow %s ADDRESS:%d`",
-			o.site.to, v.grant.Group, o.site.to.Port)
+			"use https://; or %s", o.site.to, howToAllow(v.grant.Group, fmt.Sprint("ADDRESS:", o.site.to.Port)))
 	}
 	if swapped {
 		// An echo could be fetched in slices too short to recognise.

@@ -180,5 +180,5 @@ func (v *visit) handshakeRefusal(h netpolicy.Host) error {
 	if v.origin != nil { // only a tunnel to a bound host is connected before its handshake
 		return refusef("%s: a secret is bound to it, so %s", h, need)
 	}
-	return refusef("%s: %s, or the owner can run `chela group allow %s %[1]s`", h, need, v.grant.Group)
+	return refusef("%s: %s; or %s", h, need, howToAllow(v.grant.Group, h))
 }

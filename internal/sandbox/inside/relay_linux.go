@@ -16,7 +16,49 @@ import (
 // Sockets are non-blocking files here, which Go polls as it does package net's.
 const socketFlags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
 
-func listenForProxy() (*os.File, error) {
+// A port is a listener whose connections go to the host's proxy.
+type port struct {
+	listener *os.File
+	// opening is sent first, to ask for a tunnel. It is nil on the proxy's own port, where the client asks.
+	opening []byte
+}
+
+// openPorts listens on the proxy's port, and on those that stand for the host's.
+func openPorts(hostPorts map[int]string) ([]port, error) {
+	proxy, err := listen(wire.ProxyPort)
+	if err != nil {
+		return nil, err
+	}
+	ports := []port{{listener: proxy}}
+	for number, name := range hostPorts {
+		listener, err := listen(number)
+		if err != nil {
+			return nil, err
+		}
+		ports = append(ports, port{listener, socksRequest(name, number)})
+	}
+	return ports, nil
+}
+
+// socksRequest returns a greeting and a request to connect to a name, as in RFC 1928.
+func socksRequest(name string, number int) []byte {
+	request := []byte{5, 1, 0, 5, 1, 0, 3, byte(len(name))}
+	request = append(request, name...)
+	return append(request, byte(number>>8), byte(number))
+}
+
+// open asks the proxy for the port's tunnel, if it has one, and reports whether the stream can be used.
+func (p port) open(stream *wire.Stream) bool {
+	if p.opening == nil {
+		return true
+	}
+	_, _ = stream.Write(p.opening) // if this fails, so does the read
+	var replies [12]byte
+	_, err := io.ReadFull(stream, replies[:])
+	return err == nil && replies[3] == 0
+}
+
+func listen(number int) (*os.File, error) {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|socketFlags, 0)
 	if err != nil {
 		return nil, fmt.Errorf("make the proxy's socket: %w", err)
@@ -26,20 +68,19 @@ func listenForProxy() (*os.File, error) {
 		return nil, fmt.Errorf("set up the proxy's socket: %w", err)
 	}
 	// It takes every address, and there is only loopback.
-	if err := unix.Bind(fd, &unix.SockaddrInet4{Port: wire.ProxyPort}); err != nil {
-		return nil, fmt.Errorf("take the proxy port: %w", err)
+	if err := unix.Bind(fd, &unix.SockaddrInet4{Port: number}); err != nil {
+		return nil, fmt.Errorf("take port %d: %w", number, err)
 	}
 	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
-		return nil, fmt.Errorf("open the proxy port: %w", err)
+		return nil, fmt.Errorf("open port %d: %w", number, err)
 	}
 	return os.NewFile(uintptr(fd), "proxy port"), nil
 }
 
-// relay carries each connection to the proxy port over a stream to the host.
-func relay(listener *os.File, session *wire.Session) {
-	slots := make(chan struct{}, wire.MaxProxied)
+// relay carries each connection to the port over a stream to the host. All ports share the slots.
+func (p port) relay(session *wire.Session, slots chan struct{}) {
 	for {
-		conn, err := accept(listener)
+		conn, err := accept(p.listener)
 		if err != nil { // out of descriptors or memory, which passes
 			time.Sleep(100 * time.Millisecond)
 			continue
@@ -48,9 +89,13 @@ func relay(listener *os.File, session *wire.Session) {
 		go func() {
 			defer func() { <-slots }()
 			stream := session.Open()
+			defer stream.Close()
+			defer conn.Close()
 			address := dialledAddress(conn)
-			_, _ = stream.Write(address[:]) // if this fails, so does splice
-			splice(conn, stream)
+			_, _ = stream.Write(address[:]) // if this fails, so does what follows
+			if p.open(stream) {
+				splice(conn, stream)
+			}
 		}()
 	}
 }
@@ -86,11 +131,8 @@ func dialledAddress(conn *os.File) (address [4]byte) {
 	return address
 }
 
-// splice copies both ways, passes on the end of each direction by itself, and
-// then closes both.
+// splice copies both ways, and passes on the end of each direction by itself.
 func splice(conn *os.File, stream *wire.Stream) {
-	defer conn.Close()
-	defer stream.Close()
 	var upload sync.WaitGroup
 	upload.Go(func() {
 		_, _ = io.Copy(stream, conn)

@@ -17,7 +17,7 @@ type server struct {
 	shells *shells
 	disks  *disks
 	spills spills
-	proxy  *os.File               // nil when there is no way out
+	ports  []port                 // nil when there is no way out
 	covers map[string]os.FileInfo // what each hidden path showed at the start
 
 	programs    sync.Map // those not yet waited for, by id
@@ -58,7 +58,7 @@ func newServer(setup *wire.Setup) (*server, error) {
 		reserveThreads() // while the first shell starts
 	}
 	if setup.Proxy {
-		s.proxy, err = listenForProxy()
+		s.ports, err = openPorts(setup.HostPorts)
 		if err != nil {
 			return nil, err
 		}
@@ -77,8 +77,9 @@ func isolate(root *wire.Root) error {
 }
 
 func (s *server) serve(session *wire.Session) {
-	if s.proxy != nil {
-		go relay(s.proxy, session)
+	slots := make(chan struct{}, wire.MaxProxied)
+	for _, p := range s.ports {
+		go p.relay(session, slots)
 	}
 	for {
 		stream, err := session.Accept(context.Background())

@@ -50,6 +50,8 @@ type Setup struct {
 	Trust    []byte
 	Files    map[string]string // to write under [Run]: path -> content
 	Proxy    bool
+	// HostPorts are ports that lead to the same port of the host: port -> the name to ask the proxy for.
+	HostPorts map[int]string
 
 	// Resource limits for commands, where no cgroup does the job. Zero is none.
 	Processes int
