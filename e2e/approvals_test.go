@@ -122,7 +122,7 @@ func TestOnlyAnOwnersFirstTapCounts(t *testing.T) {
 		t.Errorf("later taps led to %d more requests", got-requests)
 	}
 	for _, r := range w.model.Requests() {
-		w.wantNot(string(r.Body), approvalCode(here.Text))
+		w.wantNot(string(r.Body), codeIn(here.Text))
 	}
 }
 
@@ -144,7 +144,7 @@ func TestAlwaysIsForThatCommandInThatGroup(t *testing.T) {
 	w := newWorld(t).needSandbox()
 	w.household()
 	_, here := w.refusedInFamily()
-	w.want(w.ask(fromOwner("/approve "+approvalCode(here.Text)+" web")), "2 (Always in this group)")
+	w.want(w.ask(fromOwner("/approve "+codeIn(here.Text)+" web")), "2 (Always in this group)")
 	w.tap(ownerID, here, 1)
 	w.want(w.next().Text, "ok")
 	w.awaitButtons(here, "Allowed in this group from now on.")

@@ -229,7 +229,7 @@ func TestTheMailTool(t *testing.T) {
 	if w.want(sent[0].Text, "shop@example.net", "Please cancel."); len(fake.Sent()) != 0 {
 		t.Fatal("it was sent unapproved")
 	}
-	w.useFrom(fromOwner("/approve "+approvalCode(sent[0].Text)), "mail", letter)
+	w.useFrom(fromOwner("/approve "+codeIn(sent[0].Text)), "mail", letter)
 	if sent := fake.Sent(); len(sent) != 1 || sent[0].Recipients[0] != "shop@example.net" {
 		t.Errorf("sent %+v", sent)
 	}

@@ -26,7 +26,7 @@ func TestARunGainsNoRightsThroughAnotherGroup(t *testing.T) {
 	w.wantNot(w.chela("task", "list"), "curl")
 
 	w.script(calls("schedule_task", curl), says("stored"))
-	w.want(w.ask(fromOwner("/approve "+approvalCode(sent[0].Text)))+w.next().Text, "Approved", "stored")
+	w.want(w.ask(fromOwner("/approve "+codeIn(sent[0].Text)))+w.next().Text, "Approved", "stored")
 	id := taskID(w.lastResult())
 	w.want(w.chela("task", "list"), id, "curl example.com")
 
@@ -46,7 +46,7 @@ func TestAnApprovalOutlivesNew(t *testing.T) {
 	_, sent := w.useFrom(fromOwner("run it"), "bash", echo)
 	w.want(w.ask(fromOwner("/new")), "new conversation")
 	w.script(calls("bash", echo), model.Reply{Text: "done"})
-	w.want(w.ask(fromOwner("/approve "+approvalCode(sent[0].Text)))+w.next().Text, "Approved", "done")
+	w.want(w.ask(fromOwner("/approve "+codeIn(sent[0].Text)))+w.next().Text, "Approved", "done")
 	w.want(w.lastResult(), "it ran")
 	w.wantNot(w.lastResult(), "ERROR")
 }

@@ -40,7 +40,7 @@ func TestAFileForAnotherGroupWaitsForApproval(t *testing.T) {
 
 	// The approval is for the content that the file had.
 	w.write(".chela/groups/main/menu.txt", "keys")
-	got, _ = w.useFrom(fromOwner("/approve "+approvalCode(sent[0].Text)), "send_message", send)
+	got, _ = w.useFrom(fromOwner("/approve "+codeIn(sent[0].Text)), "send_message", send)
 	w.want(got, "nothing was sent")
 	w.wantNot(w.sentTo(familyChat), "menu", "keys")
 

@@ -268,7 +268,7 @@ func TestRegisteringAGroupFromMain(t *testing.T) {
 	w.want(got, "an owner has been asked")
 	w.want(sent[0].Text, "Chess club", "read the folder "+w.dir+"/shared/recipes")
 	w.wantNot(w.chela("group", "list"), "club")
-	w.want(w.ask(fromOwner("/approve "+approvalCode(sent[0].Text))), "approved and made")
+	w.want(w.ask(fromOwner("/approve "+codeIn(sent[0].Text))), "approved and made")
 	w.next() // the model, woken
 	w.want(w.ask(club), "ok")
 	w.post(telegram.Incoming{Chat: -100777, From: 78, Text: "@Andy let me in"})
@@ -294,7 +294,7 @@ func TestAddingTheBotToAChatBringsAnOffer(t *testing.T) {
 	w.telegram.AddBot(-100777, "Book Club", ownerID)
 	offer := w.next().Text
 	w.want(offer, "Book Club", "book-club")
-	w.want(w.ask(fromOwner("/approve "+approvalCode(offer))), "book-club")
+	w.want(w.ask(fromOwner("/approve "+codeIn(offer))), "book-club")
 	w.want(w.next().Text, "BotFather")
 	w.want(w.chela("group", "list"), "telegram:-100777")
 }
@@ -477,7 +477,7 @@ func TestAnOldRequestGivesWayToANewOne(t *testing.T) {
 	w.age("approvals", "expires_at", 11*time.Minute)
 	result, _ = push(5)
 	w.want(result, "an owner has been asked")
-	w.want(w.ask(fromOwner("/approve "+approvalCode(first[0].Text))), "too old")
+	w.want(w.ask(fromOwner("/approve "+codeIn(first[0].Text))), "too old")
 }
 
 func TestAnApprovalDoesOnlyWhatWasShown(t *testing.T) {
@@ -494,13 +494,13 @@ func TestAnApprovalDoesOnlyWhatWasShown(t *testing.T) {
 	})
 	w.wantNot(sent[0].Text, "taxes")
 	w.chela("group", "unmount", "family", "taxes")
-	w.want(w.ask(fromOwner("/approve "+approvalCode(sent[0].Text))), "has changed since")
+	w.want(w.ask(fromOwner("/approve "+codeIn(sent[0].Text))), "has changed since")
 	w.wantNot(w.chela("group", "list"), "taxes")
 
 	_, sent = w.useFrom(fromOwner("go"), "register_group", args{"folder": "family", "allow": []string{"nas.example"}})
 	w.chela("group", "remove", "family")
 	w.chela("group", "add", "family")
-	w.want(w.ask(fromOwner("/approve "+approvalCode(sent[0].Text))), "has changed since")
+	w.want(w.ask(fromOwner("/approve "+codeIn(sent[0].Text))), "has changed since")
 }
 
 func TestCodesExpire(t *testing.T) {
@@ -509,7 +509,7 @@ func TestCodesExpire(t *testing.T) {
 	w.household()
 	_, sent := w.useFrom(fromOwner("go"), "bash", args{"command": "git push"})
 	w.age("approvals", "expires_at", 61*time.Minute)
-	w.want(w.ask(fromOwner("/approve "+approvalCode(sent[0].Text))), "too old")
+	w.want(w.ask(fromOwner("/approve "+codeIn(sent[0].Text))), "too old")
 
 	code := pairingCode(w.chela("channel", "add", "telegram"))
 	w.age("channels", "pairing_until", 61*time.Minute)

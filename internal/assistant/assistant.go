@@ -7,6 +7,7 @@ package assistant
 
 import (
 	"chela/internal/assistant/command"
+	"chela/internal/assistant/configure"
 	"chela/internal/assistant/explain"
 	"chela/internal/assistant/group"
 	"chela/internal/assistant/hub"
@@ -64,7 +65,7 @@ func New(s *state.State, kinds []channel.Kind, plugins ...runner.Plugin) *Assist
 	a.Tasks = task.Manager{
 		Home: s.Home, Config: s.Config, Store: s.Store, Outbox: a.Outbox,
 		Policy: services.Policy, Network: services.Workspaces.Network,
-		Rights: services.Runner.Rights, Wake: a.scheduler.Wake, Execute: a.scheduler.Execute,
+		Rights: services.Runner.Rights, Wake: a.scheduler.Wake,
 	}
 	registrar := group.Registrar{
 		Home: s.Home, Config: s.Config, Store: s.Store,
@@ -73,6 +74,7 @@ func New(s *state.State, kinds []channel.Kind, plugins ...runner.Plugin) *Assist
 	a.toolkit = &toolkit.Toolkit{
 		Home: s.Home, Config: s.Config, Store: s.Store, Runner: services.Runner, Workspaces: services.Workspaces,
 		Hub: a.Hub, Outbox: a.Outbox, Jobs: a.jobs, Tasks: a.Tasks, Registrar: registrar, Reporter: a.Reporter,
+		Options: append(configure.Settings(s, services.Models), configure.Package(s, services.Workspaces.Network)),
 	}
 	approvals := &command.Approvals{
 		Queue: a.queue, Outbox: a.Outbox, Registrar: registrar, Adviser: a.Adviser, Waiters: services.Waiters,
@@ -80,18 +82,21 @@ func New(s *state.State, kinds []channel.Kind, plugins ...runner.Plugin) *Assist
 	a.Stopper = &command.Stopper{Store: s.Store, Queue: a.queue, Jobs: a.jobs, Scheduler: a.scheduler}
 	a.Commands = &command.Commands{
 		Config: s.Config, Store: s.Store, Policy: services.Policy, Models: services.Models, Runner: services.Runner,
-		Reporter: a.Reporter, Jobs: a.jobs, Stopper: a.Stopper, Approvals: approvals,
+		Reporter: a.Reporter, Stopper: a.Stopper, Approvals: approvals,
 	}
-	a.Hub.Menu = a.Commands.Menu
 	a.Router = &route.Router{
 		Home: s.Home, Config: s.Config, Log: s.Log, Queue: a.queue, Outbox: a.Outbox, Commands: a.Commands,
-		Tasks: a.Tasks,
 	}
 	a.Local = &Local{
 		config: s.Config, store: s.Store, log: s.Log, runner: services.Runner,
 		toolkit: a.toolkit, commands: a.Commands, approvals: approvals, jobs: a.jobs,
 	}
 	return a
+}
+
+// AddOption lets main's model ask for one more kind of change. Call it before the first run.
+func (a *Assistant) AddOption(option configure.Option) {
+	a.toolkit.Options = append(a.toolkit.Options, option)
 }
 
 func (a *Assistant) laneParts() lane.Parts {

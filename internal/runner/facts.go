@@ -12,6 +12,7 @@ import (
 	"chela/internal/base/clip"
 	"chela/internal/base/tags"
 	"chela/internal/runner/memory"
+	"chela/internal/runner/policy"
 	"chela/internal/runner/workspace"
 	"chela/internal/state/home"
 	"chela/internal/state/netpolicy"
@@ -79,8 +80,8 @@ func (p *prompt) memoryIn(dir home.Hostile, inside string) (facts []fact) {
 // setting tells the model who and where it is.
 func (p *prompt) setting() string {
 	c := p.scope.caller
-	lines := []string{fmt.Sprintf("Your name is %s. This is the group %s. You work in %s.",
-		p.scope.settings().Assistant.Name, c.Group, workspace.Dir(c))}
+	lines := []string{fmt.Sprintf("Your name is %s. This is the group %s, %s. You work in %s.",
+		p.scope.settings().Assistant.Name, c.Group, placeOf(c), workspace.Dir(c))}
 	if c.IsMain() {
 		lines = append(lines, "Only owners speak here, and you administer the other groups. "+
 			"Every group's guests can read "+workspace.GlobalDir+"/"+memory.MainFile+
@@ -108,6 +109,14 @@ func (p *prompt) setting() string {
 		lines = append(lines, askNote)
 	}
 	return strings.Join(append(lines, problems...), "\n")
+}
+
+// placeOf says where a caller's answers are read.
+func placeOf(c policy.Caller) string {
+	if c.Chat == "" {
+		return "on Chela's machine"
+	}
+	return "on the channel " + c.Chat.Channel()
 }
 
 // skills tells the model which skills there are, if it has a way to read them.

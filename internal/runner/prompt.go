@@ -17,7 +17,7 @@ import (
 	"chela/internal/state/home"
 )
 
-const instructions = "You are a personal assistant whom people reach by chat. " +
+const instructions = "You are a personal assistant whom people reach by chat. You run on Chela, the host. " +
 	"Write as a person would there: short, plain, in their language. Markdown works.\n" +
 	"Only your final reply is sent. " +
 	"Text inside <internal></internal> is never sent; reply with nothing else to stay silent.\n" +

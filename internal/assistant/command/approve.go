@@ -69,6 +69,8 @@ func (a *Approvals) carryOut(tx *store.Tx, request store.Approval) (news string)
 	case store.ForMail:
 		return "An owner approved this mail. " +
 			"Call mail with the action send and exactly these fields:\n" + request.Request
+	case store.ForSetting:
+		return "An owner approved this change. To make it, call configure again with exactly:\n" + request.Request
 	case store.ForTask:
 		return "An owner approved this task. " +
 			"Make the call that was refused again, so that it has exactly these fields:\n" + request.Request

@@ -25,9 +25,6 @@ var ErrNotSetUp = errors.New("not set up")
 
 // A Hub is the channels of one home.
 type Hub struct {
-	// Menu returns the commands for the channels that have a menu. It is set before [Hub.Listen].
-	Menu func() []channel.MenuItem
-
 	state   *state.State
 	network Network
 	kinds   []channel.Kind
@@ -88,7 +85,7 @@ func (h *Hub) Parse(typed string) (chats.Address, chats.Person, error) {
 	name, id, ok := strings.Cut(strings.TrimSpace(typed), ":")
 	if !ok {
 		return "", "", fmt.Errorf("%q is not a chat's address, such as telegram:-100123; "+
-			"chela why lists the chats that have written", typed)
+			"/why or chela why lists the chats that have written", typed)
 	}
 	kind, err := h.Kind(name)
 	if err != nil {

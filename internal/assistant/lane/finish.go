@@ -99,6 +99,9 @@ func (t *turn) judge(tx *store.Tx, result outcome) (store.Outcome, outbox.Speech
 		speech.Text = reply.Visible(result.text)
 		speech.Spoken = t.first.Kind != store.FromCommand
 	}
+	if t.first.Kind == store.FromCommand && t.first.Text != "/"+command.New {
+		speech.Lane = 0 // the model has not seen the answer
+	}
 	if speech.Text == "" && !spoke {
 		fate.Fate = store.Silence
 	}
@@ -109,6 +112,7 @@ func (t *turn) judgeFailure(failure error) (store.Outcome, outbox.Speech) {
 	detail := clip.Short(strings.ReplaceAll(failure.Error(), string(t.parts.Home)+"/", ""), 1000)
 	fate := store.Outcome{Fate: store.Failed, Detail: detail, Reply: t.subject}
 	speech := t.speech("I could not answer that: " + detail)
+	speech.Lane = 0 // the model has not seen why it failed
 	spent, isSpent := errors.AsType[*budget.SpentError](failure)
 	_, fromModel := errors.AsType[*llm.Error](failure)
 	switch {

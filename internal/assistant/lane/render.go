@@ -35,6 +35,7 @@ func renderMessage(m store.Message, files takenFiles, chat store.Chat, zone *tim
 		"sender", m.SenderName,
 		"id", id,
 		"owner", tags.Flag(m.FromOwner),
+		"host", tags.Flag(m.Kind == store.FromChela),
 		"yours", tags.Flag(m.Kind == store.FromAssistant),
 		"chat", chatName,
 		"time", m.SentAt.In(zone).Format("2006-01-02 15:04"),

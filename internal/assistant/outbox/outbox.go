@@ -15,6 +15,7 @@ import (
 	"chela/internal/assistant/hub"
 	"chela/internal/base/clip"
 	"chela/internal/base/worker"
+	"chela/internal/runner/approval"
 	"chela/internal/runner/links"
 	"chela/internal/state"
 	"chela/internal/state/chats"
@@ -25,6 +26,9 @@ import (
 
 // maxText bounds one speech; a chat is no place for more.
 const maxText = 100 << 10
+
+// maxRemembered bounds what the model is shown of one speech of the host's.
+const maxRemembered = 2000
 
 // MaxQueued is how many parts may wait for a chat before whatever can be said
 // again later is turned away.
@@ -64,8 +68,8 @@ type Speech struct {
 	Buttons    []chats.Button // under the end of the text
 	Replaces   string         // a draft that the text takes the place of
 
-	// Spoken marks the assistant's own words, as opposed to the host's. They
-	// join the chat's conversation, unless Lane says that they came from it.
+	// Spoken marks the assistant's own words, as opposed to the host's. Either
+	// join the chat's conversation, unless Lane says that it knows them already.
 	Spoken bool
 	Lane   int64
 }
@@ -99,7 +103,7 @@ func (o *Outbox) Say(tx *store.Tx, s Speech) (queued bool) {
 		s.Spoken = false
 		return o.Say(tx, s)
 	}
-	if queued && s.Spoken && s.Text != "" {
+	if queued && s.Text != "" {
 		o.remember(tx, s)
 	}
 	for _, file := range s.Files {
@@ -157,8 +161,8 @@ func textDigest(chat chats.Address, text string) string {
 	return sum
 }
 
-// remember stores the assistant's words among the chat's messages, where recall
-// finds them and, if they came from elsewhere, the chat's next run sees them.
+// remember stores a speech among the chat's messages. If it came from elsewhere, the
+// chat's next run sees it, since people will answer it. Recall finds the assistant's words.
 func (o *Outbox) remember(tx *store.Tx, s Speech) {
 	group := tx.Chat(s.Chat).Group
 	if group == "" {
@@ -171,7 +175,14 @@ func (o *Outbox) remember(tx *store.Tx, s Speech) {
 	if m.Lane == s.Lane {
 		m.State = store.Done
 	}
-	tx.AddMessage("", m)
+	if !s.Spoken {
+		m.Kind = store.FromChela
+		m.SenderName = "Chela"
+		m.Text = clip.Short(approval.Conceal(s.Text), maxRemembered)
+	}
+	if s.Spoken || m.State == store.Context {
+		tx.AddMessage("", m)
+	}
 }
 
 // Reach returns the chat that reaches a group's people unasked, as a board does

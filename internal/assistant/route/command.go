@@ -24,6 +24,9 @@ func (r *Router) routeCommand(tx *store.Tx, source string, m store.Message, c co
 	if !in.Owner { // an owner can always ask what is wrong, even past the hourly cap
 		speech.Group = in.Lane.Group
 	}
+	if c.Name == "help" || c.Name == command.Approve {
+		speech.Lane = in.Lane.ID // the model has the manual, and gets news of an approval
+	}
 	if !c.Allows(in) {
 		speech.Text = "Only an owner can do that here."
 		m.Fate = store.NotAllowed

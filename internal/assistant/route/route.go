@@ -14,7 +14,6 @@ import (
 	"chela/internal/assistant/command"
 	"chela/internal/assistant/outbox"
 	"chela/internal/assistant/queue"
-	"chela/internal/assistant/task"
 	"chela/internal/assistant/trigger"
 	"chela/internal/base/clip"
 	"chela/internal/channel"
@@ -44,7 +43,6 @@ type Router struct {
 	Queue    *queue.Queue
 	Outbox   *outbox.Outbox
 	Commands *command.Commands
-	Tasks    task.Manager
 }
 
 // Down implements [hub.Listener].

@@ -22,6 +22,7 @@ import (
 	"chela/internal/runner/reply"
 	"chela/internal/runner/workspace"
 	"chela/internal/state/chats"
+	"chela/internal/state/config"
 	"chela/internal/state/home"
 	"chela/internal/state/store"
 )
@@ -31,6 +32,7 @@ const maxSentFiles = 10 // in one call
 // A sender is the send_message tool of one run.
 type sender struct {
 	home       home.Home
+	config     config.Source
 	store      *store.Store
 	workspaces *workspace.Workspaces
 	outbox     *outbox.Outbox
@@ -47,7 +49,7 @@ type sendArgs struct {
 }
 
 func (s sender) tool() agent.Tool {
-	chat := ""
+	chat := `, "chat": {"type": "string", "enum": ["owner"], "description": "Pass a guest's message to your owner"}`
 	if s.caller.IsMain() {
 		chat = `, "chat": {"type": "string", "description": "Address of another attached chat"}`
 	}
@@ -59,8 +61,11 @@ func (s sender) tool() agent.Tool {
 }
 
 func (s sender) call(ctx context.Context, _ agent.Call, in sendArgs) (llm.Content, error) {
+	if in.Chat == ownerAddress && !s.caller.IsMain() {
+		return s.passToOwner(in)
+	}
 	if in.Chat != "" && in.Chat != s.caller.Chat && !s.caller.IsMain() {
-		return nil, errors.New("only main can send to another chat")
+		return nil, errors.New("only main can send to another chat; the chat owner takes a message for the owner")
 	}
 	spool, err := s.home.TempFile()
 	if err != nil {

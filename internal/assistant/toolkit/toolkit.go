@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"chela/internal/agent"
+	"chela/internal/assistant/configure"
 	"chela/internal/assistant/explain"
 	"chela/internal/assistant/group"
 	"chela/internal/assistant/hub"
@@ -40,6 +41,7 @@ type Toolkit struct {
 	Tasks      task.Manager
 	Registrar  group.Registrar
 	Reporter   explain.Reporter
+	Options    configure.Options
 }
 
 // An Audience is who a run is for: a lane's chat, or someone on this machine.
@@ -64,13 +66,11 @@ type Local struct {
 func (k *Toolkit) Equip(q runner.Request, to Audience) runner.Request {
 	c := q.Caller
 	q.Alert = k.Outbox.AlertOnce
-	q.Background = func(command string, work runner.JobWork) (string, error) {
+	q.Background = func(command string, work func(context.Context) string) (string, error) {
 		if c.Task != "" {
 			return "", errors.New("a task's run cannot start a background job")
 		}
-		patient := func(ctx context.Context, onOutput func(string)) string {
-			return work(sandbox.WhenWaiting(ctx, to.Waiting), onOutput)
-		}
+		patient := func(ctx context.Context) string { return work(sandbox.WhenWaiting(ctx, to.Waiting)) }
 		return k.Jobs.Start(job.Spec{
 			Group: c.Group, Command: command, Work: patient, Lane: to.Lane, Wake: to.Local.Wake,
 		})
@@ -81,8 +81,8 @@ func (k *Toolkit) Equip(q runner.Request, to Audience) runner.Request {
 		mailbox = k.Hub.Mailbox()
 	}
 	sender := sender{
-		home: k.Home, store: k.Store, workspaces: k.Workspaces, outbox: k.Outbox, caller: c, audience: to,
-		asker: asker, confirm: confirmer(q, to),
+		home: k.Home, config: k.Config, store: k.Store, workspaces: k.Workspaces, outbox: k.Outbox, caller: c,
+		audience: to, asker: asker, confirm: confirmer(q, to),
 	}
 
 	tools := []runner.Tool{{Tool: sender.tool(), Speaks: true}}
@@ -95,6 +95,7 @@ func (k *Toolkit) Equip(q runner.Request, to Audience) runner.Request {
 		runner.Tool{Tool: forget.Tool(k.Home, asker), Absent: !c.IsMain()},
 		runner.Tool{Tool: delegateTool(k.Runner, q)},
 		runner.Tool{Tool: k.Registrar.Tool(c, asker), Absent: !c.IsMain()},
+		runner.Tool{Tool: k.Options.Tool(c, asker, confirmer(q, to)), Absent: !c.IsMain()},
 		runner.Tool{Tool: mailer{mailbox, k.Config.Current().Zone, asker}.tool(), Absent: mailbox == nil},
 	)
 	q.Tools = slices.Concat(q.Tools, tools)

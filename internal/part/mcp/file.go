@@ -54,7 +54,7 @@ func noServer(name string) error {
 
 // Add saves a new server.
 func (f *File) Add(s Server) error {
-	if err := s.check(); err != nil {
+	if err := s.Check(); err != nil {
 		return err
 	}
 	return f.change(func(d *document) error {

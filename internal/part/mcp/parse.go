@@ -92,7 +92,7 @@ func (d *document) server(entry hujson.ObjectMember) Server {
 			s.Problem = d.at(member.Name, fmt.Errorf("%s %w", nameOf(member), err))
 		}
 	}
-	if err := s.check(); err != nil && s.Problem == nil {
+	if err := s.Check(); err != nil && s.Problem == nil {
 		s.Problem = d.at(entry.Name, err)
 	}
 	return s

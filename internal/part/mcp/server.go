@@ -106,7 +106,8 @@ func (s Server) Launch() string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(compact(s))))
 }
 
-func (s Server) check() error {
+// Check reports what is wrong with a server's entry.
+func (s Server) Check() error {
 	if _, err := netpolicy.ParseEntries(s.Hosts); err != nil {
 		return fmt.Errorf("its hosts: %w", err)
 	}

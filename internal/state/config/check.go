@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"chela/internal/state/models"
+	"chela/internal/state/phrase"
 )
 
 // check returns the first fault in the settings, and the key that has it.
@@ -105,8 +106,8 @@ func checkBackend(name string) error {
 	return oneOf(name, "auto", "native", "podman", "docker", "apple")
 }
 
-func checkLanguage(code string) error {
-	return oneOf(code, "en", "zh")
+func checkLanguage(language phrase.Language) error {
+	return require(slices.Contains(phrase.Languages(), language), fmt.Sprint("must be one of ", phrase.Languages()))
 }
 
 func checkSearch(name string) error {

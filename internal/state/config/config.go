@@ -15,6 +15,7 @@ import (
 	"chela/internal/state/home"
 	"chela/internal/state/models"
 	"chela/internal/state/netpolicy"
+	"chela/internal/state/phrase"
 )
 
 // Config is all the settings. It is shared, so nobody changes it after [Parse].
@@ -47,13 +48,11 @@ type Config struct {
 
 // Assistant is how the assistant meets people.
 type Assistant struct {
-	Name               string `json:"name"`
-	Language           string `json:"language"`
-	Timezone           string `json:"timezone"`
-	TranscriptionModel string `json:"transcription_model"`
-	SpeechModel        string `json:"speech_model"`
-	Voice              string `json:"voice"`
-	MaxSendsPerHour    int    `json:"max_sends_per_hour"`
+	Name               string          `json:"name"`
+	Language           phrase.Language `json:"language"`
+	Timezone           string          `json:"timezone"`
+	TranscriptionModel string          `json:"transcription_model"`
+	MaxSendsPerHour    int             `json:"max_sends_per_hour"`
 }
 
 // Agent is how a group runs unless it has settings of its own.

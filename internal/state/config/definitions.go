@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"chela/internal/state/netpolicy"
+	"chela/internal/state/phrase"
 )
 
 // A definition is all that Chela knows about one setting beyond its field in
@@ -52,11 +53,9 @@ var definitions = sync.OnceValue(func() []definition {
 func assistantSettings() []definition {
 	return []definition{
 		{key: "assistant.name", byDefault: "Andy", check: checkWith(checkName), otherVariable: "ASSISTANT_NAME"},
-		{key: "assistant.language", byDefault: "en", check: checkWith(checkLanguage)},
+		{key: "assistant.language", byDefault: phrase.English, check: checkWith(checkLanguage)},
 		{key: "assistant.timezone", effects: []string{sandboxes}},
 		{key: "assistant.transcription_model", check: checkWith(checkModel)},
-		{key: "assistant.speech_model", check: checkWith(checkModel), effects: []string{toolList}},
-		{key: "assistant.voice", byDefault: "alloy"},
 		{key: "assistant.max_sends_per_hour", byDefault: 1000, check: checkWith(checkPositive)},
 
 		{key: "agents.defaults.model", check: checkWith(checkModel), effects: []string{cache}, project: mayChoose},

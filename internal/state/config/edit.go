@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"reflect"
@@ -25,31 +26,50 @@ func Set(h home.Home, key, text string) error { return SetAll(h, map[string]stri
 func SetAll(h home.Home, texts map[string]string) error {
 	path := Path(h)
 	return home.Rewrite(path, func(old []byte) ([]byte, error) {
-		root, err := ParseSyntax(path, old)
-		if err != nil {
-			return nil, err
+		data, _, err := edit(path, old, texts)
+		if err == nil {
+			os.Remove(lastGoodPath(h)) // it may allow more than these do, and serve makes another
 		}
-		for _, key := range slices.Sorted(maps.Keys(texts)) {
-			current, err := defaults().lookup(key)
-			if err != nil {
-				return nil, err
-			}
-			value, err := syntaxOf(current.Type(), texts[key])
-			if err != nil {
-				return nil, fmt.Errorf("%s %w", key, err)
-			}
-			put(&root, strings.Split(strings.ToLower(key), "."), value, "\n")
-		}
-		data := bytes.TrimLeft(root.Pack(), "\n")
-		if _, err := Parse(path, data, NoEnvironment); err != nil {
-			if _, oldErr := Parse(path, old, NoEnvironment); oldErr == nil {
-				err = cmp.Or(errors.Unwrap(err), err) // without its line, which is in no file
-			}
-			return nil, fmt.Errorf("%w; nothing was saved", err)
-		}
-		os.Remove(lastGoodPath(h)) // it may allow more than these do, and serve makes another
-		return data, nil
+		return data, err
 	})
+}
+
+// Try returns what the home's file would say after [Set], and saves nothing.
+func Try(h home.Home, key, text string) (*Config, error) {
+	old, err := home.ReadText(Path(h))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	_, next, err := edit(Path(h), old, map[string]string{key: text})
+	return next, err
+}
+
+// edit returns a file with some keys changed, and its settings, if they are valid.
+func edit(path string, old []byte, texts map[string]string) ([]byte, *Config, error) {
+	root, err := ParseSyntax(path, old)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(texts)) {
+		current, err := defaults().lookup(key)
+		if err != nil {
+			return nil, nil, err
+		}
+		value, err := syntaxOf(current.Type(), texts[key])
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s %w", key, err)
+		}
+		put(&root, strings.Split(strings.ToLower(key), "."), value, "\n")
+	}
+	data := bytes.TrimLeft(root.Pack(), "\n")
+	next, err := Parse(path, data, NoEnvironment)
+	if err != nil {
+		if _, oldErr := Parse(path, old, NoEnvironment); oldErr == nil {
+			err = cmp.Or(errors.Unwrap(err), err) // without its line, which is in no file
+		}
+		return nil, nil, fmt.Errorf("%w; nothing was saved", err)
+	}
+	return data, next, nil
 }
 
 // syntaxOf returns the JSON for what a person typed. An object is taken as

@@ -56,7 +56,7 @@ func (c *Config) With(choice Choice) *Config {
 		agent.Engine = choice.Engine
 	}
 	// Whoever starts a process with a network mode counts on it, as a supervisor does.
-	pinned := network.Mode.IsStricter(choice.Network) && c.isFromEnvironment("sandbox.network.mode")
+	pinned := network.Mode.IsStricter(choice.Network) && c.IsFromEnvironment("sandbox.network.mode")
 	if chosen("sandbox.network.mode", choice.Network != "" && !pinned) {
 		network.Mode = choice.Network
 	}
@@ -81,7 +81,8 @@ func (c *Config) Origins(key string) []Origin {
 // IsSet reports whether any layer but the default sets a key.
 func (c *Config) IsSet(key string) bool { return c.Origins(key)[0].Layer != defaultLayer }
 
-func (c *Config) isFromEnvironment(key string) bool {
+// IsFromEnvironment reports whether a variable sets a key, so that the file has no say.
+func (c *Config) IsFromEnvironment(key string) bool {
 	return slices.ContainsFunc(c.origins, func(o Origin) bool { return o.Key == key && o.Layer == environmentLayer })
 }
 

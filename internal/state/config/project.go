@@ -55,7 +55,7 @@ func (c *Config) narrow(key string, wish reflect.Value) (reason string) {
 		return "only the home's settings can set it"
 	case !d.project(now.Interface(), wish.Interface()):
 		return "a project can only narrow it"
-	case c.isFromEnvironment(key):
+	case c.IsFromEnvironment(key):
 		return "the environment sets it"
 	default:
 		now.Set(wish)

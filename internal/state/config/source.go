@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"chela/internal/state/home"
+	"chela/internal/state/phrase"
 )
 
 // A Source gives the home's settings as they are now.
@@ -91,6 +92,9 @@ func (s Source) Current() *Config {
 	c, _ := s.Get() // Open made sure that there are some
 	return c
 }
+
+// Language returns the language in which Chela speaks in chats now.
+func (s Source) Language() phrase.Language { return s.Current().Assistant.Language }
 
 type reporter struct {
 	log *slog.Logger

@@ -26,6 +26,7 @@ const (
 	ForFile    ApprovalKind = "file"     // a message with files for another group's chat, as JSON
 	ForGroup   ApprovalKind = "group"    // a change to a group, as JSON
 	ForTask    ApprovalKind = "task"     // a task for another group, as JSON
+	ForSetting ApprovalKind = "setting"  // a setting's name and value, as JSON
 	ForSite    ApprovalKind = "site"     // the sites that a group is to know, as JSON
 	ForRunSite ApprovalKind = "run-site" // the same, asked by a run that could be given the open web instead
 

@@ -46,7 +46,8 @@ const (
 	FromAssistant Kind = "assistant"
 	FromCommand   Kind = "command" // a person's command, for the host
 	FromTask      Kind = "task"
-	FromHost      Kind = "host" // news for the model, such as an approval
+	FromHost      Kind = "host"  // news for the model, such as an approval
+	FromChela     Kind = "chela" // what the host said to the chat, which may quote anyone
 )
 
 // A State says what a message is waiting for.

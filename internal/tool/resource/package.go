@@ -38,6 +38,8 @@ type Addition struct {
 	From string // a folder or a git URL
 	Ref  string // the branch, tag or commit; by default the repository's HEAD
 	Name string // by default the last part of From
+
+	NoPrograms bool // refuse a package that has an extension
 }
 
 // Add copies a package into the home if approve accepts what it holds. Nothing
@@ -91,6 +93,9 @@ func (ps Packages) fetch(ctx context.Context, a Addition, p *Package, scratch, c
 		return err
 	}
 	for _, e := range ps.scan(copied).set.Extensions {
+		if a.NoPrograms {
+			return errors.New("it has an extension, which is a program, so only chela package add can add it")
+		}
 		if err := listNoHosts(e); err != nil {
 			return fmt.Errorf("extension %s: %w", e.Name, err)
 		}

@@ -75,7 +75,7 @@ func (e Endpoint) remedy(why cause, said string) *llm.Error {
 			"allow the model in the provider's console, or choose another model")
 	case noModel:
 		return line(llm.Rejected, fmt.Sprintf("%s has no model %q", provider, e.Model.ID),
-			"choose another with `chela config set agents.defaults.model "+provider+"/ID`")
+			"choose another with /model, or `chela config set agents.defaults.model "+provider+"/ID`")
 	case noPath:
 		return line(llm.Rejected, fmt.Sprintf("%s has no %s API at that path", e.host(), e.Model.API),
 			"check "+e.urlSetting())

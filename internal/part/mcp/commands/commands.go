@@ -26,7 +26,7 @@ import (
 // Part returns MCP and extensions as a part of the chela command.
 func Part() kit.Part {
 	return kit.Part{
-		Plugin: host.Plugin, Command: mcpCommand, Heading: kit.Settings, Login: logIn,
+		Plugin: host.Plugin, Command: mcpCommand, Heading: kit.Settings, Login: logIn, Attach: addOption,
 		Checks: []doctor.Check{{Area: "extensions", Run: checkExtensions}, {Area: "mcp", Run: checkServers}},
 	}
 }
