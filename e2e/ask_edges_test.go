@@ -97,7 +97,7 @@ func TestThePageApprovesASiteAndTakesItBack(t *testing.T) {
 	w.household()
 	w.script(fetches("https://"+siteAt(1)+"/refused"), fetches("https://"+siteAt(2)+"/allowed"),
 		says("I have read it."))
-	w.openWeb().drive("sites.mjs", map[string]func(){
+	w.openWeb().drive("chromium", "sites.mjs", map[string]func(){
 		"approved": func() { w.want(w.chela("group", "list"), siteAt(2)) },
 	})
 	w.want(o.received(), "/allowed")

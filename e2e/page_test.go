@@ -28,6 +28,7 @@ type webListener struct {
 	*world
 	url  string
 	link string // not yet spent
+	key  string // of the login, which send adds to requests under /page/
 }
 
 // openWeb switches the page on in a world whose daemon is running.
@@ -36,9 +37,8 @@ func (w *world) openWeb() webListener {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	w.must(err)
 	w.must(free.Close())
-	d := webListener{
-		w, "http://" + free.Addr().String(), strings.TrimSpace(w.chela("web", "--listen", free.Addr().String())),
-	}
+	d := webListener{world: w, url: "http://" + free.Addr().String()}
+	d.link = strings.TrimSpace(w.chela("web", "--listen", free.Addr().String()))
 	w.eventually("the page", d.isOpen)
 	return d
 }
@@ -59,6 +59,11 @@ func (d webListener) send(request, body string, headers ...string) *http.Respons
 	r, err := http.NewRequestWithContext(d.ctx, method, d.url+path, strings.NewReader(body))
 	d.must(err)
 	r.Close = true
+	if strings.HasPrefix(path, "/page/") {
+		query := r.URL.Query()
+		query.Set("key", d.key)
+		r.URL.RawQuery = query.Encode()
+	}
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
 		if r.Header.Set(name, value); name == "Host" {
@@ -83,11 +88,13 @@ func (d webListener) expect(status int, request, body string, headers ...string)
 }
 
 // logIn spends the link, and returns the header that the page then sends.
-func (d webListener) logIn() (cookie string) {
+func (d *webListener) logIn() (cookie string) {
 	_, token, _ := strings.Cut(d.link, "#")
 	response := d.expect(200, "POST /login", `{"link": "`+token+`"}`)
 	d.want(response, "HttpOnly; SameSite=Strict")
 	d.expect(401, "POST /login", `{"link": "`+token+`"}`)
+	_, d.key, _ = strings.Cut(response, `"key":"`)
+	d.key, _, _ = strings.Cut(d.key, `"`)
 	_, cookie, _ = strings.Cut(response, "Set-Cookie: ")
 	cookie, _, _ = strings.Cut(cookie, ";")
 	return "Cookie: " + cookie
@@ -101,13 +108,25 @@ func (d webListener) revoke(kind web.Kind) {
 	}
 }
 
-// drive runs a script in Chromium, and does what the script cues.
-func (d webListener) drive(script string, cues map[string]func()) {
+// inEachBrowser runs a test once for each browser, each time in a new world.
+func inEachBrowser(t *testing.T, test func(w *world, browser string)) {
+	t.Helper()
+	for _, browser := range []string{"chromium", "firefox-esr"} {
+		t.Run(browser, func(t *testing.T) {
+			t.Parallel()
+			needProgram(t, browser)
+			test(newWorld(t), browser)
+		})
+	}
+}
+
+// drive runs a script of testdata/page in a browser, and does what the script cues.
+func (d webListener) drive(browser, script string, cues map[string]func()) {
 	d.t.Helper()
 	playwright, err := filepath.EvalSymlinks(needProgram(d.t, "playwright-core"))
 	d.must(err)
 	cmd := exec.CommandContext(d.ctx, needProgram(d.t, "node"), filepath.Join("testdata", "page", script))
-	cmd.Env = append(os.Environ(), "LINK="+d.link, "PLAYWRIGHT="+playwright, "CHROMIUM="+needProgram(d.t, "chromium"))
+	cmd.Env = append(os.Environ(), "LINK="+d.link, "PLAYWRIGHT="+playwright, "BROWSER="+needProgram(d.t, browser))
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	stdin, err := cmd.StdinPipe()
@@ -149,7 +168,11 @@ func (w *world) stall() (release func()) {
 
 func TestPageChats(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t).needSandbox()
+	inEachBrowser(t, testPageChats)
+}
+
+func testPageChats(w *world, browser string) {
+	w.needSandbox()
 	w.configure(`{"tools": {"exec": {"custom_deny_patterns": ["forbidden"]}}}`)
 	release := w.stall()
 	w.household()
@@ -166,7 +189,7 @@ func TestPageChats(t *testing.T) {
 		return says("The command said " + r.LastResults()[0].Content.Text())
 	})
 	d := w.openWeb()
-	d.drive("chat.mjs", map[string]func(){
+	d.drive(browser, "chat.mjs", map[string]func(){
 		"release": release,
 		"revoke":  func() { d.revoke(web.Login) },
 		"restart": func() {
@@ -181,7 +204,11 @@ func TestPageChats(t *testing.T) {
 
 func TestPageSections(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t).needSandbox()
+	inEachBrowser(t, testPageSections)
+}
+
+func testPageSections(w *world, browser string) {
+	w.needSandbox()
 	w.configure("{\n  // Kept.\n  \"assistant\": {\"name\": \"Andy\"}\n}")
 	w.household()
 	w.telegram.AddBot(familyChat-1, "<i>Family</i>", guestID)
@@ -206,7 +233,7 @@ func TestPageSections(t *testing.T) {
 		calls("send_message", args{"text": "Here is the list.", "files": []string{"saturday.md"}}),
 		says("It has three things on it:\n\n- Leeks\n- Rye bread\n- Oat milk\n\nAs always, *no nuts*."))
 
-	w.openWeb().drive("sections.mjs", map[string]func(){"unsaved": func() {
+	w.openWeb().drive(browser, "sections.mjs", map[string]func(){"unsaved": func() {
 		w.wantNot(w.read(".chela/config.json"), "terraform", "strict")
 		w.chela("config", "set", "tools.exec.timeout_seconds", "7") // while the page is open
 	}})
@@ -244,6 +271,10 @@ func TestPageLetsOnlyItsOwnIn(t *testing.T) {
 		}
 		d.expect(401, "POST /api/groups/main/messages", "", cookie)
 		w.want(d.expect(200, "GET /", "", cookie), "Content-Security-Policy: default-src 'none'")
+		otherPort := d // a server there is sent the cookie, but cannot read the key
+		otherPort.key = ""
+		otherPort.expect(401, "GET /page/groups", "", cookie)
+		otherPort.expect(401, "POST /page/groups/main/messages", "", cookie, own)
 		d.expect(403, "GET /", "", cookie, "Host: chela.example.org")
 		d.expect(403, "POST /page/logout", "", cookie)
 		d.expect(403, "POST /page/logout", "", cookie, "Origin: http://127.0.0.1:1")

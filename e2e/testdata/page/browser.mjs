@@ -1,12 +1,13 @@
-// Starts Chromium for a script, and logs in by the link in LINK.
+// Starts the browser in BROWSER for a script, and logs in by the link in LINK.
 
 import assert from "node:assert/strict";
 import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
 
-const { chromium } = createRequire(process.env.PLAYWRIGHT)("playwright-core");
+const { chromium, firefox } = createRequire(process.env.PLAYWRIGHT)("playwright-core");
 const answers = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
 
+export const isFirefox = process.env.BROWSER.includes("firefox");
 export const link = process.env.LINK;
 export const origin = new URL(link).origin;
 
@@ -16,17 +17,26 @@ export async function cue(name) {
   await answers.next();
 }
 
+/** Neither browser can look a name up, so it reaches only the test's own server. */
+function launch() {
+  const executablePath = process.env.BROWSER;
+  if (isFirefox) {
+    // This channel drives an ordinary Firefox, by WebDriver BiDi.
+    const firefoxUserPrefs = { "network.dns.disabled": true, "network.proxy.type": 0, "ui.primaryPointerCapabilities": 6, "ui.allPointerCapabilities": 6 };
+    return firefox.launch({ executablePath, channel: "moz-firefox", firefoxUserPrefs });
+  }
+  const args = ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  return chromium.launch({ executablePath, args });
+}
+
 /** Fails if the page throws, breaks its content policy, or asks for anything from elsewhere. */
 export async function visit(steps) {
-  const browser = await chromium.launch({
-    executablePath: process.env.CHROMIUM,
-    args: ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-  });
+  const browser = await launch();
   const context = await browser.newContext({ viewport: { width: 1200, height: 760 }, locale: "en-GB", timezoneId: "Europe/Paris" });
-  context.setDefaultTimeout(60_000);
+  context.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 60_000));
   const faults = [];
   context.on("weberror", (error) => faults.push(error.error().stack));
-  context.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
+  context.on("console", (message) => /Content.Security|Trusted/.test(message.text()) && faults.push(message.text()));
   context.on("request", (request) => {
     const told = request.url().split("#")[0] + request.headers().referer;
     if (!told.startsWith(origin) || told.includes(link.split("#")[1])) faults.push(`asked for ${told}`);
@@ -41,8 +51,8 @@ export async function visit(steps) {
   } finally {
     await browser.close();
   }
-  assert.deepEqual(faults, []);
-  process.exit(0);
+  for (const fault of faults) console.error(fault);
+  process.exit(faults.length > 0 ? 1 : 0);
 }
 
 export async function say(within, text) {
@@ -57,9 +67,9 @@ export async function look(page, name) {
   const desk = page.viewportSize();
   for (const [size, colorScheme, viewport] of [["phone", "dark", { width: 390, height: 760 }], ["dark", "dark", desk], ["light", "light", desk]]) {
     await page.setViewportSize(viewport);
-    await page.emulateMedia({ colorScheme });
-    const spill = await page.evaluate(() => [document.documentElement, document.querySelector("main")].map((e) => e.scrollWidth - e.clientWidth));
+    await page.evaluate((scheme) => (document.documentElement.style.colorScheme = scheme), colorScheme); // Firefox cannot emulate it
+    const spill = await page.evaluate(() => [document.documentElement, document.querySelector(".pane:not([inert]), .login main")].map((e) => e.scrollWidth - e.clientWidth));
     assert.deepEqual(spill, [0, 0], `${name} is too wide (${size})`);
-    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${size}.png`, caret: "initial" });
+    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${isFirefox ? "firefox-" : ""}${name}-${size}.png`, caret: "initial" });
   }
 }

@@ -17,6 +17,7 @@ await visit(async (page, context) => {
   await cue("release");
   await see(second.getByRole("log"), "Slow and steady");
   await second.close();
+  await page.bringToFront();
   await see(page.getByRole("log"), "Slow and steady");
 
   await say(page, "Show <b>markup</b>");
@@ -67,6 +68,6 @@ await visit(async (page, context) => {
   await cue("revoke");
   await page.waitForURL(`${origin}/login`);
   await page.goto(link);
-  await see(page, "this link is used or too old");
+  await see(page, "This link is used or too old");
   await look(page, "login");
 });

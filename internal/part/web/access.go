@@ -37,6 +37,7 @@ type Credential struct {
 	Group   string    `json:"group,omitempty"`
 	GroupID int64     `json:"group_id,omitempty"` // a later group of the same name has another
 	Hash    string    `json:"hash,omitempty"`
+	KeyHash string    `json:"key_hash,omitempty"` // of a login's key
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`
 }
@@ -112,6 +113,7 @@ func (a *Access) List() (all []Credential, err error) {
 	for _, c := range f.Credentials {
 		if !c.expired() {
 			c.Hash = ""
+			c.KeyHash = ""
 			all = append(all, c)
 		}
 	}
@@ -135,7 +137,7 @@ func (a *Access) Grant(c Credential) (secret string, err error) {
 }
 
 func (f *accessFile) add(c Credential) (secret string) {
-	secret = "chela_" + rand.Text()
+	secret = newSecret()
 	c.ID = strings.ToLower(rand.Text()[:8])
 	c.Hash = hash(secret)
 	c.Created = time.Now()
@@ -165,20 +167,29 @@ func (f *accessFile) remove(id string) (found bool) {
 	return len(f.Credentials) < before
 }
 
-// redeem uses up a link, and returns the secret of a new login.
-func (a *Access) redeem(link string) (login string, err error) {
+// A login has two secrets, and needs both. A browser sends a cookie to every
+// port of a host, so the cookie alone must open nothing. The key is kept where
+// only the page's own port can read it, and is sent in addresses, which a proxy may log.
+type login struct{ cookie, key string }
+
+// redeem uses up a link, and returns a new login. It ends the login whose
+// cookie the same browser had, since nobody could log out of that one any more.
+func (a *Access) redeem(link, earlierCookie string) (login, error) {
 	c, ok := a.find(Link, link)
 	if !ok {
-		return "", errBadLink
+		return login{}, errBadLink
 	}
-	err = a.change(func(f *accessFile) error {
+	earlier, _ := a.find(Login, earlierCookie)
+	made := login{key: newSecret()}
+	err := a.change(func(f *accessFile) error {
 		if !f.remove(c.ID) {
 			return errBadLink
 		}
-		login = f.add(Credential{Kind: Login})
+		f.remove(earlier.ID)
+		made.cookie = f.add(Credential{Kind: Login, KeyHash: hash(made.key)})
 		return nil
 	})
-	return login, err
+	return made, err
 }
 
 // find compares hashes, so how long it takes says nothing about a secret.
@@ -193,5 +204,7 @@ func (a *Access) find(kind Kind, secret string) (Credential, bool) {
 	}
 	return f.Credentials[i], true
 }
+
+func newSecret() string { return "chela_" + rand.Text() }
 
 func hash(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }

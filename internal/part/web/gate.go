@@ -93,9 +93,6 @@ func (g *gate) require(kind Kind, serve guarded) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		c, err := g.authenticate(kind, r)
 		switch {
-		case err != nil && r.URL.Path == "/":
-			http.Redirect(w, r, "/login", http.StatusSeeOther)
-			return nil
 		case err != nil:
 			return err
 		case kind == Login && r.Method != http.MethodGet && r.Header.Get("Origin") == "":
@@ -110,12 +107,11 @@ func (g *gate) require(kind Kind, serve guarded) handler {
 // authenticate is asked again before each event of a stream, so that revoking ends it.
 func (g *gate) authenticate(kind Kind, r *http.Request) (Credential, error) {
 	if kind == Login {
-		if cookie, err := r.Cookie(g.cookieName()); err == nil {
-			if c, ok := g.access.find(Login, cookie.Value); ok {
-				return c, nil
-			}
+		c, ok := g.access.find(Login, g.cookie(r))
+		if !ok || c.KeyHash != hash(r.URL.Query().Get("key")) {
+			return Credential{}, errNoLogin
 		}
-		return Credential{}, errNoLogin
+		return c, nil
 	}
 	_, secret, isBasic := r.BasicAuth() // all that some senders of webhooks offer
 	scheme, rest, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -139,6 +135,15 @@ func (g *gate) cookieName() string {
 	return "chela-" + port
 }
 
+// cookie returns the value of the request's login cookie, or "".
+func (g *gate) cookie(r *http.Request) string {
+	cookie, err := r.Cookie(g.cookieName())
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
 func (g *gate) setCookie(w http.ResponseWriter, r *http.Request, value string, lifetime time.Duration) {
 	http.SetCookie(w, &http.Cookie{
 		Name: g.cookieName(), Value: value, Path: "/", MaxAge: int(lifetime.Seconds()),
@@ -153,11 +158,17 @@ func (g *gate) serveLogin(w http.ResponseWriter, r *http.Request) error {
 	if err := readJSON(w, r, &in); err != nil {
 		return err
 	}
-	login, err := g.access.redeem(in.Link)
+	login, err := g.access.redeem(in.Link, g.cookie(r))
 	if err != nil {
 		return err
 	}
-	g.setCookie(w, r, login, loginLifetime)
+	g.setCookie(w, r, login.cookie, loginLifetime)
+	g.board.Wake() // the streams of the browser's earlier login
+	return writeJSON(w, http.StatusOK, map[string]string{"key": login.key})
+}
+
+// serveLoggedIn tells the login page that the browser has a login already.
+func serveLoggedIn(w http.ResponseWriter, _ *http.Request, _ Credential) error {
 	return writeJSON(w, http.StatusOK, struct{}{})
 }
 

@@ -7,11 +7,9 @@ package web
 
 import (
 	"context"
-	"embed"
 	"log/slog"
 	"net"
 	"net/http"
-	"path"
 	"slices"
 	"sync"
 	"time"
@@ -19,9 +17,6 @@ import (
 	"chela/internal/channel"
 	"chela/internal/state/store"
 )
-
-//go:embed page
-var page embed.FS
 
 // Receive implements [channel.Board]. It listens wherever web.listen says, until ctx ends.
 func (b *board) Receive(ctx context.Context, _ string, _ channel.Inbox) error {
@@ -108,13 +103,10 @@ func routes(b *board, address string) http.Handler {
 	api := &api{board: b, gate: gate, store: b.state.Store}
 
 	mux := http.NewServeMux()
-	// Only what is needed to log in with a link is open.
-	for _, name := range []string{"login", "login.js", "page.css", "icon.svg"} {
-		mux.HandleFunc("GET /"+name, serveAsset)
-	}
+	mux.Handle("GET /", handler(gate.serveAsset))
 	mux.Handle("POST /login", handler(gate.serveLogin))
 	for pattern, serve := range map[string]guarded{
-		"GET /":                                    servePage,
+		"GET /page/login":                          serveLoggedIn,
 		"POST /page/logout":                        gate.serveLogout,
 		"GET /page/chats":                          chats.serveChats,
 		"POST /page/groups/{group}/messages":       chats.servePost,
@@ -138,20 +130,4 @@ func routes(b *board, address string) http.Handler {
 	mux.Handle("GET /api/groups/{group}/files/{part}", gate.require(Token, chats.serveFile))
 	mux.Handle("POST /hooks/{group}", gate.require(Hook, api.serveHook))
 	return gate.protect(mux)
-}
-
-func servePage(w http.ResponseWriter, r *http.Request, _ Credential) error {
-	serveAsset(w, r)
-	return nil
-}
-
-func serveAsset(w http.ResponseWriter, r *http.Request) {
-	name := r.URL.Path
-	switch name {
-	case "/":
-		name = "index.html"
-	case "/login":
-		name = "login.html"
-	}
-	http.ServeFileFS(w, r, page, path.Join("page", name))
 }

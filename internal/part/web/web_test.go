@@ -31,19 +31,19 @@ func TestLinksAndLoginsExpire(t *testing.T) {
 		if _, ok := a.find(Login, early); ok {
 			t.Error("a link passes for a login")
 		}
-		login, err := a.redeem(early)
+		login, err := a.redeem(early, "")
 		if err != nil {
 			t.Fatal(err)
 		}
 		<-time.After(LinkLifetime + time.Second)
-		if _, err := a.redeem(late); !errors.Is(err, errBadLink) {
+		if _, err := a.redeem(late, ""); !errors.Is(err, errBadLink) {
 			t.Errorf("an old link gave %v", err)
 		}
-		if _, ok := a.find(Login, login); !ok {
+		if _, ok := a.find(Login, login.cookie); !ok {
 			t.Error("the login ended with its link")
 		}
 		<-time.After(loginLifetime)
-		_, loggedIn := a.find(Login, login)
+		_, loggedIn := a.find(Login, login.cookie)
 		if _, tokenWorks := a.find(Token, token); loggedIn || !tokenWorks {
 			t.Errorf("after a month: login %v, token %v", loggedIn, tokenWorks)
 		}

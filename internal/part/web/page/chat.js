@@ -1,6 +1,7 @@
 // The chat section: which windows are open, and the one stream that feeds them.
 
 import { fill, h } from "./dom.js";
+import { withKey } from "./key.js";
 import { askGroups } from "./server.js";
 import { ChatWindow } from "./window.js";
 
@@ -10,8 +11,19 @@ const layoutKey = "chela.windows";
 /** They outlive the section, so that what is half typed is still there. @type {Map<string, ChatWindow>} */
 const windows = new Map();
 
+/** @returns {import("./main.js").Section} */
+export function chat() {
+  const element = h("div", { className: "whole" });
+  /** @param {AbortSignal} left */
+  async function enter(left) {
+    fill(element, await makeWindows(left));
+    if (matchMedia("(pointer: fine)").matches) element.querySelector("textarea")?.focus();
+  }
+  return { element, enter };
+}
+
 /** @param {AbortSignal} left */
-export async function chat(left) {
+async function makeWindows(left) {
   const { name, groups } = await askGroups();
   const folders = groups.map((group) => group.folder);
   let open = (localStorage.getItem(layoutKey) ?? "").split(" ").filter((folder) => folders.includes(folder));
@@ -49,7 +61,7 @@ export async function chat(left) {
   function follow() {
     events?.close();
     if (left.aborted || document.hidden) return;
-    events = new EventSource(`/page/chats?${new URLSearchParams(open.map((folder) => ["group", folder]))}`);
+    events = new EventSource(withKey(`/page/chats?${new URLSearchParams(open.map((folder) => ["group", folder]))}`));
     events.addEventListener("entries", ({ data }) => {
       const { group, entries } = JSON.parse(data);
       offline.hidden = true;

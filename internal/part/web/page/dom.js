@@ -1,5 +1,7 @@
 // What every section builds with. Text only ever becomes a text node.
 
+import { locale } from "./language.js";
+
 /** @typedef {Node | string | false | undefined} Child */
 /** @typedef {{text?: string, tag?: "strong" | "em" | "s" | "code" | "pre" | "blockquote" | "a", href?: string, children?: Styled[]}} Styled */
 
@@ -81,5 +83,5 @@ export function when(iso) {
   if (!iso) return "";
   const date = new Date(iso);
   const day = date.toDateString() === new Date().toDateString() ? {} : /** @type {const} */ ({ month: "short", day: "numeric" });
-  return h("time", { dateTime: iso }, date.toLocaleString([], { ...day, hour: "numeric", minute: "2-digit" }));
+  return h("time", { dateTime: iso }, date.toLocaleString(locale, { ...day, hour: "numeric", minute: "2-digit" }));
 }

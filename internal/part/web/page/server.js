@@ -1,21 +1,39 @@
+// Requests to Chela.
+
+import { withKey } from "./key.js";
+import { words } from "./words/frame.js";
+
 /** @typedef {import("./dom.js").Styled} Styled */
 /** @typedef {{host: string, access: string}} Site */
 /** @typedef {{folder: string, model: string, sites?: Site[], chats: {address: string, name: string, rules: Styled[]}[]}} Group */
 
+/** Chela has answered, and refused. Any other error means that no answer came. */
+export class Refusal extends Error {
+  /** @param {number} status @param {string} text */
+  constructor(status, text) {
+    super(text);
+    this.status = status;
+  }
+}
+
 /**
  * Asks Chela, and throws what it refuses with.
- * @param {string} path
+ * @param {string} path under /page/
  * @param {string} [method]
  * @param {object} [content]
+ * @param {Record<string, string>} [headers]
  */
-export async function ask(path, method = "GET", content) {
+export async function ask(path, method = "GET", content, headers) {
   const body = content instanceof FormData ? content : JSON.stringify(content);
-  const response = await fetch(`/page/${path}`, { method, body }).catch(() => {
-    throw new Error("Chela does not answer. Is chela serve running?");
-  });
-  if (response.status === 401) location.replace("/login");
-  const value = await response.json();
-  if (!response.ok) throw new Error(value.error);
+  let response, value;
+  try {
+    response = await fetch(withKey(`/page/${path}`), { method, body, headers });
+    value = await response.json(); // a proxy answers with a page of its own while Chela is down
+  } catch {
+    throw new Error(words.noAnswer);
+  }
+  if (response.status === 401) location.replace(`/login${location.hash}`);
+  if (!response.ok) throw new Refusal(response.status, value.error);
   return value;
 }
 

@@ -1,6 +1,7 @@
 // One chat: its messages, the run that is under way, and the box to write in.
 
 import { badge, fill, h, problem, quiet, styled, when } from "./dom.js";
+import { withKey } from "./key.js";
 import { ask } from "./server.js";
 
 /** @typedef {import("./dom.js").Styled} Styled */
@@ -165,5 +166,5 @@ function showStep({ tool, about, state, result }, open) {
 function showFile({ name, url }) {
   if (!url) return h("span", { className: "file" }, name);
   const isPicture = /\.(png|jpe?g|gif|webp)$/i.test(name);
-  return h("a", { className: "file", href: url, download: name }, isPicture && h("img", { src: url, alt: "" }), name);
+  return h("a", { className: "file", href: withKey(url), download: name }, isPicture && h("img", { src: withKey(url), alt: "" }), name);
 }
