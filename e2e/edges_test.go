@@ -102,8 +102,7 @@ func TestStopAndCancelEndACommandTask(t *testing.T) {
 		"cancel": func(id string) { w.chela("task", "cancel", id) },
 	} {
 		got, _ := w.useFrom(fromOwner("go"), "schedule_task", args{
-			"schedule_type": "interval", "schedule_value": "1h", "run_now": true,
-			"command": "echo x > " + name + "; sleep 1000",
+			"schedule_type": "once", "schedule_value": "1s", "command": "echo x > " + name + "; sleep 1000",
 		})
 		w.eventually("the command", func() bool { return w.read(".chela/groups/main/"+name) != "" })
 		end(taskID(got))

@@ -65,7 +65,7 @@ func New(s *state.State, kinds []channel.Kind, plugins ...runner.Plugin) *Assist
 	a.Tasks = task.Manager{
 		Home: s.Home, Config: s.Config, Store: s.Store, Outbox: a.Outbox,
 		Policy: services.Policy, Network: services.Workspaces.Network,
-		Rights: services.Runner.Rights, Wake: a.scheduler.Wake,
+		Rights: services.Runner.Rights, Wake: a.scheduler.Wake, Execute: a.scheduler.Execute,
 	}
 	registrar := group.Registrar{
 		Home: s.Home, Config: s.Config, Store: s.Store,
@@ -82,10 +82,12 @@ func New(s *state.State, kinds []channel.Kind, plugins ...runner.Plugin) *Assist
 	a.Stopper = &command.Stopper{Store: s.Store, Queue: a.queue, Jobs: a.jobs, Scheduler: a.scheduler}
 	a.Commands = &command.Commands{
 		Config: s.Config, Store: s.Store, Policy: services.Policy, Models: services.Models, Runner: services.Runner,
-		Reporter: a.Reporter, Stopper: a.Stopper, Approvals: approvals,
+		Reporter: a.Reporter, Jobs: a.jobs, Stopper: a.Stopper, Approvals: approvals,
 	}
+	a.Hub.Menu = a.Commands.Menu
 	a.Router = &route.Router{
 		Home: s.Home, Config: s.Config, Log: s.Log, Queue: a.queue, Outbox: a.Outbox, Commands: a.Commands,
+		Tasks: a.Tasks,
 	}
 	a.Local = &Local{
 		config: s.Config, store: s.Store, log: s.Log, runner: services.Runner,

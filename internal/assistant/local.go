@@ -77,7 +77,7 @@ func (l *Local) Command(ctx context.Context, q runner.Request, c command.Command
 	}
 	var answer string
 	err := l.store.Write(func(tx *store.Tx) {
-		answer = l.commands.Now(tx, c, command.Invocation{Caller: q.Caller, Arg: arg, Owner: true})
+		answer = l.commands.Now(tx, c, command.Invocation{Caller: q.Caller, Arg: arg, Owner: true, Private: true})
 	})
 	return answer, err
 }

@@ -39,6 +39,19 @@ type Drafter interface {
 // DraftInterval keeps drafts within every service's rate limit.
 const DraftInterval = 4 * time.Second
 
+// A MenuKeeper can offer commands in the app's own menu. One that a person picks arrives as a message.
+type MenuKeeper interface {
+	// SetMenu replaces the whole menu.
+	SetMenu(ctx context.Context, menu []MenuItem) error
+}
+
+// A MenuItem is one command.
+type MenuItem struct {
+	Name  string // in lower case, without the slash
+	Help  string // at most 100 characters
+	Usage string // what may follow the name; empty for nothing
+}
+
 // A Fetcher can download attachments.
 type Fetcher interface {
 	// Fetch opens the attachment that ref stands for. The caller stops reading

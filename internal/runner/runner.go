@@ -79,11 +79,15 @@ type Request struct {
 	// Alert tells the owner of something that the run did, once for each occasion.
 	Alert func(occasion, text string)
 	// Background takes on a command that outlives the run, and returns what to
-	// tell the model now. work executes it and returns what to tell the model then.
-	Background func(command string, work func(context.Context) string) (string, error)
+	// tell the model now.
+	Background func(command string, work JobWork) (string, error)
 
 	network *sites.Run // set by [Runner.Run]
 }
+
+// JobWork executes a background command, and returns what to tell the model of its end.
+// onOutput gets what the command prints, piece by piece.
+type JobWork func(ctx context.Context, onOutput func(piece string)) string
 
 // Asker returns the way in which the request's run asks an owner.
 func (q Request) Asker(db *store.Store) approval.Asker {

@@ -37,7 +37,7 @@ type shell struct {
 	workspaces *workspace.Workspaces
 	asker      approval.Asker
 	sites      *sites.Run
-	background func(command string, work func(context.Context) string) (string, error)
+	background func(command string, work JobWork) (string, error)
 }
 
 func (s *shell) run(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
@@ -59,8 +59,9 @@ func (s *shell) start(command sandbox.Command) (string, error) {
 		return "", err
 	}
 	permitted.Limit = maxJobTime
-	return s.background(command.Script, func(ctx context.Context) string {
+	return s.background(command.Script, func(ctx context.Context, onOutput func(string)) string {
 		defer s.memory.record(true)
+		permitted.Watch(onOutput)
 		result, err := permitted.Run(ctx, s.sites)
 		if err != nil {
 			return err.Error()

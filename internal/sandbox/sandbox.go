@@ -82,8 +82,9 @@ type Result struct {
 	ExitCode   int    // 128 plus the signal's number after a signal
 	Signal     string // such as "SIGKILL", when one ended the shell itself
 	TimedOut   bool
-	DiskFull   bool   // it was stopped to keep the disk's reserve free
-	Note       string // for the model: that the sandbox is new, or that the search of a mount gave up
+	Timeout    time.Duration // how long it was allowed to run
+	DiskFull   bool          // it was stopped to keep the disk's reserve free
+	Note       string        // for the model: that the sandbox is new, or that the search of a mount gave up
 }
 
 // Run runs a command and returns when its shell exits; what it left in the
@@ -132,6 +133,7 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 		ExitCode:   exit.Code,
 		Signal:     exit.Signal,
 		TimedOut:   exit.TimedOut,
+		Timeout:    request.Timeout,
 		DiskFull:   exit.DiskFull,
 		Note:       note,
 	}, err

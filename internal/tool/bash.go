@@ -56,6 +56,9 @@ func Bash(exec Exec, background func(sandbox.Command) (string, error)) agent.Too
 				return nil, err
 			}
 			text, ok := Describe(result)
+			if result.TimedOut {
+				text += adviseOnTime(result.Timeout == timeout)
+			}
 			if !ok {
 				return nil, errors.New(text)
 			}
@@ -70,6 +73,13 @@ func showSoFar(call agent.Call) func(piece string) {
 		soFar = clip.Tail(soFar+piece, call.MaxBytes)
 		call.ShowOutput(soFar)
 	}
+}
+
+func adviseOnTime(ownTimeout bool) string {
+	if ownTimeout {
+		return "\n[That was the timeout that you gave. For long work, leave it out and set background.]"
+	}
+	return "\n[That is the limit in the foreground. For long work, set background.]"
 }
 
 // Describe returns a command's output, with what was cut from it and how it
@@ -87,7 +97,7 @@ func Describe(r sandbox.Result) (text string, ok bool) {
 	}
 	switch {
 	case r.TimedOut:
-		return text + "\n[The command timed out and was killed.]", false
+		return text + fmt.Sprintf("\n[The command timed out after %v and was killed.]", r.Timeout), false
 	case r.DiskFull:
 		return text + "\n[The command was killed because the disk is nearly full.]", false
 	case r.Signal != "":

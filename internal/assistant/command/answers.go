@@ -1,22 +1,20 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
 	"chela/internal/agent/llm"
 	"chela/internal/assistant/explain"
+	"chela/internal/assistant/job"
 	"chela/internal/assistant/task"
+	"chela/internal/base/clip"
 	"chela/internal/runner"
 	"chela/internal/runner/budget"
-	"chela/internal/runner/policy"
-	"chela/internal/state/models"
 	"chela/internal/state/store"
 )
 
@@ -57,72 +55,34 @@ func (*Commands) context(_ context.Context, q runner.Request, _ string) (string,
 
 func (s *Commands) status(tx *store.Tx, in Invocation) string {
 	g := tx.MustGroup(in.Caller.Group)
+	jobs := s.Jobs.List(g.Name)
 	activity := "idle"
 	if n := len(tx.PendingMessages(in.Lane.ID, 0, -1)); n > 0 {
 		activity = fmt.Sprintf("working, with %d more waiting", n-1)
+	} else if jobs != nil {
+		activity = "working in the background"
 	}
 	usage := s.Reporter.About(in.Caller.Scope(), 0).Usage(tx, 1)
 	return strings.Join([]string{
 		"- Group: " + g.Name,
 		"- Model: " + s.describeModel(in.Caller, g),
-		"- Now: " + activity,
+		"- Now: " + activity + listJobs(jobs, in.Private),
 		fmt.Sprintf("- Tasks: %d", tx.CountTasks(g.Name)),
 		fmt.Sprintf("- Network: %s", s.Policy.Network(in.Caller, g).Mode),
 		fmt.Sprintf("- Spent today: $%.2f of $%.2f", usage.SpentUSD, usage.BudgetUSD),
 	}, "\n")
 }
 
-func (s *Commands) describeModel(c policy.Caller, g store.Group) string {
-	settings := s.Policy.Settings(c, g).Agents.Defaults
-	name := cmp.Or(s.Models.Name(settings.Model), "none")
-	if settings.Thinking != "" {
-		name += ", thinking " + string(settings.Thinking)
-	}
-	return name
-}
-
-func (s *Commands) model(ctx context.Context, q runner.Request, arg string) (string, error) {
-	g, err := s.SetModel(ctx, q.Caller.Group, strings.Fields(arg))
-	if err != nil {
-		return "", err
-	}
-	return "The model of " + g.Name + " is " + s.describeModel(q.Caller, g) + ".", nil
-}
-
-// SetModel changes a group's model or thinking level. Each word is a model, a level or "default".
-func (s *Commands) SetModel(ctx context.Context, group string, words []string) (g store.Group, err error) {
-	for _, word := range words {
-		if err := s.checkModelWord(ctx, word); err != nil {
-			return g, err
+// listJobs shows commands only in private, since they may name the owner's files.
+func listJobs(jobs []job.Summary, private bool) string {
+	var lines strings.Builder
+	for _, j := range jobs {
+		fmt.Fprintf(&lines, "\n- Job %d, for %v", j.Number, j.Age)
+		if private {
+			lines.WriteString(": " + clip.Code(j.Command, 100))
 		}
 	}
-	err = s.Store.Write(func(tx *store.Tx) {
-		g = tx.MustGroup(group)
-		for _, word := range words {
-			switch {
-			case word == "default":
-				g.Model = ""
-				g.Thinking = ""
-			case strings.Contains(word, "/"):
-				g.Model = word
-			default:
-				g.Thinking = word
-			}
-		}
-		tx.SaveGroup(g)
-	})
-	return g, err
-}
-
-func (s *Commands) checkModelWord(ctx context.Context, word string) error {
-	if strings.Contains(word, "/") {
-		_, _, err := s.Models.Open(ctx, word)
-		return err
-	}
-	if word == "default" || slices.Contains(models.Levels(), models.Level(word)) {
-		return nil
-	}
-	return fmt.Errorf("%q is not a model as PROVIDER/ID, nor default, nor one of the levels %v", word, models.Levels())
+	return lines.String()
 }
 
 func (*Commands) tasks(tx *store.Tx, in Invocation) string {

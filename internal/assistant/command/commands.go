@@ -6,7 +6,11 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"chela/internal/assistant/explain"
+	"chela/internal/assistant/job"
+	"chela/internal/channel"
 	"chela/internal/runner"
 	"chela/internal/runner/clients"
 	"chela/internal/runner/policy"
@@ -22,6 +26,7 @@ type Commands struct {
 	Models    *clients.Models
 	Runner    *runner.Runner
 	Reporter  explain.Reporter
+	Jobs      *job.Jobs
 	Stopper   *Stopper
 	Approvals *Approvals
 }
@@ -64,15 +69,18 @@ const Approve = "approve"
 func all() []Command {
 	return []Command{
 		{Name: "stop", help: "end what I am doing", who: ownerIfShared, now: (*Commands).stop},
-		{Name: New, help: "start a new conversation; memory stays", who: ownerIfShared, inTurn: (*Commands).archive},
+		{
+			Name: New, args: " [TEXT]", help: "start a new conversation; memory stays",
+			who: ownerIfShared, inTurn: (*Commands).archive,
+		},
 		{
 			Name: "compact", help: "summarise the conversation to make room",
 			who: ownerIfShared, inTurn: (*Commands).compact,
 		},
 		{Name: "context", help: "what each request to the model is made of", inTurn: (*Commands).context},
-		{Name: "status", help: "the group, its model and whether I am busy", now: (*Commands).status},
+		{Name: "status", help: "the group, its model and what I am working on", now: (*Commands).status},
 		{
-			Name: "model", args: " [PROVIDER/ID | default] [LEVEL]",
+			Name: "model", args: " [NAME | default] [LEVEL]",
 			help: "show or set the group's model and thinking level",
 			who:  ownerToChange, inTurn: (*Commands).model,
 		},
@@ -96,8 +104,9 @@ func Parse(text string) (_ Command, arg string, ok bool) {
 	if len(words) == 0 {
 		return Command{}, "", false
 	}
+	name := norm.NFKC.String(words[0]) // a Chinese or Japanese keyboard types full-width characters
 	for _, c := range all() {
-		if strings.EqualFold("/"+c.Name, words[0]) {
+		if strings.EqualFold("/"+c.Name, name) {
 			return c, strings.Join(words[1:], " "), true
 		}
 	}
@@ -134,6 +143,16 @@ func (s *Commands) Now(tx *store.Tx, c Command, in Invocation) string { return c
 // InTurn answers a command that waits.
 func (s *Commands) InTurn(ctx context.Context, c Command, q runner.Request, arg string) (string, error) {
 	return c.inTurn(s, ctx, q, arg)
+}
+
+// Menu returns the commands for a chat app's menu. It leaves out the one that a button or a reply stands for.
+func (*Commands) Menu() (menu []channel.MenuItem) {
+	for _, c := range all() {
+		if c.Name != Approve {
+			menu = append(menu, channel.MenuItem{Name: c.Name, Help: c.help, Usage: strings.TrimSpace(c.args)})
+		}
+	}
+	return menu
 }
 
 func (*Commands) help(*store.Tx, Invocation) string {

@@ -25,6 +25,9 @@ var ErrNotSetUp = errors.New("not set up")
 
 // A Hub is the channels of one home.
 type Hub struct {
+	// Menu returns the commands for the channels that have a menu. It is set before [Hub.Listen].
+	Menu func() []channel.MenuItem
+
 	state   *state.State
 	network Network
 	kinds   []channel.Kind

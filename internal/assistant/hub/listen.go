@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ const (
 	maxReconnectPause = 2 * time.Minute
 	alertAfter        = 10 * time.Minute // of silence from the service
 	heardEvery        = 25 * time.Second // how often being alive is written down
+	menuTimeout       = 10 * time.Second
 )
 
 // A Listener is the assistant's side of the channels.
@@ -66,6 +68,9 @@ type connection struct {
 	listener Listener
 	name     string
 	warned   string // why it was last skipped
+
+	menu   []channel.MenuItem // as it was last set
+	menuOf channel.Channel
 
 	mu        sync.Mutex
 	heardAt   time.Time
@@ -149,6 +154,7 @@ func (l *connection) connect(ctx context.Context, c channel.Channel, woken <-cha
 	watch := time.NewTicker(alertAfter / 2)
 	defer watch.Stop()
 	for {
+		l.updateMenu(ctx, c)
 		select {
 		case err := <-ended:
 			if err == nil {
@@ -168,6 +174,28 @@ func (l *connection) connect(ctx context.Context, c channel.Channel, woken <-cha
 				return errors.New("the service has gone silent")
 			}
 		}
+	}
+}
+
+// updateMenu sets the channel's menu, unless this process has set the same one.
+func (l *connection) updateMenu(ctx context.Context, c channel.Channel) {
+	keeper, ok := c.(channel.MenuKeeper)
+	if !ok {
+		return
+	}
+	menu := l.hub.Menu()
+	if l.menuOf == c && slices.Equal(menu, l.menu) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, menuTimeout)
+	defer cancel()
+	err := worker.Contain(func() error { return keeper.SetMenu(ctx, menu) })
+	if err != nil {
+		l.hub.state.Log.Debug("cannot set the menu of commands", "channel", l.name, "error", err)
+	}
+	if err == nil || channel.Refused(err) {
+		l.menu = menu
+		l.menuOf = c
 	}
 }
 

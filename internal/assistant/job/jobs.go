@@ -44,8 +44,7 @@ type Jobs struct {
 type Spec struct {
 	Group   string
 	Command string
-	// Work runs the command, and returns what to tell the model.
-	Work func(context.Context) string
+	Work    runner.JobWork
 	// Lane is told when it ends. At the terminal it is 0, and Wake is told instead.
 	Lane int64
 	Wake func(*runner.Input)
@@ -57,6 +56,7 @@ type job struct {
 	row     int64 // in the store, if it has a lane
 	started time.Time
 	stop    context.CancelCauseFunc
+	output  tail
 }
 
 // Start starts a job, and returns what to tell the model now.
@@ -77,7 +77,7 @@ func (s *Jobs) Start(spec Spec) (string, error) {
 	}
 	s.all.Go(func() {
 		defer s.stop(isThis, nil)
-		s.report(ctx, j, j.Work(ctx))
+		s.report(ctx, j, j.Work(ctx, j.output.add))
 	})
 	return fmt.Sprintf("Started as job %d. You will be woken when it ends, so do not wait for it.", j.number), nil
 }
@@ -171,6 +171,23 @@ func (s *Jobs) stop(want func(*job) bool, cause error) bool {
 	return found != nil
 }
 
+// A Summary is a running job, as it is shown.
+type Summary struct {
+	Number  int
+	Command string
+	Age     time.Duration
+	Output  string // the end of what it has printed
+}
+
+// List returns a group's running jobs, the oldest first.
+func (s *Jobs) List(group string) (list []Summary) {
+	for _, j := range s.find(func(j *job) bool { return j.Group == group }) {
+		age := time.Since(j.started).Round(time.Second)
+		list = append(list, Summary{Number: j.number, Command: j.Command, Age: age, Output: j.output.String()})
+	}
+	return list
+}
+
 // Tool returns the tool with which a group's model sees and stops its jobs.
 func (s *Jobs) Tool(group string) agent.Tool {
 	type args struct {
@@ -184,14 +201,17 @@ func (s *Jobs) Tool(group string) agent.Tool {
 		}
 		return llm.Text(s.describe(group)), nil
 	}
-	return agent.Define("jobs", "List background jobs, or stop one.", schema, run).InOrder()
+	return agent.Define("jobs", "List background jobs with their latest output, or stop one.", schema, run).InOrder()
 }
 
 func (s *Jobs) describe(group string) string {
 	var lines []string
-	for _, j := range s.find(func(j *job) bool { return j.Group == group }) {
-		age := time.Since(j.started).Round(time.Second)
-		lines = append(lines, fmt.Sprintf("%d, for %v: %s", j.number, age, j.Command))
+	for _, j := range s.List(group) {
+		output := "It has printed nothing yet."
+		if j.Output != "" {
+			output = tags.Text("latest-output", j.Output)
+		}
+		lines = append(lines, fmt.Sprintf("%d, for %v: %s", j.Number, j.Age, j.Command), output)
 	}
 	return cmp.Or(strings.Join(lines, "\n"), "No job is running.")
 }

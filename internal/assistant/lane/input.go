@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"chela/internal/agent/llm"
+	"chela/internal/assistant/command"
 	"chela/internal/assistant/trigger"
 	"chela/internal/base/clip"
 	"chela/internal/base/tags"
@@ -93,11 +94,7 @@ func (t *turn) expand(text string, chat store.Chat) (expanded string, ok bool, e
 	if len(words) == 0 || !strings.HasPrefix(words[0], "/") {
 		return "", false, nil
 	}
-	_, arguments, found := strings.Cut(text, words[0])
-	if !found {
-		return "", false, nil
-	}
-	return t.parts.Library.Expand(policy.LaneCaller(t.lane), words[0]+tags.Escape(arguments))
+	return t.parts.Library.Expand(policy.LaneCaller(t.lane), words[0]+" "+tags.Escape(command.After(text)))
 }
 
 // nextBatch waits for an album to be whole, so that it makes one turn.

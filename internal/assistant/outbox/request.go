@@ -11,10 +11,11 @@ import (
 	"chela/internal/state/store"
 )
 
-// The starts of subjects, which end with a request's code.
+// The starts of subjects.
 const (
-	// RequestSubject is that of a request for approval.
+	// RequestSubject is that of a request for approval. Its code follows.
 	RequestSubject = "approval:"
+	// outcomeSubject is followed by the subject whose outcome it shows.
 	outcomeSubject = "outcome:"
 )
 
@@ -22,7 +23,7 @@ const (
 func (o *Outbox) Ask(tx *store.Tx, a store.Approval, s Speech) {
 	s.Subject = RequestSubject + a.Code
 	how := "by replying to this message with " + approval.Menu(a.Kind)
-	if o.hasButtons(s.Chat) {
+	if o.HasButtons(s.Chat) {
 		s.Buttons = approval.Buttons(a)
 	}
 	if s.Buttons != nil || o.hub.IsBoard(s.Chat) {
@@ -38,7 +39,8 @@ func (o *Outbox) AskOwner(tx *store.Tx, a store.Approval, question string) {
 	o.toOwner(tx, "", func(chat chats.Address) { o.Ask(tx, a, Speech{Chat: chat, Text: question}) })
 }
 
-func (o *Outbox) hasButtons(chat chats.Address) bool {
+// HasButtons reports whether a chat shows a speech's buttons.
+func (o *Outbox) HasButtons(chat chats.Address) bool {
 	kind, _ := o.hub.Kind(chat.Channel()) // a board is of no kind
 	return kind.Buttons
 }
@@ -56,35 +58,51 @@ func RequestSentAs(tx *store.Tx, chat chats.Address, id string) string {
 // buttons, or else in a message. told is a chat that needs no message. Only the
 // first outcome of a request is shown.
 func (o *Outbox) ShowOutcome(tx *store.Tx, code, outcome string, told chats.Address) {
-	subject := outcomeSubject + code
-	if tx.Delivery(subject) != (store.Delivery{}) {
+	request := RequestSubject + code
+	if tx.Delivery(outcomeSubject+request) != (store.Delivery{}) {
 		return
 	}
-	for _, part := range tx.PartsOf(RequestSubject + code) {
-		if tx.SentID(part.Subject, part.Chat, part.Index) != "" {
-			part.Group = "" // else it must not pass a request that waits for its group's next hour
+	o.ReplaceButtons(tx, request, outcome)
+	for _, part := range tx.PartsOf(request) {
+		if part.Index == 0 && part.Chat != told && (!o.HasButtons(part.Chat) || part.Chunk.Markup == "") {
+			question, _, _ := strings.Cut(cmp.Or(part.Chunk.Plain, part.Chunk.Markup), "\n")
+			o.Say(tx, Speech{
+				Subject: outcomeSubject + request, Group: outcomeGroup(tx, part), Chat: part.Chat, Thread: part.Thread,
+				Text: outcome + " The request began: " + clip.Code(question, 200),
+			})
 		}
-		switch {
-		case isEditable(part):
-			part.Subject = subject
+	}
+}
+
+// ReplaceButtons shows an outcome in the place of a subject's buttons.
+func (o *Outbox) ReplaceButtons(tx *store.Tx, subject, outcome string) {
+	for _, part := range tx.PartsOf(subject) {
+		if isEditable(part) {
+			part.Group = outcomeGroup(tx, part)
+			part.Subject = outcomeSubject + subject
 			part.Buttons = []chats.Button{{Label: outcome}}
 			tx.Enqueue(part)
 			tx.After(func() { o.senders.Wake(part.Chat) })
-		case part.Index == 0 && part.Chat != told && (!o.hasButtons(part.Chat) || part.Chunk.Markup == ""):
-			question, _, _ := strings.Cut(cmp.Or(part.Chunk.Plain, part.Chunk.Markup), "\n")
-			text := outcome + " The request began: " + clip.Code(question, 200)
-			o.Say(tx, Speech{Subject: subject, Group: part.Group, Chat: part.Chat, Thread: part.Thread, Text: text})
 		}
 	}
+}
+
+// outcomeGroup returns whose hourly cap a part's outcome counts against. That is
+// nobody's, unless the outcome could then pass a part that waits for the next hour.
+func outcomeGroup(tx *store.Tx, part store.Part) string {
+	if tx.SentID(part.Subject, part.Chat, part.Index) != "" {
+		return ""
+	}
+	return part.Group
 }
 
 // isEditable reports whether a part has buttons, and is sure to be one message.
 func isEditable(part store.Part) bool { return part.Buttons != nil && part.Chunk.Markup != "" }
 
-// aimAtRequest makes an outcome take the place of its request. That may not have
-// been sent yet when the outcome was queued.
-func aimAtRequest(tx *store.Tx, part *store.Part) {
-	if code, ok := strings.CutPrefix(part.Subject, outcomeSubject); ok && isEditable(*part) {
-		part.Replaces = tx.SentID(RequestSubject+code, part.Chat, part.Index)
+// aimAtButtons makes an outcome take the place of the message with the buttons. That
+// may not have been sent yet when the outcome was queued.
+func aimAtButtons(tx *store.Tx, part *store.Part) {
+	if subject, ok := strings.CutPrefix(part.Subject, outcomeSubject); ok && isEditable(*part) {
+		part.Replaces = tx.SentID(subject, part.Chat, part.Index)
 	}
 }

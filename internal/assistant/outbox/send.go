@@ -56,7 +56,7 @@ func (o *Outbox) sendNext(ctx context.Context, chat chats.Address) (wait time.Du
 	err := o.store.Read(func(tx *store.Tx) {
 		// Under the store's lock, no outcome is recorded between these two steps.
 		part = o.next(tx, chat)
-		aimAtRequest(tx, &part)
+		aimAtButtons(tx, &part)
 		_, held = o.inHand.LoadOrStore(part.ID, nil)
 	})
 	if !held {

@@ -6,13 +6,32 @@ import (
 
 	"chela/internal/assistant/command"
 	"chela/internal/assistant/outbox"
+	"chela/internal/assistant/task"
 	"chela/internal/channel"
 	"chela/internal/runner/approval"
 	"chela/internal/state/store"
 )
 
-// tap answers a request, if it is an owner who pressed its button.
 func (r *Router) tap(tx *store.Tx, tap channel.Tap) {
+	if task.IsSnooze(tap.Data) {
+		r.snooze(tx, tap)
+	} else {
+		r.answerRequest(tx, tap)
+	}
+}
+
+// snooze puts a reminder off, for anyone who is heard in its chat.
+func (r *Router) snooze(tx *store.Tx, tap channel.Tap) {
+	mayTap := func(chat store.Chat) bool {
+		return isHeard(chat, channel.Message{Sender: tap.Sender, Private: chat.Private}, tx.IsOwner(tap.Sender))
+	}
+	if err := tx.Try(func() { r.Tasks.Snooze(tx, tap.Data, mayTap) }); err != nil {
+		r.Outbox.Alert(tx, "tap:"+tap.Data, "I could not snooze a reminder: "+err.Error()+".", "")
+	}
+}
+
+// answerRequest answers a request, if it is an owner who pressed its button.
+func (r *Router) answerRequest(tx *store.Tx, tap channel.Tap) {
 	cmd, answer, _ := command.Parse(tap.Data)
 	if cmd.Name != command.Approve {
 		return

@@ -14,6 +14,7 @@ import (
 	"chela/internal/assistant/command"
 	"chela/internal/assistant/outbox"
 	"chela/internal/assistant/queue"
+	"chela/internal/assistant/task"
 	"chela/internal/assistant/trigger"
 	"chela/internal/base/clip"
 	"chela/internal/channel"
@@ -43,6 +44,7 @@ type Router struct {
 	Queue    *queue.Queue
 	Outbox   *outbox.Outbox
 	Commands *command.Commands
+	Tasks    task.Manager
 }
 
 // Down implements [hub.Listener].

@@ -20,9 +20,12 @@ import (
 
 const maxOutput = 16 << 10 // of a command or a script
 
-// execute runs an occurrence's command or script, at most once.
-func (s *Scheduler) execute(ctx context.Context, id int64, _ <-chan struct{}) {
-	running, stop := context.WithCancel(s.running)
+// Execute runs a claimed occurrence's command or script in this process, which need not serve.
+func (s *Scheduler) Execute(ctx context.Context, id int64) { s.execute(ctx, ctx, id) }
+
+// execute runs an occurrence's command or script, at most once, and until lifetime ends.
+func (s *Scheduler) execute(ctx, lifetime context.Context, id int64) {
+	running, stop := context.WithCancel(lifetime)
 	defer stop()
 	s.stops.Store(id, stop)
 	defer s.stops.Delete(id)
@@ -32,6 +35,9 @@ func (s *Scheduler) execute(ctx context.Context, id int64, _ <-chan struct{}) {
 		return
 	}
 	output, failure := s.runCommand(running, t)
+	if lifetime.Err() != nil {
+		failure = errInterrupted
+	}
 	s.persist(ctx, func(tx *store.Tx) {
 		now, _ := tx.TaskRun(id)
 		switch {
@@ -68,9 +74,6 @@ func (s *Scheduler) runCommand(ctx context.Context, t store.Task) (output string
 	command := sandbox.Command{Script: commandOf(t), MaxBytes: maxOutput}
 	asker := approval.Asker{Store: s.store, Session: "task " + t.ID, Show: s.outbox.AskOwner, Waiters: s.waiters}
 	result, err := s.workspaces.Exec(ctx, callerOf(t), command, asker)
-	if s.running.Err() != nil {
-		return "", errInterrupted
-	}
 	if err != nil {
 		return "", err
 	}

@@ -82,6 +82,9 @@ func (s *Scheduler) deliver(tx *store.Tx, t store.Task, run store.TaskRun, text,
 	if chat != "" && !t.Silent {
 		speech := outbox.Speech{Subject: Subject(run.ID), Group: t.Group, Chat: chat, Thread: thread, Text: text}
 		speech.Spoken = true
+		if t.Kind == store.MessageTask && s.outbox.HasButtons(chat) {
+			speech.Buttons = snoozeButtons(run)
+		}
 		s.outbox.Say(tx, speech)
 	} else if !t.Silent {
 		s.Divert(tx, t.ID, result)

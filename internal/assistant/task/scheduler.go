@@ -56,7 +56,8 @@ func NewScheduler(
 		workspaces: services.Workspaces, waiters: services.Waiters, hub: channels, outbox: out, queue: q,
 	}
 	s.clock = worker.New(s.tick, open.Home.Wake)
-	s.commands = worker.New(s.execute, open.Home.Wake)
+	execute := func(ctx context.Context, run int64, _ <-chan struct{}) { s.execute(ctx, s.running, run) }
+	s.commands = worker.New(execute, open.Home.Wake)
 	return s
 }
 

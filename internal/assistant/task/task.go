@@ -7,6 +7,7 @@ package task
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -57,7 +58,8 @@ type Manager struct {
 	Network *workspace.Network
 	Rights  func(policy.Caller, store.Group) policy.Rights
 	Outbox  *outbox.Outbox
-	Wake    func() // the scheduler
+	Wake    func()                               // the scheduler
+	Execute func(ctx context.Context, run int64) // see [Scheduler.Execute]
 
 	caller  policy.Caller
 	asker   *approval.Asker // nil if an owner acts, and not a run
@@ -230,6 +232,7 @@ func applySchedule(t *store.Task, spec Spec) error {
 	t.ScheduleValue = cmp.Or(spec.ScheduleValue, t.ScheduleValue)
 	t.Zone = cmp.Or(spec.Zone, t.Zone)
 	t.Anchor = time.Now().Truncate(time.Millisecond)
+	t.ScheduleValue = schedule.Resolve(schedule.Kind(t.ScheduleType), t.ScheduleValue, inZone(*t, t.Anchor))
 	s, err := scheduleOf(*t)
 	if err != nil {
 		return err
@@ -271,10 +274,14 @@ func callerOf(t store.Task) policy.Caller {
 
 // local shows a time in a task's zone.
 func local(t store.Task, at time.Time) string {
+	return inZone(t, at).Format("Mon 2006-01-02 15:04 ") + t.Zone
+}
+
+func inZone(t store.Task, at time.Time) time.Time {
 	if zone, err := time.LoadLocation(t.Zone); err == nil {
-		at = at.In(zone)
+		return at.In(zone)
 	}
-	return at.Format("Mon 2006-01-02 15:04 ") + t.Zone
+	return at
 }
 
 // Describe says in one line what a task is and when it runs next.

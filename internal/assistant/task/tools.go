@@ -32,7 +32,8 @@ func (m Manager) scheduleTool() agent.Tool {
 	}
 	schema := `{"type": "object", "required": ["schedule_type", "schedule_value"], "properties": {
 		"schedule_type": {"type": "string", "enum": ["cron", "interval", "once"]},
-		"schedule_value": {"type": "string", "description": "0 9 * * 1-5, or 90m, or 2027-03-01T17:00; local time"},
+		"schedule_value": {"type": "string",
+			"description": "0 9 * * 1-5, or 90m, or 2027-03-01T17:00; local time. once takes 20m too"},
 		"prompt": {"type": "string", "description": "For you, without this conversation; the reply goes to the chat"},
 		"message": {"type": "string", "description": "Sent as it is; best for reminders"},
 		"command": {"type": "string", "description": "Bash; its output goes to the chat"},
@@ -40,7 +41,7 @@ func (m Manager) scheduleTool() agent.Tool {
 			"description": "Bash run before a prompt; last line {\"wakeAgent\": bool, \"data\": any}"},
 		"silent": {"type": "boolean", "description": "Only send_message speaks"},
 		"context_mode": {"type": "string", "enum": ["isolated", "group"]},
-		"run_now": {"type": "boolean", "description": "Also try it at once"}` + group + `}}`
+		"run_now": {"type": "boolean", "description": "Also try it now, and get the outcome"}` + group + `}}`
 	run := func(ctx context.Context, _ agent.Call, a args) (llm.Content, error) {
 		return m.write(ctx, a.Spec, func(tx *store.Tx) store.Task { return m.Add(tx, a.Group, a.Spec) })
 	}
@@ -91,8 +92,12 @@ func (m Manager) write(ctx context.Context, spec Spec, do func(*store.Tx) store.
 		saved = do(tx)
 		return saved
 	})
-	if err != nil || spec.RunNow { // a trial asks for exactly what it needs
+	if err != nil {
 		return result, err
+	}
+	if spec.RunNow { // a trial asks for exactly the sites that it needs
+		outcome, err := m.awaitTrial(ctx, saved)
+		return llm.Text(result.Text() + "\n" + outcome), err
 	}
 	return llm.Text(result.Text() + m.settle(ctx, saved)), nil
 }

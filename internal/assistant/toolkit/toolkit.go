@@ -66,11 +66,13 @@ type Local struct {
 func (k *Toolkit) Equip(q runner.Request, to Audience) runner.Request {
 	c := q.Caller
 	q.Alert = k.Outbox.AlertOnce
-	q.Background = func(command string, work func(context.Context) string) (string, error) {
+	q.Background = func(command string, work runner.JobWork) (string, error) {
 		if c.Task != "" {
 			return "", errors.New("a task's run cannot start a background job")
 		}
-		patient := func(ctx context.Context) string { return work(sandbox.WhenWaiting(ctx, to.Waiting)) }
+		patient := func(ctx context.Context, onOutput func(string)) string {
+			return work(sandbox.WhenWaiting(ctx, to.Waiting), onOutput)
+		}
 		return k.Jobs.Start(job.Spec{
 			Group: c.Group, Command: command, Work: patient, Lane: to.Lane, Wake: to.Local.Wake,
 		})

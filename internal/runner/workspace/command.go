@@ -65,6 +65,9 @@ func (w *Workspaces) Permit(
 	return &Permitted{Limit: limit, workspaces: w, caller: c, command: command}, nil
 }
 
+// Watch has the command's output given to onOutput while it runs.
+func (p *Permitted) Watch(onOutput func(piece string)) { p.command.OnOutput = onOutput }
+
 // Run runs the command to its end. It asks about unknown sites as part of network.
 func (p *Permitted) Run(ctx context.Context, network *sites.Run) (sandbox.Result, error) {
 	w := p.workspaces

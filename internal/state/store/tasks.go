@@ -165,6 +165,12 @@ func (tx *Tx) SaveTaskRun(r TaskRun) {
 // TaskRun finds an occurrence by its id.
 func (tx *Tx) TaskRun(id int64) (TaskRun, bool) { return first(tx.taskRuns("WHERE id = ?", id)) }
 
+// LatestTrial returns the occurrence of a task that was last asked for.
+func (tx *Tx) LatestTrial(task string) TaskRun {
+	run, _ := first(tx.taskRuns("WHERE task = ? AND trial ORDER BY id DESC LIMIT 1", task))
+	return run
+}
+
 // OpenTaskRuns returns the occurrences that are in a state and have not ended.
 func (tx *Tx) OpenTaskRuns(state RunState) []TaskRun {
 	return tx.taskRuns("INDEXED BY task_runs_open WHERE ended_at = 0 AND state = ?", state)

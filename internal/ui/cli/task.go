@@ -78,7 +78,7 @@ func taskAddCommand() *cobra.Command {
 	flags := kit.WithJSON(kit.GroupFlag(cmd, &group, home.Main)).Flags()
 	flags.StringVar(schedules["cron"], "cron", "", "run on a cron `SCHEDULE`, such as '0 9 * * 1-5'")
 	flags.StringVar(schedules["interval"], "interval", "", "run at an `INTERVAL`, such as 90m")
-	flags.StringVar(schedules["once"], "once", "", "run once at a `TIME`, such as 2027-03-01T17:00")
+	flags.StringVar(schedules["once"], "once", "", "run once at a `TIME`, such as 2027-03-01T17:00, or in 20m")
 	flags.StringVar(&spec.Prompt, "prompt", "", "give the model this `TEXT`")
 	flags.StringVar(&spec.Message, "message", "", "send this `TEXT` as it is")
 	flags.StringVar(&spec.Command, "command", "", "run this `COMMAND` and send its output")
