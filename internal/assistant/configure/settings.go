@@ -52,6 +52,8 @@ func Settings(s *state.State, models *clients.Models) Options {
 		option("transcription_model", setting{
 			key: "assistant.transcription_model", usage: "PROVIDER/ID that reads voice notes",
 		}),
+		option("speech_model", setting{key: "assistant.speech_model", usage: "PROVIDER/ID that speaks voice notes"}),
+		option("voice", setting{key: "assistant.voice", usage: "one of the speech model's voices"}),
 	}
 }
 

@@ -52,6 +52,8 @@ type Assistant struct {
 	Language           phrase.Language `json:"language"`
 	Timezone           string          `json:"timezone"`
 	TranscriptionModel string          `json:"transcription_model"`
+	SpeechModel        string          `json:"speech_model"`
+	Voice              string          `json:"voice"`
 	MaxSendsPerHour    int             `json:"max_sends_per_hour"`
 }
 

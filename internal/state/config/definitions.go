@@ -56,6 +56,8 @@ func assistantSettings() []definition {
 		{key: "assistant.language", byDefault: phrase.English, check: checkWith(checkLanguage)},
 		{key: "assistant.timezone", effects: []string{sandboxes}},
 		{key: "assistant.transcription_model", check: checkWith(checkModel)},
+		{key: "assistant.speech_model", check: checkWith(checkModel), effects: []string{toolList}},
+		{key: "assistant.voice", byDefault: "alloy"},
 		{key: "assistant.max_sends_per_hour", byDefault: 1000, check: checkWith(checkPositive)},
 
 		{key: "agents.defaults.model", check: checkWith(checkModel), effects: []string{cache}, project: mayChoose},
