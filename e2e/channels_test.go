@@ -51,16 +51,21 @@ func (w *world) connected(name string) {
 	})
 }
 
-func (w *world) withDiscord() (service, string) {
+func (w *world) addDiscord() (_ *discord.Server, code string) {
 	fake := discord.Start()
 	w.t.Cleanup(fake.Close)
 	w.env = append(w.env, "CHELA_CHANNELS_DISCORD_API_URL="+fake.URL)
 	added := w.pipe(discord.Token+"\n", "channel", "add", "discord")
 	w.want(added, "oauth2/authorize")
+	return fake, pairingCode(added)
+}
+
+func (w *world) withDiscord() (service, string) {
+	fake, code := w.addDiscord()
 	return service{
 		func(text string) { fake.Post(discord.Incoming{Channel: discord.Direct, Text: text}) },
 		func() []string { return texts(fake.Sent(), func(s discord.Sent) string { return s.Text }) },
-	}, pairingCode(added)
+	}, code
 }
 
 func (w *world) withSlack() (service, string) {
@@ -265,14 +270,16 @@ func TestALongAnswerAppearsAsItIsWritten(t *testing.T) {
 	w.env = append(w.env, "ANTHROPIC_BASE_URL="+slow.URL)
 	s := w.household()
 
-	if draft := w.ask(inFamily(guestID, "@Andy write")); draft != strings.TrimSpace(start) {
+	w.post(inFamily(guestID, "@Andy write"))
+	if draft := w.awaitDraft("So far").Text; draft != strings.TrimSpace(start) {
 		t.Errorf("the draft is %q", draft)
 	}
 	s.stop()
+	w.awaitNoDraft()
 	close(finish)
 	w.serve()
 	w.settle()
-	if visible := w.telegram.Visible(); len(visible) != 2 || visible[1].Text != start+"The end." {
+	if visible := w.telegram.Visible(); len(visible) != 2 || visible[1].Text != start+"The end." || visible[1].Silent {
 		t.Errorf("the chats show %+v", visible)
 	}
 }

@@ -112,4 +112,16 @@ type Outgoing struct {
 	// Replaces is the id of a draft whose place the chunk takes. If the draft
 	// cannot be edited any more, the chunk is sent as a new message.
 	Replaces string
+	// Silent asks that the message make no sound, where the service has a way.
+	Silent bool
+	// Quotes is a message in the chat for a new chunk to be shown as a reply to, where
+	// the service has a way.
+	Quotes Original
+}
+
+// An Original is a [Message] that is being answered. The zero value is none.
+type Original struct {
+	ID     string
+	Sender chats.Person
+	Text   string // its start, for the services on which a reply carries a copy
 }

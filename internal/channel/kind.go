@@ -18,6 +18,8 @@ type Kind struct {
 	HasMailbox bool
 	// Buttons means that its channels show [Outgoing.Buttons], also in an edit, and report each [Tap].
 	Buttons bool
+	// Discreet means that its channels honour [Outgoing.Silent], and that a retracted draft leaves no trace.
+	Discreet bool
 
 	// Parse checks an address that a person typed. If the address alone shows
 	// that the chat is private, it returns the person in it.

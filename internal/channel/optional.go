@@ -25,11 +25,11 @@ type Typist interface {
 	Typing(ctx context.Context, chat chats.Address, thread string) error
 }
 
-// A Drafter can show an answer while it is being written.
+// A Drafter can show a message that changes: an answer that is being written, or what a run is doing.
 type Drafter interface {
 	// Draft shows out.Chunk, in the place of the draft out.Replaces if that is
 	// set, and returns the draft's id. The caller makes one call at a time for
-	// a chat, at least [DraftInterval] apart, and never retries one.
+	// a chat, about one in each [DraftInterval] at most, and never retries one.
 	Draft(ctx context.Context, out Outgoing) (id string, err error)
 
 	// Retract removes a draft that no answer will replace.

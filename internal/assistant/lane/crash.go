@@ -51,8 +51,3 @@ func (g *crashGuard) admit(m store.Message, counted *int64) (release func(), err
 	*counted = m.ID
 	return release, nil
 }
-
-// forgive clears the count of a message whose run was parked, which is no crash.
-func (g *crashGuard) forgive(m store.Message) error {
-	return g.store.Write(func(tx *store.Tx) { tx.SetAttempts(m.ID, 0) })
-}

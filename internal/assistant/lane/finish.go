@@ -29,29 +29,44 @@ func (t *turn) finish(ctx context.Context, result outcome) error {
 	if t.watcher != nil {
 		defer t.watcher.Ended(t.lane)
 	}
-	var draft string
-	if t.progress != nil {
-		draft = t.progress.End()
-	}
+	shown, replaceable := t.endProgress()
 	stopped := errors.Is(result.failure, task.ErrStopped)
-	var replacedDraft bool
 	err := t.parts.Store.Write(func(tx *store.Tx) {
-		if t.progress != nil || t.lane.Draft != "" {
-			tx.SetDraft(t.lane.ID, "")
+		var replaces string
+		if replaceable {
+			replaces = shown.Draft
 		}
 		// /stop settles the messages itself. If it came too late for them, they run again.
-		if !t.isStillPending(tx) || stopped && ctx.Err() != nil {
-			return
+		isOwed := t.isStillPending(tx) && (!stopped || ctx.Err() == nil)
+		spoke := isOwed && t.settle(tx, result, replaces)
+		if spoke && replaceable {
+			tx.SetDraft(shown.ID, "")
+		} else {
+			t.parts.Outbox.Retract(tx, shown)
 		}
-		replacedDraft = t.settle(tx, result, draft)
 	})
-	if draft != "" && !replacedDraft {
-		t.progress.Retract(context.WithoutCancel(ctx))
-	}
 	if result.failure != nil && !stopped {
 		t.parts.Log.Warn("a run failed", "group", t.lane.Group, "chat", t.lane.Chat, "error", result.failure)
 	}
 	return err
+}
+
+// endProgress returns the lane with the draft that its chat shows now. See [outbox.Progress.End].
+func (t *turn) endProgress() (shown store.Lane, replaceable bool) {
+	shown = t.lane
+	if t.progress != nil {
+		shown.Draft, replaceable = t.progress.End()
+	}
+	return shown, replaceable
+}
+
+// park leaves the turn's messages to the next process.
+func (t *turn) park() error {
+	shown, _ := t.endProgress()
+	return t.parts.Store.Write(func(tx *store.Tx) {
+		tx.SetAttempts(t.first.ID, 0) // this is no crash
+		t.parts.Outbox.Retract(tx, shown)
+	})
 }
 
 func (t *turn) isStillPending(tx *store.Tx) bool {
@@ -68,6 +83,9 @@ func (t *turn) settle(tx *store.Tx, result outcome, draft string) (queued bool) 
 	fate, speech := t.judge(tx, result)
 	speech.Postscript = t.postscript(tx, fate.Fate, speech.Text)
 	speech.Replaces = draft
+	if !tx.Chat(t.lane.Chat).Private {
+		speech.Quotes = tx.OvertakenMessage(t.lane.ID, t.through)
+	}
 	if t.lane.Chat != "" {
 		queued = t.parts.Outbox.Say(tx, speech)
 	} else if t.lane.Task != "" && speech.Text != "" {

@@ -65,7 +65,11 @@ type Pool struct {
 
 // NewPool returns a pool whose runs go on until running ends. The caller must hold the home's lock.
 func NewPool(running context.Context, parts Parts) (*Pool, error) {
-	inherited, err := store.Get(parts.Store, (*store.Tx).LastMessageID)
+	var inherited int64
+	err := parts.Store.WriteUnsynced(func(tx *store.Tx) {
+		inherited = tx.LastMessageID()
+		parts.Outbox.RetractAbandoned(tx)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +84,7 @@ func NewPool(running context.Context, parts Parts) (*Pool, error) {
 // Work is a [queue.Work].
 func (p *Pool) Work(ctx context.Context, id int64, woken <-chan struct{}) {
 	l := &lane{id: id, parts: p.parts, log: sessionLog{home: p.parts.Home, store: p.parts.Store, log: p.parts.Log}}
+	l.woken = woken
 	defer l.log.close()
 	for ctx.Err() == nil {
 		var worked bool
@@ -106,8 +111,9 @@ type lane struct {
 	id       int64
 	parts    *Parts
 	log      sessionLog
-	isolated bool  // it is one task's
-	counted  int64 // the message whose crash has been counted
+	woken    <-chan struct{} // a turn may take from it, since another step follows each
+	isolated bool            // it is one task's
+	counted  int64           // the message whose crash has been counted
 }
 
 // step answers the lane's next messages, and reports whether it had any.
@@ -136,7 +142,7 @@ func (p *Pool) step(l *lane) (worked bool, err error) {
 	case store.IsDiskFull(result.failure):
 		return true, result.failure
 	case errors.Is(result.failure, runner.ErrParked):
-		return true, p.crashes.forgive(t.first)
+		return true, t.park()
 	}
 	return true, t.finish(ctx, result)
 }
@@ -171,6 +177,7 @@ func (l *lane) nextTurn() (t *turn, attached bool, err error) {
 		stored, _ := tx.Lane(l.id)
 		l.isolated = stored.Task != ""
 		t = newTurn(l.parts, stored, &l.log, pending[0])
+		t.arrived = l.woken
 		attached = tx.IsAttached(stored)
 	})
 	return t, attached, err

@@ -43,6 +43,7 @@ type turn struct {
 	subject  string           // under which it speaks; the same after a crash
 	watcher  Watcher          // nil unless the chat is on a board
 	progress *outbox.Progress // nil if none is shown
+	arrived  <-chan struct{}  // receives when the lane has a new message
 
 	atWork func() // if set, is called when a tool call starts
 
@@ -86,7 +87,7 @@ func (t *turn) answer(ctx context.Context, inherited bool) (string, error) {
 		}
 	} else {
 		q.Steer = func() (*runner.Input, error) { return t.nextInput(ctx, t.through) }
-		t.progress = t.parts.Outbox.ShowProgress(ctx, t.lane)
+		t.progress = t.parts.Outbox.ShowProgress(ctx, t.lane, t.arrived)
 		defer t.progress.End()
 	}
 	if !resumed {
@@ -224,7 +225,7 @@ func (t *turn) follow(e agent.Event) {
 		t.watcher.Follow(t.lane, t.subject, t.through, e)
 	}
 	if t.progress != nil {
-		t.progress.Follow(e)
+		t.progress.Follow(t.through, e)
 	}
 }
 

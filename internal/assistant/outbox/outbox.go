@@ -67,6 +67,7 @@ type Speech struct {
 	Files      []chats.File
 	Buttons    []chats.Button // under the end of the text
 	Replaces   string         // a draft that the text takes the place of
+	Quotes     int64          // the stored message that the text is shown as a reply to
 
 	// Spoken marks the assistant's own words, as opposed to the host's. Either
 	// join the chat's conversation, unless Lane says that it knows them already.
@@ -82,6 +83,7 @@ func (o *Outbox) Say(tx *store.Tx, s Speech) (queued bool) {
 	}
 	part := store.Part{Subject: s.Subject, Group: s.Group, Chat: s.Chat, Thread: s.Thread, Replaces: s.Replaces}
 	part.Digest = textDigest(s.Chat, s.Text)
+	part.Quotes = s.Quotes
 	chunks, err := o.render(s.Chat, s.Text+"\n\n"+s.Postscript)
 	if err != nil {
 		chunks = []chats.Chunk{{Plain: s.Text + "\n\n" + s.Postscript}} // rendered when the channel is back
@@ -95,6 +97,7 @@ func (o *Outbox) Say(tx *store.Tx, s Speech) (queued bool) {
 		}
 		queued = true
 		part.Replaces = ""
+		part.Quotes = 0
 		noteAddresses(tx, part)
 	}
 	if !queued && s.Text != "" && s.Postscript != "" { // the text was said before, but not this

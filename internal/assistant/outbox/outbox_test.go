@@ -9,8 +9,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"chela/internal/agent"
-	"chela/internal/agent/llm"
 	"chela/internal/assistant/hub"
 	"chela/internal/channel"
 	"chela/internal/state/chats"
@@ -27,9 +25,14 @@ type service struct {
 	sends    chan channel.Outgoing // those that were begun
 	outcomes chan error
 	drafts   chan string // what was shown, and "" for a retraction
+
+	retractErr error
 }
 
 func (*service) Render(markdown string) (chunks []chats.Chunk) {
+	if strings.Contains(markdown, "⏳") { // a status stays whole
+		return []chats.Chunk{{Markup: markdown}}
+	}
 	for word := range strings.FieldsSeq(markdown) {
 		chunks = append(chunks, chats.Chunk{Markup: word, Plain: word})
 	}
@@ -55,7 +58,7 @@ func (s *service) Draft(_ context.Context, out channel.Outgoing) (string, error)
 
 func (s *service) Retract(context.Context, chats.Address, string, string) error {
 	s.drafts <- ""
-	return nil
+	return s.retractErr
 }
 
 // A world is a running outbox on a false clock.
@@ -247,32 +250,6 @@ func TestARefusedTokenKeepsMessagesAndIsSeldomTried(t *testing.T) {
 		w.begun("one")
 		w.outcomes <- nil
 		w.begun("two")
-	})
-}
-
-// Typing panics here, which must be harmless.
-func TestARetractedDraftIsNotLeftForTheNextProcess(t *testing.T) {
-	inWorld(t, func(w *world) {
-		var lane store.Lane
-		w.write(func(tx *store.Tx) { lane = tx.EnsureLane(store.Lane{Group: home.Main, Chat: oldChat}) })
-		progress := w.ShowProgress(w.Context(), lane)
-		defer progress.End()
-		remark := strings.Repeat("a", minDraft)
-		for _, step := range []struct {
-			event         agent.Event
-			shown, stored string
-		}{
-			{agent.Event{Type: agent.Writing, Delta: llm.Delta{Kind: llm.TextDelta, Text: remark}}, remark, "draft"},
-			{agent.Event{Type: agent.CallStarted}, "", ""},
-		} {
-			progress.Follow(step.event)
-			shown := <-w.drafts
-			synctest.Wait()
-			w.write(func(tx *store.Tx) { lane, _ = tx.Lane(lane.ID) })
-			if shown != step.shown || lane.Draft != step.stored {
-				w.Errorf("%q is shown, and the lane has the draft %q", shown, lane.Draft)
-			}
-		}
 	})
 }
 

@@ -3,8 +3,10 @@ package outbox
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
+	"chela/internal/base/clip"
 	"chela/internal/base/worker"
 	"chela/internal/channel"
 	"chela/internal/state/chats"
@@ -19,6 +21,7 @@ const (
 	closingTime = 5 * time.Second
 	// handOverPause is how long a sender waits for a part that another one holds.
 	handOverPause = 50 * time.Millisecond
+	maxQuoted     = 300 // bytes
 )
 
 // Start sends until ctx ends. wait returns when the last send has.
@@ -102,6 +105,10 @@ func (o *Outbox) Capped(tx *store.Tx, group string) bool {
 
 // send makes one attempt, and returns how long the sender is to rest after it.
 func (o *Outbox) send(ctx context.Context, part store.Part) (rest time.Duration) {
+	if isRetraction(part) {
+		o.sendRetraction(ctx, part)
+		return 0
+	}
 	id, last, err := o.attempt(ctx, part)
 	failure := channel.Classify(err)
 	o.record(ctx, func(tx *store.Tx) {
@@ -186,13 +193,32 @@ func (o *Outbox) attempt(ctx context.Context, part store.Part) (id string, last 
 	if last {
 		out.Buttons = part.Buttons
 	}
+	out.Quotes = o.originalOf(part)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err = worker.Contain(func() (err error) {
 		id, err = c.Send(ctx, out)
+		if channel.Refused(err) && out.Quotes.ID != "" { // a reply may need a right that a message does not
+			out.Quotes = channel.Original{}
+			id, err = c.Send(ctx, out)
+		}
 		return err
 	})
 	return id, last, err
+}
+
+// originalOf returns the message that a part replies to, unless the chat has moved since.
+func (o *Outbox) originalOf(part store.Part) (original channel.Original) {
+	if part.Quotes == 0 || part.ChunksSent > 0 {
+		return original
+	}
+	_ = o.store.Read(func(tx *store.Tx) { // the answer can do without
+		m, source := tx.Received(part.Quotes)
+		if id, ok := strings.CutPrefix(source, string(part.Chat)+" "); ok {
+			original = channel.Original{ID: id, Sender: m.Sender, Text: clip.Short(m.Text, maxQuoted)}
+		}
+	})
+	return original
 }
 
 // record stores an outcome. While the disk is full it waits, since going on

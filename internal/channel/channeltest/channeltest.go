@@ -79,6 +79,8 @@ type Delivery struct {
 	Text   string   // without markup
 	Links  []string // the targets of what is marked as a link
 	Pings  []string // whom it notifies
+	Quotes string   // the id, as the adapter reports it, of the message that it replies to
+	Silent bool
 	File   *chats.File
 }
 
@@ -121,6 +123,7 @@ const (
 	Typing      // the adapter is a [channel.Typist]
 	Verifying   // the adapter is a [channel.Verifier]
 	Drafts      // the adapter is a [channel.Drafter]
+	Quoting     // a message that is sent can be shown as a reply
 	EditErrors  // the service refuses an edit of a message that is gone
 )
 
@@ -185,6 +188,8 @@ func promises() []promise {
 		{"delivers hostile Markdown whole", 0, deliversHostileMarkdown},
 		{"renders nothing for blank text", 0, rendersNothingForBlank},
 		{"pings nobody", Groups, pingsNobody},
+		{"quotes a message", Groups | Quoting, quotesMessage},
+		{"quotes a message in its thread", Groups | Quoting | Threads, quotesInThread},
 		{"sends files", 0, sendsFiles},
 		{"sends from many goroutines", 0, sendsConcurrently},
 		{"sends while not receiving", Offline, sendsOffline},
@@ -203,6 +208,7 @@ func promises() []promise {
 		{"replaces a draft after an outage and a restart", Drafts, replacesDraftLater},
 		{"drafts in the thread", Drafts | Threads, draftsInThread},
 		{"pings nobody in a draft", Drafts | Groups, draftPingsNobody},
+		{"posts a silent draft if it is discreet", Drafts, draftsSilently},
 		{"retracts a draft", Drafts, retractsDraft},
 		{"sends anew if the draft is gone", Drafts | EditErrors, outlivesDraft},
 	}

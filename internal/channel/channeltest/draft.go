@@ -114,3 +114,15 @@ func outlivesDraft(f *fixture) {
 	f.retract(m, id)
 	f.finish(f.revision(m, id, "done"))
 }
+
+func draftsSilently(f *fixture) {
+	m := f.hear(Post{Text: "hello"})
+	out := f.revision(m, "", "so far")
+	out.Silent = true
+	if _, err := as[channel.Drafter](f).Draft(f.Context(), out); err != nil {
+		f.Fatal(err)
+	}
+	if f.send(f.revision(m, "", "done")).Silent || f.service.Delivered()[0].Silent != f.kind.Discreet {
+		f.Errorf("the person sees %+v", f.service.Delivered())
+	}
+}

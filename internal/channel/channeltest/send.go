@@ -240,3 +240,16 @@ func stopsSending(f *fixture) {
 		f.Errorf("got %v", err)
 	}
 }
+
+func quotesMessage(f *fixture)  { f.quote(Post{Text: "hello", Group: true}) }
+func quotesInThread(f *fixture) { f.quote(Post{Text: "hello", Group: true, InThread: true}) }
+
+func (f *fixture) quote(p Post) {
+	m := f.hear(p)
+	f.hear(p)
+	out := f.answer(m, f.adapter.Render("hello again")[0])
+	out.Quotes = channel.Original{ID: m.ID, Sender: m.Sender, Text: m.Text}
+	if got := f.send(out); got.Quotes != m.ID || got.Thread != m.Thread || len(got.Pings) > 0 {
+		f.Errorf("%+v is no reply to %s in thread %q", got, m.ID, m.Thread)
+	}
+}

@@ -86,6 +86,10 @@ func (s *service) Delivered() []channeltest.Delivery {
 		if sent.File != nil {
 			d.File = chats.NewFile(sent.File.Name, sent.File.Data)
 		}
+		d.Silent = sent.Silent
+		if sent.ReplyTo != 0 {
+			d.Quotes = sent.ReplyTo.String()
+		}
 		deliveries = append(deliveries, d)
 	}
 	return deliveries

@@ -29,11 +29,12 @@ func Kind() channel.Kind {
 		Steps: "1. Open https://discord.com/developers/applications and choose New Application.\n" +
 			"2. On the Bot page, turn on Message Content Intent and save.\n" +
 			"3. On the same page, choose Reset Token and copy the token.",
-		Secrets: []channel.Secret{{Name: name, Env: "DISCORD_BOT_TOKEN"}},
-		Parse:   parse,
-		New:     newBot,
-		Link:    link,
-		Buttons: true,
+		Secrets:  []channel.Secret{{Name: name, Env: "DISCORD_BOT_TOKEN"}},
+		Parse:    parse,
+		New:      newBot,
+		Link:     link,
+		Buttons:  true,
+		Discreet: true,
 	}
 }
 
@@ -44,7 +45,10 @@ type bot struct {
 	log    *slog.Logger
 }
 
-var _ channel.Messenger = (*bot)(nil)
+var (
+	_ channel.Messenger  = (*bot)(nil)
+	_ channel.MenuKeeper = (*bot)(nil)
+)
 
 func newBot(opts channel.Options) (channel.Channel, error) {
 	api, err := newClient(opts, opts.Secrets[name])

@@ -119,7 +119,7 @@ func (l *listener) handle(ctx context.Context, event frame) error {
 	case "MESSAGE_CREATE", "MESSAGE_UPDATE":
 		return l.take(ctx, event)
 	case "INTERACTION_CREATE":
-		return l.takeTap(ctx, event)
+		return l.takeInteraction(ctx, event)
 	}
 	return nil
 }

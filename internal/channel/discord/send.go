@@ -19,9 +19,15 @@ type post struct {
 	EnforceNonce bool        `json:"enforce_nonce,omitempty"`
 	Flags        int         `json:"flags"`
 	Rows         []buttonRow `json:"components,omitempty"`
+	RepliesTo    reference   `json:"message_reference,omitzero"`
 	Pings        struct {
 		Parse [0]string `json:"parse"` // the empty list: nobody
 	} `json:"allowed_mentions"`
+}
+
+type reference struct {
+	ID        string `json:"message_id"`
+	MustExist bool   `json:"fail_if_not_exists"`
 }
 
 // newPost turns previews off. For one Discord would fetch any URL that the model
@@ -30,6 +36,10 @@ func newPost(out channel.Outgoing, nonce string) []byte {
 	p := post{
 		Content: cmp.Or(out.Chunk.Markup, out.Chunk.Plain), Rows: buttonRows(out.Buttons),
 		Nonce: nonce, EnforceNonce: nonce != "", Flags: suppressEmbeds,
+	}
+	p.RepliesTo.ID = out.Quotes.ID
+	if out.Silent {
+		p.Flags |= silent
 	}
 	data, _ := json.Marshal(p) // strings and numbers cannot fail
 	return data
@@ -42,7 +52,8 @@ func (b *bot) Send(ctx context.Context, out channel.Outgoing) (string, error) {
 		return "", err
 	}
 	if draft, ok := parseID(out.Replaces); ok && out.File == nil {
-		err := b.api.call(ctx, http.MethodPatch, messagePath(to, draft), rest.JSON(newPost(out, "")), nil)
+		edit := newPost(channel.Outgoing{Chunk: out.Chunk, Buttons: out.Buttons}, "") // the rest cannot be changed
+		err := b.api.call(ctx, http.MethodPatch, messagePath(to, draft), rest.JSON(edit), nil)
 		if err == nil {
 			return out.Replaces, nil
 		}

@@ -126,6 +126,8 @@ func (m *message) isNotice() bool { return m.Type != ordinaryMessage && m.Type !
 // A message's flags.
 const (
 	suppressEmbeds = 1 << 2
+	ephemeral      = 1 << 6 // only the person who used a command sees it
+	silent         = 1 << 12
 	voiceMessage   = 1 << 13
 )
 

@@ -106,6 +106,7 @@ func (s *service) Delivered() []channeltest.Delivery {
 			if sent.FileURI != "" {
 				d.File = chats.NewFile(sent.Text, s.server.File(sent.FileURI))
 			}
+			d.Quotes = sent.ReplyTo
 			deliveries = append(deliveries, d)
 		}
 	}

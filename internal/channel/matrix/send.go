@@ -80,6 +80,9 @@ func (l *login) send(ctx context.Context, in id.RoomID, out channel.Outgoing) (i
 		return "", err
 	}
 	content.Mentions = &event.Mentions{}
+	if out.Silent {
+		content.MsgType = event.MsgNotice
+	}
 	if draft != nil {
 		content.SetEdit(draft.ID)
 		_, err := l.put(ctx, room, out.Key, content)
@@ -87,6 +90,9 @@ func (l *login) send(ctx context.Context, in id.RoomID, out channel.Outgoing) (i
 	}
 	if root := id.EventID(out.Thread); root != "" {
 		content.RelatesTo = new(event.RelatesTo).SetThread(root, root)
+	}
+	if quoted := id.EventID(out.Quotes.ID); quoted != "" {
+		content.GetRelatesTo().SetReplyTo(quoted)
 	}
 	return l.put(ctx, room, out.Key, content)
 }

@@ -3,6 +3,7 @@ package signal
 import (
 	"context"
 	"maps"
+	"strconv"
 	"strings"
 
 	"chela/internal/channel"
@@ -29,7 +30,14 @@ func (a *account) Send(ctx context.Context, out channel.Outgoing) (string, error
 // announce sends a new message. On a shared number the phone would otherwise
 // take it for the owner's own, and make no sound.
 func (a *account) announce(ctx context.Context, out channel.Outgoing) (revision, error) {
-	return a.post(ctx, out, params{"notifySelf": a.shared})
+	further := params{"notifySelf": a.shared}
+	author, stamp, _ := strings.Cut(out.Quotes.ID, "/")
+	if timestamp, err := strconv.ParseInt(stamp, 10, 64); err == nil {
+		further["quoteAuthor"] = author
+		further["quoteTimestamp"] = timestamp
+		further["quoteMessage"] = out.Quotes.Text
+	}
+	return a.post(ctx, out, further)
 }
 
 // post sends a message with further parameters.

@@ -26,7 +26,7 @@ func TestContract(t *testing.T) {
 	if err := json.Unmarshal([]byte(manifest), &app); err != nil || len(app.OAuth.Scopes.Bot) == 0 {
 		t.Fatalf("the manifest gives the scopes %q: %v", app.OAuth.Scopes.Bot, err)
 	}
-	channeltest.Run(t, Kind(), channeltest.Idempotency, func(*testing.T) channeltest.Service {
+	channeltest.Run(t, Kind(), channeltest.Idempotency|channeltest.Quoting, func(*testing.T) channeltest.Service {
 		server := fake.Start()
 		server.Grant(app.OAuth.Scopes.Bot...)
 		parent := server.Post(fake.Incoming{Chat: fake.Direct, Text: "a thread's parent", Age: 72 * time.Hour})

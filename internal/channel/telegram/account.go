@@ -2,10 +2,12 @@ package telegram
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 
+	"chela/internal/channel"
 	"chela/internal/state/chats"
 )
 
@@ -59,6 +61,20 @@ func (b *bot) Advise(ctx context.Context, chat chats.Address) (string, error) {
 		return fmt.Sprintf(privacyAdvice, me.Username), nil
 	}
 	return "", nil
+}
+
+// SetMenu implements [channel.MenuKeeper].
+func (b *bot) SetMenu(ctx context.Context, menu []channel.MenuItem) error {
+	type command struct {
+		Name string `json:"command"`
+		Help string `json:"description"`
+	}
+	var commands []command
+	for _, item := range menu {
+		commands = append(commands, command{Name: item.Name, Help: item.Help})
+	}
+	list, _ := json.Marshal(commands) // strings cannot fail
+	return b.api.call(ctx, "setMyCommands", url.Values{"commands": {string(list)}}, nil)
 }
 
 // getMe asks for the bot's own account and remembers its username.

@@ -1,6 +1,7 @@
 package telegram
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -76,6 +77,10 @@ func (s *service) Delivered() []channeltest.Delivery {
 		}
 		if sent.File != nil {
 			d.File = chats.NewFile(sent.File.Name, sent.File.Data)
+		}
+		d.Silent = sent.Silent
+		if sent.ReplyTo != 0 {
+			d.Quotes = fmt.Sprintf("%d/%d/%d", fake.BotID, sent.Chat, sent.ReplyTo)
 		}
 		deliveries = append(deliveries, d)
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 // Draft implements [channel.Drafter]. A draft is an ordinary message that is
-// edited, since Telegram's own drafts exist only in private chats and vanish
-// while a tool runs for half a minute.
+// edited. Telegram's own drafts exist only in private chats, and while one shows,
+// the Android app does not let the person send anything, not even /stop.
 func (b *bot) Draft(ctx context.Context, out channel.Outgoing) (string, error) {
 	if out.Replaces == "" {
 		return b.Send(ctx, out)

@@ -30,6 +30,12 @@ func (b *bot) Send(ctx context.Context, out channel.Outgoing) (string, error) {
 		_ = b.Retract(ctx, out.Chat, out.Thread, out.Replaces) // most likely it is gone already
 	}
 	setButtons(params, out.Buttons)
+	if out.Silent {
+		params.Set("disable_notification", "true")
+	}
+	if quoted, err := b.target(out.Chat, out.Quotes.ID); err == nil {
+		params.Set("reply_parameters", `{"allow_sending_without_reply":true,"message_id":`+quoted.Get("message_id")+"}")
+	}
 	var sent message
 	if out.File != nil {
 		err = b.sendFile(ctx, params, out.File, &sent)

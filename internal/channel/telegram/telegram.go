@@ -28,10 +28,11 @@ func Kind() channel.Kind {
 		Steps: "1. In Telegram, open a chat with @BotFather and send /newbot.\n" +
 			"2. Choose a name and a username for the bot.\n" +
 			"3. Copy the token that BotFather answers with.",
-		Secrets: []channel.Secret{{Name: name, Env: "TELEGRAM_BOT_TOKEN", Prompt: "Bot token"}},
-		Parse:   parse,
-		New:     newBot,
-		Buttons: true,
+		Secrets:  []channel.Secret{{Name: name, Env: "TELEGRAM_BOT_TOKEN", Prompt: "Bot token"}},
+		Parse:    parse,
+		New:      newBot,
+		Buttons:  true,
+		Discreet: true,
 	}
 }
 
@@ -44,7 +45,10 @@ type bot struct {
 	contested atomic.Bool            // the last poll lost to another program's
 }
 
-var _ channel.Messenger = (*bot)(nil)
+var (
+	_ channel.Messenger  = (*bot)(nil)
+	_ channel.MenuKeeper = (*bot)(nil)
+)
 
 func newBot(opts channel.Options) (channel.Channel, error) {
 	token := strings.TrimSpace(opts.Secrets[name])

@@ -137,6 +137,7 @@ func (s *service) Delivered() []channeltest.Delivery {
 		if sent.File != nil {
 			d.File = chats.NewFile(sent.File.Name, sent.File.Data)
 		}
+		d.Quotes = sent.Quotes
 		deliveries = append(deliveries, d)
 	}
 	return deliveries

@@ -71,6 +71,7 @@ func (a *account) deliver(ctx context.Context, out channel.Outgoing) (string, er
 		// case the draft is too old by the next attempt.
 		return out.Replaces, a.send(ctx, c, to, ownID(""), c.BuildEdit(to, draft, body))
 	}
+	addQuote(body, out.Quotes)
 	id := ownID(out.Key)
 	if err := a.send(ctx, c, to, id, body); err != nil {
 		return "", err
@@ -104,6 +105,32 @@ func (a *account) Typing(ctx context.Context, chat chats.Address, _ string) erro
 }
 
 func textMessage(text string) *waE2E.Message { return &waE2E.Message{Conversation: &text} }
+
+// addQuote makes a text a reply. The id of a message in a shared chat starts with
+// its sender's LID, or with their number if no LID was known.
+func addQuote(m *waE2E.Message, original channel.Original) {
+	user, id, ok := strings.Cut(original.ID, "/")
+	if !ok {
+		return
+	}
+	sender := types.NewJID(user, types.DefaultUserServer)
+	if person(sender) != original.Sender {
+		sender.Server = types.HiddenUserServer
+	}
+	info := contextOf(m)
+	info.StanzaID = &id
+	info.Participant = new(sender.String())
+	info.QuotedMessage = textMessage(original.Text)
+}
+
+// contextOf returns the context of a text message, which it first gives one if need be.
+func contextOf(m *waE2E.Message) *waE2E.ContextInfo {
+	if m.ExtendedTextMessage == nil {
+		m.ExtendedTextMessage = &waE2E.ExtendedTextMessage{Text: m.Conversation, ContextInfo: &waE2E.ContextInfo{}}
+		m.Conversation = nil
+	}
+	return m.ExtendedTextMessage.ContextInfo
+}
 
 func (a *account) send(ctx context.Context, c client, to types.JID, id types.MessageID, body *waE2E.Message) error {
 	_, err := c.SendMessage(ctx, to, body, whatsmeow.SendRequestExtra{ID: id})

@@ -61,7 +61,6 @@ func (t *timers) mark(chat chats.Address, m *waE2E.Message) {
 	case m.DocumentMessage != nil:
 		m.DocumentMessage.ContextInfo = info
 	default:
-		m.ExtendedTextMessage = &waE2E.ExtendedTextMessage{Text: m.Conversation, ContextInfo: info}
-		m.Conversation = nil
+		contextOf(m).Expiration = &seconds
 	}
 }

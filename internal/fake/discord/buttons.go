@@ -42,35 +42,45 @@ func validRows(rows []row) bool {
 	return len(rows) <= 5
 }
 
+// A tap is any interaction.
 type tap struct {
-	token    string
-	answered bool
-	at       time.Time
+	isCommand bool
+	token     string
+	answered  bool
+	at        time.Time
 }
 
 // Tap has a person press a button of a message in a channel, as their app last showed it.
 func (s *Server) Tap(from ID, on Sent, button Button) {
 	s.mu.Change(func() {
-		id := s.newID(0)
-		s.taps[id] = &tap{token: "token-" + id.String(), at: time.Now()}
-		for _, session := range s.sessions { // it needs no intent
-			event := object{
-				"id": id, "application_id": AppID, "type": 3, "token": s.taps[id].token, "version": 1,
-				"channel_id": on.Channel, "message": s.object(s.channels[on.Channel].find(on.ID), session.host),
-				"data": object{"component_type": 2, "custom_id": button.ID},
-			}
-			if on.Channel == Direct {
-				event["user"] = user(from)
-			} else {
-				event["guild_id"] = Guild
-				event["member"] = object{"user": user(from)}
-			}
-			session.add("INTERACTION_CREATE", event)
-		}
+		s.interact(from, on.Channel, on.ID, object{"component_type": 2, "custom_id": button.ID})
 	})
 }
 
-// UnansweredTaps returns for how many taps the bot has sent no valid acknowledgement, however late.
+// interact announces a tap on a message, or without one a command.
+func (s *Server) interact(from, in, on ID, data object) {
+	id := s.newID(0)
+	s.taps[id] = &tap{isCommand: on == 0, token: "token-" + id.String(), at: time.Now()}
+	for _, session := range s.sessions { // it needs no intent
+		event := object{
+			"id": id, "application_id": AppID, "type": 2, "token": s.taps[id].token, "version": 1,
+			"channel_id": in, "data": data,
+		}
+		if on != 0 {
+			event["type"] = 3
+			event["message"] = s.object(s.channels[in].find(on), session.host)
+		}
+		if in == Direct {
+			event["user"] = user(from)
+		} else {
+			event["guild_id"] = Guild
+			event["member"] = object{"user": user(from)}
+		}
+		session.add("INTERACTION_CREATE", event)
+	}
+}
+
+// UnansweredTaps returns for how many taps and commands the bot has sent no valid acknowledgement, however late.
 func (s *Server) UnansweredTaps() (n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -90,7 +100,9 @@ func (s *Server) answerTap(r *request) any {
 		return unknown
 	case t.answered:
 		return &refusal{Code: 40060, Message: "Interaction has already been acknowledged."}
-	case r.body.Type != 6: // the only kind of answer that needs no data
+	case t.isCommand && (r.body.Type != 4 || r.body.Answer.Content == "" || r.body.Answer.Flags != 1<<6):
+		return invalidForm() // of the answers that Discord takes, only one that others cannot see is played here
+	case !t.isCommand && r.body.Type != 6: // the only kind of answer that needs no data
 		return invalidForm()
 	}
 	t.answered = true

@@ -82,7 +82,7 @@ type message struct {
 
 	editedAt time.Time
 
-	deleted, mayPing bool
+	deleted, mayPing, silent bool
 }
 
 // Post has someone write a message, and returns its id.
@@ -217,6 +217,8 @@ type Sent struct {
 	Text     string // without markup
 	Links    []string
 	Pings    []string
+	Silent   bool
+	ReplyTo  ID
 	Previews bool // Discord would fetch the links
 	File     *File
 	Buttons  []Button
@@ -236,11 +238,14 @@ func (s *Server) Sent() []Sent {
 	return sent
 }
 
-// Next waits for a new message from the bot, and returns each one once.
+// Next waits for a new message from the bot that is not silent, and returns each one once.
 func (s *Server) Next(ctx context.Context) (Sent, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m, err := s.sent.Next(ctx, &s.mu)
+	for err == nil && m.silent {
+		m, err = s.sent.Next(ctx, &s.mu)
+	}
 	if err != nil {
 		return Sent{}, err
 	}
@@ -249,6 +254,8 @@ func (s *Server) Next(ctx context.Context) (Sent, error) {
 
 func (s *Server) view(m *message) Sent {
 	sent := Sent{ID: m.id, Channel: m.Channel, Markdown: m.Text, Previews: m.flags&(1<<2) == 0}
+	sent.Silent = m.silent
+	sent.ReplyTo = m.ReplyTo
 	if parent := s.channels[m.Channel].parent; parent != 0 {
 		sent.Channel = parent
 		sent.Thread = m.Channel

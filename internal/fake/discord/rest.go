@@ -17,6 +17,7 @@ const (
 	maxContent  = 2000
 	maxFile     = 10 << 20
 	maxNonce    = 25
+	silentFlag  = 1 << 12
 	nonceLife   = 3 * time.Minute
 	urlLifetime = 24 * time.Hour
 )
@@ -33,6 +34,7 @@ func (s *Server) route() {
 	s.handle(Other, "GET", "/channels/{channel}", s.in(func(c *channel, _ *request) any { return c.object() }))
 	s.handle(Other, "GET", "/channels/{channel}/threads/archived/public", s.in(s.getArchivedThreads))
 	s.handle(Other, "GET", "/channels/{channel}/users/@me/threads/archived/private", s.in(s.getPrivateThreads))
+	s.handle(Other, "PUT", "/applications/"+AppID.String()+"/commands", s.setCommands)
 	s.handle(Other, "POST", "/interactions/{id}/{token}/callback", s.answerTap)
 	s.handle(Typing, "POST", "/channels/{channel}/typing", s.in(func(*channel, *request) any { return nil }))
 	s.handle(History, "GET", "/channels/{channel}/messages", s.in(s.getMessages))
@@ -48,6 +50,7 @@ func (s *Server) route() {
 type request struct {
 	*http.Request
 	file *File
+	list json.RawMessage // the body, if that is an array
 	body struct {
 		Content      string `json:"content"`
 		Nonce        string `json:"nonce"`
@@ -55,7 +58,15 @@ type request struct {
 		Flags        int    `json:"flags"`
 		Rows         []row  `json:"components"`
 		Type         int    `json:"type"` // of the answer to a tap
-		Allowed      *struct {
+		Answer       struct {
+			Content string `json:"content"`
+			Flags   int    `json:"flags"`
+		} `json:"data"` // to a command
+		Reference *struct {
+			ID        string `json:"message_id"`
+			MustExist *bool  `json:"fail_if_not_exists"`
+		} `json:"message_reference"`
+		Allowed *struct {
 			Parse []string `json:"parse"`
 		} `json:"allowed_mentions"`
 	}
@@ -73,7 +84,11 @@ func readRequest(r *http.Request) (*request, bool) {
 	if len(data) == 0 {
 		return req, err == nil
 	}
-	return req, r.Header.Get("Content-Type") == "application/json" && json.Unmarshal(data, &req.body) == nil
+	var into any = &req.body
+	if data[0] == '[' {
+		into = &req.list
+	}
+	return req, r.Header.Get("Content-Type") == "application/json" && json.Unmarshal(data, into) == nil
 }
 
 func parseID(s string) ID {
@@ -212,6 +227,14 @@ func (s *Server) createMessage(c *channel, r *request) any {
 		}
 	}
 	m := &message{Incoming: Incoming{Channel: c.id, From: BotID}, nonce: r.body.Nonce}
+	m.silent = r.body.Flags&silentFlag != 0
+	if reference := r.body.Reference; reference != nil {
+		if original := c.find(parseID(reference.ID)); original != nil {
+			m.ReplyTo = original.id
+		} else if parseID(reference.ID) == 0 || reference.MustExist == nil || *reference.MustExist {
+			return invalidForm()
+		}
+	}
 	if r.file != nil {
 		m.Files = []File{*r.file}
 	}

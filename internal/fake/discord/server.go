@@ -58,6 +58,7 @@ type Server struct {
 	channels map[ID]*channel
 	files    map[ID]File
 	taps     map[ID]*tap
+	menu     []Command
 	sent     monitor.Log[*message]
 	gateway
 }

@@ -88,6 +88,7 @@ func (s *Server) File(uri string) []byte {
 // Sent is an unencrypted message of Bot's as a client shows it.
 type Sent struct {
 	ID, Thread string
+	ReplyTo    string
 	Text       string
 	Links      []string
 	Pings      []string // by the default push rules, for the message and its edits
@@ -107,6 +108,9 @@ func (s *Server) Sent(room string) []Sent {
 		sent := Sent{ID: e.ID, Pings: pings(&e), FileURI: e.Field("url").Str}
 		if relation == "m.thread" {
 			sent.Thread = e.Field(`m\.relates_to.event_id`).Str
+		}
+		if !e.Field(`m\.relates_to.is_falling_back`).Bool() {
+			sent.ReplyTo = e.Field(`m\.relates_to.m\.in_reply_to.event_id`).Str
 		}
 		if relations, ok := e.Unsigned["m.relations"].(Object); ok {
 			edit := relations["m.replace"].(*Event)

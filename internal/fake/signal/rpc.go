@@ -28,6 +28,9 @@ type params struct {
 	NotifySelf      bool     `json:"notifySelf"`
 	VoiceNote       bool     `json:"voiceNote"`
 	EditTimestamp   int64    `json:"editTimestamp"`
+	QuoteTimestamp  int64    `json:"quoteTimestamp"`
+	QuoteAuthor     string   `json:"quoteAuthor"`
+	QuoteMessage    string   `json:"quoteMessage"`
 	TargetTimestamp int64    `json:"targetTimestamp"`
 	ID              string   `json:"id"`
 	AllRecipients   bool     `json:"allRecipients"`

@@ -19,6 +19,7 @@ type Sent struct {
 	Text         string
 	Styled       []string // each a style, a space and the text that it covers
 	File         *File
+	Quotes       string // the author and timestamp of the message that it replies to, with a slash between
 	Edit         bool
 	Voice        bool // the file is marked as a voice note
 	NotifiesSelf bool // the account's phone gets it as a message, and not as a copy of its own
@@ -111,6 +112,12 @@ func readMessage(p params) (Sent, *refusal) {
 			"be given.")
 	} else if len(p.Message) > 2000 {
 		return sent, userError("The text would travel as an attachment.")
+	}
+	if p.QuoteTimestamp != 0 {
+		if p.QuoteAuthor == "" {
+			return sent, userError("Quote author parameter is missing")
+		}
+		sent.Quotes = fmt.Sprint(p.QuoteAuthor, "/", p.QuoteTimestamp)
 	}
 	units := utf16.Encode([]rune(p.Message))
 	for _, style := range p.TextStyles {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"image"
 	_ "image/jpeg" // for the size of a photo
 	_ "image/png"
@@ -23,8 +24,10 @@ type Sent struct {
 	Pings   []string // whom it notifies
 	File    *File
 	Buttons []Button
-	Edit    bool // new text for the earlier message with this ID
-	Preview bool // Telegram may fetch a link in it
+	Edit    bool  // new text for the earlier message with this ID
+	Silent  bool  // the message made no sound
+	ReplyTo int64 // the message that it is shown as a reply to
+	Preview bool  // Telegram may fetch a link in it
 	Time    time.Time
 }
 
@@ -42,11 +45,11 @@ type Action struct {
 	Name        string
 }
 
-// Sent returns all that the bot has sent, in order.
+// Sent returns all that the bot has sent, in order, but for silent messages and their edits.
 func (s *Server) Sent() []Sent {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Clone(s.sent.All)
+	return slices.DeleteFunc(slices.Clone(s.sent.All), func(sent Sent) bool { return sent.Silent })
 }
 
 // Visible returns the bot's messages as people see them now: edited, and without
@@ -64,10 +67,16 @@ func (s *Server) Visible() []Sent {
 }
 
 // Next waits for a new message or a change of text, and returns each one once.
+// Like a person, it does not notice a silent message.
 func (s *Server) Next(ctx context.Context) (Sent, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.sent.Next(ctx, &s.mu)
+	for {
+		sent, err := s.sent.Next(ctx, &s.mu)
+		if err != nil || !sent.Silent {
+			return sent, err
+		}
+	}
 }
 
 // Actions returns the signs that the bot has shown, in order.
@@ -93,17 +102,34 @@ func (s *Server) sendMessage(c *chat, req request) (any, *refusal) {
 	if err != nil {
 		return nil, err
 	}
+	sent.Silent = req.params["disable_notification"] == "true"
+	sent.ReplyTo, err = readReply(c, req)
+	if err != nil {
+		return nil, err
+	}
 	m := c.add(botUser(), req.number("message_thread_id"))
 	m["text"] = sent.Text
 	setButtons(m, sent.Buttons)
 	return s.record(c, m, sent), nil
 }
 
-func (s *Server) sendMessageDraft(c *chat, req request) (any, *refusal) {
-	if c.id < 0 || req.number("draft_id") == 0 {
-		return nil, badRequest("a draft needs a private chat and a draft_id")
+func readReply(c *chat, req request) (int64, *refusal) {
+	if req.params["reply_parameters"] == "" {
+		return 0, nil
 	}
-	return true, nil
+	var reply struct {
+		ID       int64 `json:"message_id"`
+		Optional bool  `json:"allow_sending_without_reply"`
+	}
+	switch {
+	case json.Unmarshal([]byte(req.params["reply_parameters"]), &reply) != nil || reply.ID == 0:
+		return 0, badRequest("can't parse reply parameters JSON object")
+	case c.messages[reply.ID] != nil:
+		return reply.ID, nil
+	case reply.Optional:
+		return 0, nil
+	}
+	return 0, badRequest("message to be replied not found")
 }
 
 func (s *Server) editMessageText(c *chat, req request) (any, *refusal) {
@@ -131,6 +157,8 @@ func (s *Server) editMessageText(c *chat, req request) (any, *refusal) {
 	}
 	m["text"] = sent.Text
 	sent.Edit = true
+	sent.Silent = shown.Silent
+	sent.ReplyTo = shown.ReplyTo
 	return s.record(c, m, sent), nil
 }
 

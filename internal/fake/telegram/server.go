@@ -31,11 +31,11 @@ type Server struct {
 
 	script monitor.Script[Fault] // by method, in lower case
 
-	mu       monitor.Monitor
-	chats    map[int64]*chat
-	privacy  bool
-	webhook  bool
-	commands json.RawMessage
+	mu      monitor.Monitor
+	chats   map[int64]*chat
+	privacy bool
+	webhook bool
+	menu    []Command
 
 	localDir  string            // where it keeps files, if it was started with --local
 	files     map[string][]byte // by id
@@ -52,7 +52,6 @@ func New() *Server {
 	return &Server{
 		Token:     Token,
 		chats:     map[int64]*chat{},
-		commands:  json.RawMessage("[]"),
 		files:     map[string][]byte{},
 		downloads: map[string][]byte{},
 		taps:      map[string]bool{},
@@ -157,25 +156,18 @@ func (s *Server) dispatch(ctx context.Context, method string, req request) (any,
 			s.updates = nil
 		}
 		return true, nil
-	case "getmycommands":
-		return s.commands, nil
 	case "setmycommands":
-		if !json.Valid([]byte(req.params["commands"])) {
-			return nil, badRequest("can't parse commands JSON object")
-		}
-		s.commands = json.RawMessage(req.params["commands"])
-		return true, nil
+		return s.setMyCommands(req)
 	}
 	inChat, ok := map[string]func(*chat, request) (any, *refusal){
-		"sendmessage":      s.sendMessage,
-		"sendmessagedraft": s.sendMessageDraft,
-		"sendphoto":        s.sendPhoto,
-		"sendvoice":        s.sendVoice,
-		"senddocument":     s.sendDocument,
-		"sendchataction":   s.sendChatAction,
-		"editmessagetext":  s.editMessageText,
-		"deletemessage":    s.deleteMessage,
-		"getchatmember":    s.getChatMember,
+		"sendmessage":     s.sendMessage,
+		"sendphoto":       s.sendPhoto,
+		"sendvoice":       s.sendVoice,
+		"senddocument":    s.sendDocument,
+		"sendchataction":  s.sendChatAction,
+		"editmessagetext": s.editMessageText,
+		"deletemessage":   s.deleteMessage,
+		"getchatmember":   s.getChatMember,
 	}[method]
 	if !ok {
 		return nil, &refusal{code: http.StatusNotFound, description: "Not Found"}

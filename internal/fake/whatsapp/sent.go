@@ -26,6 +26,7 @@ type Sent struct {
 	Text     string    // or the caption; with its marks
 	Mentions []string
 	File     *File
+	Quotes   string // the sender's user and the id of the message that it replies to, with a slash between
 	Timer    uint32 // the seconds after which it disappears
 	at       time.Time
 }
@@ -184,6 +185,11 @@ func (s *Server) read(m *waE2E.Message) (Sent, bool) {
 	sent := Sent{
 		Text: cmp.Or(m.GetConversation(), extended.GetText()), Mentions: extended.GetContextInfo().GetMentionedJID(),
 	}
-	sent.Timer = extended.GetContextInfo().GetExpiration()
+	reply := extended.GetContextInfo()
+	sent.Timer = reply.GetExpiration()
+	sender, _ := types.ParseJID(reply.GetParticipant()) // a bad one is nobody's
+	if _, known := s.user(sender); known && reply.GetQuotedMessage() != nil {
+		sent.Quotes = sender.User + "/" + reply.GetStanzaID()
+	}
 	return sent, sent.Text != "" && utf8.ValidString(sent.Text) && utf8.RuneCountInString(sent.Text) <= maxText
 }

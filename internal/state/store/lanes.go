@@ -13,7 +13,7 @@ type Lane struct {
 	Thread  string
 	Task    string
 	Session string // a file name; empty until the first is chosen
-	Draft   string // the service's id of a half-written answer
+	Draft   string // the service's id of the message that shows a run's progress
 }
 
 func (tx *Tx) lanes(where string, args ...any) []Lane {
@@ -44,7 +44,10 @@ func (tx *Tx) SetSession(lane int64, name string) {
 	tx.exec("UPDATE lanes SET session = ? WHERE id = ?", name, lane)
 }
 
-// SetDraft records the draft that a lane's answer is to replace, or that there is none.
+// LanesWithDraft returns the lanes whose chat shows a run's progress.
+func (tx *Tx) LanesWithDraft() []Lane { return tx.lanes("WHERE draft != ''") }
+
+// SetDraft records the message that shows a lane's progress, or that there is none.
 func (tx *Tx) SetDraft(lane int64, id string) {
 	tx.exec("UPDATE lanes SET draft = ?1 WHERE id = ?2 AND draft != ?1", id, lane)
 }

@@ -139,6 +139,22 @@ func (tx *Tx) MessageFrom(source string) (Message, bool) {
 	return first(tx.messages(query, source))
 }
 
+// Received finds a message by its id, and returns the source of its first version too.
+func (tx *Tx) Received(id int64) (m Message, source string) {
+	m, _ = first(tx.messages("FROM messages WHERE id = ?", id))
+	source = scalar[string](tx, "SELECT coalesce(source, '') FROM messages WHERE id = ?", id)
+	source, _, _ = strings.Cut(source, "\n")
+	return m, source
+}
+
+// OvertakenMessage returns the id of the last pending message up to an id that a
+// channel brought to a lane, if the lane has had another message since. Otherwise it returns 0.
+func (tx *Tx) OvertakenMessage(lane, through int64) int64 {
+	return scalar[int64](tx, `SELECT last FROM (SELECT max(id) AS last `+openMessages+`state = 'pending'
+		AND lane = ?1 AND id <= ?2 AND source IS NOT NULL)
+		WHERE EXISTS (SELECT 1 FROM messages WHERE lane = ?1 AND id > last)`, lane, through)
+}
+
 // LastMessageID returns the id of the newest message.
 func (tx *Tx) LastMessageID() int64 {
 	return scalar[int64](tx, "SELECT coalesce(max(id), 0) FROM messages")

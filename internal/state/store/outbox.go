@@ -6,7 +6,8 @@ import (
 	"chela/internal/state/chats"
 )
 
-// A Part is one message in the outbox: a chunk of a text, or a file.
+// A Part is one message in the outbox: a chunk of a text, or a file. One that
+// has neither removes the message that it replaces.
 type Part struct {
 	ID      int64
 	Subject string // the run or event that it comes from
@@ -20,6 +21,7 @@ type Part struct {
 	Buttons []chats.Button
 
 	Replaces string // the service's id of a message whose place it takes, such as a draft
+	Quotes   int64  // the id of the message that it is shown as a reply to, or 0
 
 	Key       string // random, for services that can drop a repeat
 	CreatedAt time.Time
@@ -31,12 +33,12 @@ type Part struct {
 }
 
 const partFields = "subject, digest, part, folder, chat, thread, markup, plain, file_name, replaces, " +
-	"created_at, key, buttons"
+	"created_at, key, buttons, quotes"
 
 func (p *Part) fields() []any {
 	return []any{
 		&p.Subject, &p.Digest, &p.Index, &p.Group, &p.Chat, &p.Thread, &p.Chunk.Markup, &p.Chunk.Plain,
-		&p.File.Name, &p.Replaces, millis{&p.CreatedAt}, &p.Key, asJSON{&p.Buttons},
+		&p.File.Name, &p.Replaces, millis{&p.CreatedAt}, &p.Key, asJSON{&p.Buttons}, &p.Quotes,
 	}
 }
 

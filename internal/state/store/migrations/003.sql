@@ -55,3 +55,6 @@ UPDATE search_progress SET through = 0;
 
 -- The buttons under a part, as JSON.
 ALTER TABLE outbox ADD COLUMN buttons TEXT NOT NULL DEFAULT 'null';
+
+-- The id of the message that a part is shown as a reply to, or 0.
+ALTER TABLE outbox ADD COLUMN quotes INTEGER NOT NULL DEFAULT 0;
