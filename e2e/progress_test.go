@@ -114,7 +114,7 @@ func TestAnAnswerQuotesItsQuestionOnlyIfTheGroupHasGoneOn(t *testing.T) {
 	}
 }
 
-func TestTelegramsMenuHasTheCommandsInTheOwnersLanguage(t *testing.T) {
+func TestTelegramsMenuHasTheCommands(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.household()
