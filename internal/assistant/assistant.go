@@ -77,7 +77,8 @@ func New(s *state.State, kinds []channel.Kind, plugins ...runner.Plugin) *Assist
 		Options: append(configure.Settings(s, services.Models), configure.Package(s, services.Workspaces.Network)),
 	}
 	approvals := &command.Approvals{
-		Queue: a.queue, Outbox: a.Outbox, Registrar: registrar, Adviser: a.Adviser, Waiters: services.Waiters,
+		Config: s.Config,
+		Queue:  a.queue, Outbox: a.Outbox, Registrar: registrar, Adviser: a.Adviser, Waiters: services.Waiters,
 	}
 	a.Stopper = &command.Stopper{Store: s.Store, Queue: a.queue, Jobs: a.jobs, Scheduler: a.scheduler}
 	a.Commands = &command.Commands{

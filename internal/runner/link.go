@@ -100,7 +100,7 @@ func (l *link) fallBack(ctx context.Context, from string, cause error) error {
 			l.log.Warn("cannot use a fallback", "model", ref, "error", err)
 			continue
 		}
-		l.notify(fmt.Sprintf("%s is unavailable, so %s took over.", from, l.model))
+		l.notify(l.scope.settings().Assistant.Language.Say("run.fallback", from, l.model))
 		return nil
 	}
 	return cause

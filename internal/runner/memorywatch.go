@@ -57,7 +57,8 @@ func (w *memoryWatch) record(afterRun bool) (news string) {
 	if len(changes) == 0 {
 		return ""
 	}
-	news = "The global memory, which every group can read, has changed:\n\n" + changes.String()
+	language := w.state.Config.Language()
+	news = language.Say("memory.global_changed", changes.In(language))
 	if w.alert != nil {
 		w.alert("global "+rand.Text(), news)
 	}
@@ -92,9 +93,7 @@ func (w *memoryWatch) recordGlobal(afterRun bool) memory.Changes {
 // reportLoss tells the owner that most of a file is gone. That may be the work
 // of another run, or of a process that one left behind.
 func (w *memoryWatch) reportLoss(loss memory.Loss) {
-	news := fmt.Sprintf("Most of my memory in %s has been deleted. If that was a mistake, "+
-		"`chela memory undo %s --group %[1]s` brings it back, "+
-		"and `chela memory log --group %[1]s` shows what else has changed.", loss.Group, loss.Name)
+	news := w.state.Config.Language().Say("memory.lost", loss.Group, loss.Name)
 	w.state.Log.Warn(news)
 	if w.alert != nil {
 		// Once an hour, so that a guest cannot flood the owner, and again after an undo.

@@ -8,6 +8,7 @@ import (
 
 	"chela/internal/agent/llm"
 	"chela/internal/agent/session"
+	"chela/internal/state/phrase"
 )
 
 // A refusalSearch finds a request that a provider takes, after it has refused
@@ -17,10 +18,11 @@ import (
 // Providers do not say which part they refused. The search guesses, tries each
 // guess on a copy of the session, and keeps only the guess that works.
 type refusalSearch struct {
-	session *session.Session
-	epoch   func(withMemory bool) session.Epoch // a new one, for the run's model and tools
-	ask     func(*session.Session) (llm.Message, error)
-	notify  func(text string)
+	session  *session.Session
+	epoch    func(withMemory bool) session.Epoch // a new one, for the run's model and tools
+	ask      func(*session.Session) (llm.Message, error)
+	notify   func(text string)
+	language phrase.Language
 }
 
 // A guess is what to leave out of a request.
@@ -46,7 +48,7 @@ func (s refusalSearch) run(refusal *llm.Error) (llm.Message, error) {
 	if refusal.Unexplained && !suspects.repeated {
 		return llm.Message{}, refusal
 	}
-	for _, g := range suspects.guesses() {
+	for _, g := range suspects.guesses(s.language) {
 		epoch := s.epoch(!g.memory)
 		epoch.Withheld = g.withheld
 		trial, err := s.session.Trial(epoch)
@@ -60,7 +62,7 @@ func (s refusalSearch) run(refusal *llm.Error) (llm.Message, error) {
 		if err != nil {
 			return llm.Message{}, err
 		}
-		s.notify("The model's provider refused part of this conversation, so I went on without " + g.what + ".")
+		s.notify(s.language.Say("refusal.went_on", g.what))
 		return reply, s.session.StartEpoch(epoch)
 	}
 	if refusal.Unexplained {
@@ -122,28 +124,28 @@ func findSuspects(parts []session.Part, refusal *llm.Error) suspects {
 }
 
 // guesses returns what to try, the smallest loss first. None leaves out the words of the request in hand.
-func (s suspects) guesses() []guess {
+func (s suspects) guesses(l phrase.Language) []guess {
 	entries := func(lists ...[]string) session.Withheld { return session.Withheld{Entries: slices.Concat(lists...)} }
 	all := []guess{
-		{what: "the latest image", withheld: session.Withheld{Images: s.newImages}},
-		{what: "the latest output of my tools", withheld: entries(s.newResults)},
+		{what: l.Say("refusal.image"), withheld: session.Withheld{Images: s.newImages}},
+		{what: l.Say("refusal.output"), withheld: entries(s.newResults)},
 	}
 	if s.newResults != nil {
-		all = append(all, guess{what: "my last step", withheld: entries(s.newResults, s.lastReply)})
+		all = append(all, guess{what: l.Say("refusal.step"), withheld: entries(s.newResults, s.lastReply)})
 	}
 	// Older content was accepted before, so it is suspected only when a second message fails.
 	if s.repeated {
 		all = append(all,
-			guess{what: "the messages that I could not answer", withheld: entries(s.unanswered)},
-			guess{what: "the last exchange", withheld: entries(s.unanswered, s.newResults, s.lastReply)},
+			guess{what: l.Say("refusal.unanswered"), withheld: entries(s.unanswered)},
+			guess{what: l.Say("refusal.exchange"), withheld: entries(s.unanswered, s.newResults, s.lastReply)},
 			guess{
-				what:     "images and the output of tools",
+				what:     l.Say("refusal.images_and_output"),
 				withheld: session.Withheld{Entries: s.results, Images: s.images},
 			},
-			guess{what: "my memory files, which need to be checked", memory: true},
-			guess{what: "the earlier conversation", withheld: session.Withheld{Entries: s.earlier, Images: s.images}},
+			guess{what: l.Say("refusal.memory"), memory: true},
+			guess{what: l.Say("refusal.earlier"), withheld: session.Withheld{Entries: s.earlier, Images: s.images}},
 			guess{
-				what:     "the earlier conversation and my memory files, which need to be checked",
+				what:     l.Say("refusal.earlier_and_memory"),
 				withheld: session.Withheld{Entries: s.earlier, Images: s.images}, memory: true,
 			},
 		)

@@ -285,7 +285,8 @@ func (r *run) step(ctx context.Context, onDelta func(llm.Delta)) (llm.Message, e
 			onDelta(llm.Delta{Kind: llm.RetryDelta})
 			return r.link.step(ctx, trial, onDelta)
 		},
-		notify: r.notify,
+		notify:   r.notify,
+		language: r.scope.settings().Assistant.Language,
 	}
 	return search.run(refusal)
 }

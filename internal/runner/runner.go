@@ -27,6 +27,7 @@ import (
 	"chela/internal/state"
 	"chela/internal/state/config"
 	"chela/internal/state/models"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -90,9 +91,10 @@ type Request struct {
 type JobWork func(ctx context.Context, onOutput func(piece string)) string
 
 // Asker returns the way in which the request's run asks an owner.
-func (q Request) Asker(db *store.Store) approval.Asker {
+func (q Request) Asker(db *store.Store, language phrase.Language) approval.Asker {
 	return approval.Asker{
 		Store: db, Group: q.Caller.Group, Session: q.Session.ID(), Lane: q.Lane, Show: q.Show, Waiters: q.Waiters,
+		Language: language,
 	}
 }
 
@@ -145,8 +147,8 @@ func (a Answer) Visible() string { return reply.Visible(a.Text()) }
 // CutOff reports whether the reply ended at the model's length limit.
 func (a Answer) CutOff() bool { return a.Message.StopReason == llm.StopLength }
 
-// CutOffNotice is what to tell a person of a reply that was cut off.
-const CutOffNotice = "The reply was cut off at the model's length limit."
+// CutOffNotice returns what to tell a person of a reply that was cut off.
+func CutOffNotice(l phrase.Language) string { return l.Say("run.cut_off") }
 
 // Run works on a request until the model answers. The answer is durable in the
 // session by then.
@@ -156,7 +158,7 @@ func (r *Runner) Run(ctx context.Context, q Request) (Answer, error) {
 	}
 	q.network = sites.FromContext(ctx) // a delegate shares its parent's
 	if q.network == nil {
-		q.network = r.workspaces.Network.Sites.Begin(q.Asker(r.state.Store), q.kind())
+		q.network = r.workspaces.Network.Sites.Begin(q.Asker(r.state.Store, r.state.Config.Language()), q.kind())
 		defer q.network.End()
 		ctx = sites.NewContext(ctx, q.network)
 	}
@@ -268,15 +270,16 @@ func (r *Runner) Restore(ctx context.Context, q *Request) error {
 // Rights returns what a caller would have in a group. It reads the store, so it
 // must not be called within a transaction.
 func (r *Runner) Rights(c policy.Caller, group store.Group) policy.Rights {
+	l := r.state.Config.Language()
 	var grants []string
 	if r.Servers != nil {
 		for _, name := range r.Servers.Names(c) {
-			grants = append(grants, "the MCP server "+clip.Code(name, 100))
+			grants = append(grants, l.Say("right.mcp", clip.Code(name, 100)))
 		}
 	}
 	for _, x := range r.library.Extensions(c) {
 		if program, ok := x.(library.Program); ok {
-			grants = append(grants, "the extension "+clip.Code(program.Folder().Name, 100))
+			grants = append(grants, l.Say("right.extension", clip.Code(program.Folder().Name, 100)))
 		}
 	}
 	return r.policy.Rights(c, group, grants)

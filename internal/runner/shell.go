@@ -96,7 +96,7 @@ func (s *shell) sessionEnvironment() []string {
 
 // appeal uses up an owner's approval of a refused command, or else asks for one.
 func (s *shell) appeal(command string, refusal *guard.Refusal) error {
-	question := fmt.Sprintf("The guard's %s rule refused this command in %s:\n\n%s",
+	question := s.asker.Language.Say("guard.question",
 		refusal.Rule, s.scope.caller.Group, clip.Fenced(clip.Exact(command)))
 	if err := s.asker.Require(store.ForCommand, command, question); err != nil {
 		return fmt.Errorf("%w\n%w", refusal, err)

@@ -32,7 +32,8 @@ func (r *Runner) ownTools(q Request, n *run) []Tool {
 	}
 	sh := &shell{
 		home: r.state.Home, session: q.Session, scope: n.scope, link: n.link, memory: n.memory,
-		workspaces: r.workspaces, asker: q.Asker(r.state.Store), background: q.Background, sites: q.network,
+		workspaces: r.workspaces, asker: q.Asker(r.state.Store, r.state.Config.Language()),
+		background: q.Background, sites: q.network,
 	}
 	visit := func() web.Visit { return r.workspaces.Network.Visit(q.Caller, q.network) }
 	tools := []Tool{

@@ -13,6 +13,7 @@ import (
 	"chela/internal/runner/budget"
 	"chela/internal/state/config"
 	"chela/internal/state/models"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -68,8 +69,9 @@ func checkModel(ctx context.Context, a *assistant.Assistant, r *Report, role, re
 		r.Warn(Enlarge(model), "%s is %s, whose window of %d tokens is too small for more than a short chat", role,
 			model, model.ContextWindow)
 	case budget.Unpriced(model):
-		r.Warn(budget.PriceAdvice(model.String()), "%s is %s, which the budget counts like the most expensive model, "+
-			"since its price is unknown", role, model)
+		r.Warn(budget.PriceAdvice(model.String(), phrase.English),
+			"%s is %s, which the budget counts like the most expensive model, "+
+				"since its price is unknown", role, model)
 	default:
 		r.OK("%s is %s, with a window of %d tokens", role, model, model.ContextWindow)
 	}

@@ -10,11 +10,13 @@ import (
 	"chela/internal/runner/approval"
 	"chela/internal/runner/sites"
 	"chela/internal/state/chats"
+	"chela/internal/state/config"
 	"chela/internal/state/store"
 )
 
 // Approvals carries out an owner's answer to a request.
 type Approvals struct {
+	Config    config.Source
 	Queue     *queue.Queue
 	Outbox    *outbox.Outbox
 	Registrar group.Registrar
@@ -32,7 +34,8 @@ type Answered struct {
 // Approve carries out an answer of the form CODE or CODE CHOICE, shows the outcome,
 // and wakes the lane that asked. from is the chat that will get the reply, if one will.
 func (a *Approvals) Approve(tx *store.Tx, answer string, from chats.Address) Answered {
-	request, option, err := approval.Take(tx, answer)
+	language := a.Config.Language()
+	request, option, err := approval.Take(tx, answer, language)
 	if err != nil {
 		tx.Fail(err)
 		return Answered{}
@@ -41,7 +44,7 @@ func (a *Approvals) Approve(tx *store.Tx, answer string, from chats.Address) Ans
 	a.Outbox.ShowOutcome(tx, request.Code, option.Outcome, from)
 	switch {
 	case request.Answer == store.Always:
-		answered.Reply += " `chela group list` shows it, and `chela group --help` says how to take it back."
+		answered.Reply += language.Say("approval.undo")
 	case request.Answer == store.Once && request.Kind == store.ForGroup:
 		answered.Reply = answered.News
 	}
@@ -86,7 +89,7 @@ func (a *Approvals) carryOut(tx *store.Tx, request store.Approval) (news string)
 		if change.Chat != "" {
 			tx.After(func() { a.Adviser.Check(change.Chat) })
 		}
-		return "The change to the group " + change.Group + " is approved and made."
+		return a.Config.Language().Say("group.changed", change.Group)
 	}
 	return ""
 }

@@ -15,6 +15,7 @@ import (
 	"chela/internal/runner/clients"
 	"chela/internal/runner/policy"
 	"chela/internal/state/config"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -66,33 +67,33 @@ const New = "new"
 // Approve is the name of the command that answers a request. A button and a short reply stand for it too.
 const Approve = "approve"
 
-func all() []Command {
+func all(l phrase.Language) []Command {
 	return []Command{
-		{Name: "stop", help: "end what I am doing", who: ownerIfShared, now: (*Commands).stop},
+		{Name: "stop", help: l.Say("help.stop"), who: ownerIfShared, now: (*Commands).stop},
 		{
-			Name: New, args: " [TEXT]", help: "start a new conversation; memory stays",
+			Name: New, args: " [TEXT]", help: l.Say("help.new"),
 			who: ownerIfShared, inTurn: (*Commands).archive,
 		},
 		{
-			Name: "compact", help: "summarise the conversation to make room",
+			Name: "compact", help: l.Say("help.compact"),
 			who: ownerIfShared, inTurn: (*Commands).compact,
 		},
-		{Name: "context", help: "what each request to the model is made of", inTurn: (*Commands).context},
-		{Name: "status", help: "the group, its model and what I am working on", now: (*Commands).status},
+		{Name: "context", help: l.Say("help.context"), inTurn: (*Commands).context},
+		{Name: "status", help: l.Say("help.status"), now: (*Commands).status},
 		{
 			Name: "model", args: " [NAME | default] [LEVEL]",
-			help: "show or set the group's model and thinking level",
+			help: l.Say("help.model"),
 			who:  ownerToChange, inTurn: (*Commands).model,
 		},
-		{Name: "tasks", help: "what is scheduled", now: (*Commands).tasks},
-		{Name: "usage", help: "tokens and cost", now: (*Commands).usage},
-		{Name: "budget", args: " DOLLARS", help: "set today's budget", who: ownerAlways, now: (*Commands).budget},
-		{Name: "why", help: "what became of recent messages and tasks", now: (*Commands).why},
+		{Name: "tasks", help: l.Say("help.tasks"), now: (*Commands).tasks},
+		{Name: "usage", help: l.Say("help.usage"), now: (*Commands).usage},
+		{Name: "budget", args: " DOLLARS", help: l.Say("help.budget"), who: ownerAlways, now: (*Commands).budget},
+		{Name: "why", help: l.Say("help.why"), now: (*Commands).why},
 		{
-			Name: Approve, args: " CODE [CHOICE]", help: "answer a request",
+			Name: Approve, args: " CODE [CHOICE]", help: l.Say("help.approve"),
 			who: ownerAlways, now: (*Commands).approve,
 		},
-		{Name: "help", help: "this list", now: (*Commands).help},
+		{Name: "help", help: l.Say("help.help"), now: (*Commands).help},
 	}
 }
 
@@ -105,7 +106,10 @@ func Parse(text string) (_ Command, arg string, ok bool) {
 		return Command{}, "", false
 	}
 	name := norm.NFKC.String(words[0]) // a Chinese or Japanese keyboard types full-width characters
-	for _, c := range all() {
+	if !strings.HasPrefix(name, "/") {
+		return Command{}, "", false
+	}
+	for _, c := range all(phrase.English) {
 		if strings.EqualFold("/"+c.Name, name) {
 			return c, strings.Join(words[1:], " "), true
 		}
@@ -146,8 +150,8 @@ func (s *Commands) InTurn(ctx context.Context, c Command, q runner.Request, arg 
 }
 
 // Menu returns the commands for a chat app's menu. It leaves out the one that a button or a reply stands for.
-func (*Commands) Menu() (menu []channel.MenuItem) {
-	for _, c := range all() {
+func (s *Commands) Menu() (menu []channel.MenuItem) {
+	for _, c := range all(s.Config.Language()) {
 		if c.Name != Approve {
 			menu = append(menu, channel.MenuItem{Name: c.Name, Help: c.help, Usage: strings.TrimSpace(c.args)})
 		}
@@ -155,9 +159,9 @@ func (*Commands) Menu() (menu []channel.MenuItem) {
 	return menu
 }
 
-func (*Commands) help(*store.Tx, Invocation) string {
+func (s *Commands) help(*store.Tx, Invocation) string {
 	var lines []string
-	for _, c := range all() {
+	for _, c := range all(s.Config.Language()) {
 		lines = append(lines, "- /"+c.Name+c.args+": "+c.help)
 	}
 	return strings.Join(lines, "\n")

@@ -3,7 +3,6 @@ package command
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -22,13 +21,12 @@ func (s *Commands) model(ctx context.Context, q runner.Request, arg string) (str
 	if err != nil {
 		return "", err
 	}
-	answer := fmt.Sprintf("The model of %s is %s.", g.Name, s.describeModel(q.Caller, g))
+	l := s.Config.Language()
+	answer := l.Say("model.current", g.Name, s.describeModel(q.Caller, g))
 	if arg != "" {
 		return answer, nil
 	}
-	const how = "To change it, send /model with a part of a name that only one of these has:"
-	more := fmt.Sprintf("The thinking levels are %s. /model default undoes your choice.", strings.Join(levels(), ", "))
-	return strings.Join([]string{answer, how, listModels(s.Models.Choices(ctx)), more}, "\n\n"), nil
+	return l.Say("model.choices", answer, listModels(s.Models.Choices(ctx)), strings.Join(levels(), ", ")), nil
 }
 
 // listModels returns a line for each provider.
@@ -63,7 +61,7 @@ func (s *Commands) describeModel(c policy.Caller, g store.Group) string {
 	settings := s.Policy.Settings(c, g).Agents.Defaults
 	name := cmp.Or(s.Models.Name(settings.Model), "none")
 	if settings.Thinking != "" {
-		name += ", thinking " + string(settings.Thinking)
+		return s.Config.Language().Say("model.thinking", name, settings.Thinking)
 	}
 	return name
 }

@@ -16,6 +16,7 @@ import (
 	"chela/internal/state/chats"
 	"chela/internal/state/home"
 	"chela/internal/state/netpolicy"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -130,43 +131,43 @@ func (c Change) chats(tx *store.Tx, group string) []store.Chat {
 }
 
 // Widening lists, for an owner to read, the rights that the change would add.
-func (c Change) Widening(tx *store.Tx) []string {
+func (c Change) Widening(tx *store.Tx, l phrase.Language) []string {
 	tx.Fail(c.check())
 	g := c.group(tx)
 	var adds []string
 	for _, chat := range c.chats(tx, g.Name) {
 		name := fmt.Sprintf("%s (%s)", clip.Code(chat.Name, 60), clip.Code(string(chat.Address), 200))
 		if chat.Group != g.Name {
-			adds = append(adds, "attach the chat "+name+", which is now in "+cmp.Or(chat.Group, "no group"))
+			adds = append(adds, l.Say("group.attach", name, cmp.Or(chat.Group, l.Say("group.none"))))
 		}
 		if c.Trigger != nil && strings.TrimSpace(*c.Trigger) == NoTrigger && !chat.NoTrigger {
-			adds = append(adds, "answer every message in "+name)
+			adds = append(adds, l.Say("group.no_trigger", name))
 		}
 		if c.Senders != nil && len(chat.Senders) > 0 && (len(*c.Senders) == 0 || !subset(*c.Senders, chat.Senders)) {
-			adds = append(adds, "hear "+describeSenders(*c.Senders)+" in "+name)
+			adds = append(adds, l.Say("group.hear", describeSenders(*c.Senders, l), name))
 		}
 	}
 	if c.Mounts != nil {
 		for _, m := range *c.Mounts {
 			if !hasMount(g, m) {
-				adds = append(adds, describeMount(m))
+				adds = append(adds, describeMount(m, l))
 			}
 		}
 	}
 	for _, entry := range c.Allow {
 		if !slices.Contains(g.Allow, entry) {
-			adds = append(adds, "let it connect to "+clip.Code(clip.Exact(entry), 300))
+			adds = append(adds, l.Say("group.connect", clip.Code(clip.Exact(entry), 300)))
 		}
 	}
 	return adds
 }
 
-func describeMount(m store.Mount) string {
+func describeMount(m store.Mount, l phrase.Language) string {
 	path := clip.Code(clip.Exact(m.Path), 4096)
 	if m.Writable {
-		return "let it read and change the folder " + path
+		return l.Say("group.mount_writable", path)
 	}
-	return "let it read the folder " + path
+	return l.Say("group.mount", path)
 }
 
 // hasMount reports whether a group already has all that m would give it.
@@ -178,9 +179,9 @@ func subset(some, all []chats.Person) bool {
 	return !slices.ContainsFunc(some, func(p chats.Person) bool { return !slices.Contains(all, p) })
 }
 
-func describeSenders(senders []chats.Person) string {
+func describeSenders(senders []chats.Person, l phrase.Language) string {
 	if len(senders) == 0 {
-		return "everyone"
+		return l.Say("group.everyone")
 	}
 	return clip.Code(strings.Trim(fmt.Sprint(senders), "[]"), 4096)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"chela/internal/state/chats"
+	"chela/internal/state/phrase"
 	"chela/internal/state/statetest"
 	"chela/internal/state/store"
 )
@@ -33,7 +34,9 @@ func TestOnlyWhatAddsARightIsWidening(t *testing.T) {
 		{Change{Allow: []string{"example.org"}}, "connect to"},
 	} {
 		c.change.Group = "family"
-		got := strings.Join(statetest.Get(t, s, c.change.Widening), "; ")
+		got := strings.Join(statetest.Get(t, s, func(tx *store.Tx) []string {
+			return c.change.Widening(tx, phrase.English)
+		}), "; ")
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("got %q, want %q", got, c.want)
 		}

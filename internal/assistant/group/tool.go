@@ -71,7 +71,7 @@ func (r Registrar) register(c policy.Caller, asker approval.Asker, change Change
 	var request string
 	err = r.Store.Write(func(tx *store.Tx) {
 		r.vet(tx, change)
-		widening = change.Widening(tx)
+		widening = change.Widening(tx, asker.Language)
 		if _, exists := tx.Group(change.Group); !exists {
 			widening = slices.Concat(creation, widening)
 		}
@@ -85,7 +85,7 @@ func (r Registrar) register(c policy.Caller, asker approval.Asker, change Change
 	if err != nil || widening == nil {
 		return err
 	}
-	question := "For the group " + change.Group + ", I have been asked to:\n\n- " + strings.Join(widening, "\n- ")
+	question := asker.Language.Say("group.question", change.Group, strings.Join(widening, "\n- "))
 	return asker.Require(store.ForGroup, request, question)
 }
 
@@ -96,11 +96,12 @@ func (r Registrar) describeCreation(maker policy.Caller, name string) ([]string,
 		return nil, err
 	}
 	fresh := r.Rights(policy.Caller{Group: name, Origin: store.Remote}, store.Group{Name: name})
-	extra := fresh.Beyond(r.Rights(maker, own))
+	l := r.Config.Language()
+	extra := fresh.Beyond(r.Rights(maker, own), l)
 	if extra == nil {
 		return nil, nil
 	}
-	return []string{"create it, with rights that " + maker.Group + " lacks: " + strings.Join(extra, ", ")}, nil
+	return []string{l.Say("group.create", maker.Group, strings.Join(extra, ", "))}, nil
 }
 
 func (r Registrar) change(a registerArgs) (c Change, err error) {

@@ -3,7 +3,6 @@ package hub
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -25,7 +24,7 @@ type Listener interface {
 	// Take stores a batch from the named channel as part of tx.
 	Take(tx *store.Tx, name string, batch channel.Batch)
 	// Down tells the owner, as part of tx, that a channel stays down.
-	Down(tx *store.Tx, name, news string)
+	Down(tx *store.Tx, name string, cause error)
 }
 
 // Listen keeps every channel that is set up connected until ctx ends. refresh
@@ -253,7 +252,7 @@ func (l *connection) down(cause error, permanent bool) {
 		}
 		state.Problem = cause.Error()
 		if !l.alerted && (permanent || time.Since(l.downSince) >= alertAfter) {
-			l.listener.Down(tx, l.name, fmt.Sprintf("I cannot hear %s: %v", l.name, cause))
+			l.listener.Down(tx, l.name, cause)
 			tx.After(func() { l.alerted = true })
 		}
 	})

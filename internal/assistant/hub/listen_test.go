@@ -35,7 +35,8 @@ type alerts struct {
 
 func (*alerts) Take(*store.Tx, string, channel.Batch) {}
 
-func (a *alerts) Down(_ *store.Tx, _, news string) {
+func (a *alerts) Down(_ *store.Tx, name string, cause error) {
+	news := name + ": " + cause.Error()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.news = append(a.news, news)

@@ -16,6 +16,7 @@ import (
 	"chela/internal/base/worker"
 	"chela/internal/channel"
 	"chela/internal/state/chats"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -55,7 +56,7 @@ func (t *turn) takeFiles(ctx context.Context, batch []store.Message) (takenFiles
 			if owed && taken.Err == nil {
 				files.usable = true
 			} else if owed {
-				troubles = append(troubles, describeTrouble(attachment, taken.Err))
+				troubles = append(troubles, describeTrouble(attachment, taken.Err, t.parts.Config.Language()))
 			}
 		}
 	}
@@ -74,11 +75,11 @@ func (f *takenFiles) add(message int64, attachment chats.Attachment, taken media
 	f.images = append(f.images, taken.Image...)
 }
 
-func describeTrouble(attachment chats.Attachment, err error) string {
+func describeTrouble(attachment chats.Attachment, err error, l phrase.Language) string {
 	if attachment.Voice {
-		return fmt.Sprintf("I could not listen to that voice note: %v.", err)
+		return l.Say("file.voice_failed", err)
 	}
-	return fmt.Sprintf("I could not take %s: %v.", clip.Code(attachment.Name, 100), err)
+	return l.Say("file.failed", clip.Code(attachment.Name, 100), err)
 }
 
 // takeFile saves an attachment. One that is quoted again, as in every message of

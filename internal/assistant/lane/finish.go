@@ -15,6 +15,7 @@ import (
 	"chela/internal/runner"
 	"chela/internal/runner/budget"
 	"chela/internal/runner/reply"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -129,15 +130,16 @@ func (t *turn) judge(tx *store.Tx, result outcome) (store.Outcome, outbox.Speech
 func (t *turn) judgeFailure(failure error) (store.Outcome, outbox.Speech) {
 	detail := clip.Short(strings.ReplaceAll(failure.Error(), string(t.parts.Home)+"/", ""), 1000)
 	fate := store.Outcome{Fate: store.Failed, Detail: detail, Reply: t.subject}
-	speech := t.speech("I could not answer that: " + detail)
+	l := t.parts.Config.Language()
+	speech := t.speech(l.Say("run.failed", detail))
 	speech.Lane = 0 // the model has not seen why it failed
 	spent, isSpent := errors.AsType[*budget.SpentError](failure)
-	_, fromModel := errors.AsType[*llm.Error](failure)
+	modelError, fromModel := errors.AsType[*llm.Error](failure)
 	switch {
 	case isSpent:
 		fate.Fate = store.BudgetSpent
 		speech.Subject = fmt.Sprint("budget:", spent.Day, ":", spent.Budget) // once for each day and budget
-		speech.Text = "I have to stop: " + spent.Error() + "."
+		speech.Text = l.Say("run.budget_spent", spent.In(l))
 	case errors.Is(failure, command.ErrDetached):
 		fate.Fate = store.NotAttached
 		speech.Text = ""
@@ -147,8 +149,22 @@ func (t *turn) judgeFailure(failure error) (store.Outcome, outbox.Speech) {
 		fate.Fate = store.SetAside
 	case fromModel:
 		fate.Fate = store.ModelError
+		speech.Text = explainModelError(modelError.Kind, detail, l)
 	}
 	return fate, speech
+}
+
+// explainModelError puts what a person can do before the detail, which is in English.
+func explainModelError(kind llm.ErrorKind, detail string, l phrase.Language) string {
+	switch kind {
+	case llm.Unavailable:
+		return l.Say("run.model_unavailable", detail)
+	case llm.Exhausted:
+		return l.Say("run.model_exhausted", detail)
+	case llm.Filtered:
+		return l.Say("run.model_filtered", detail)
+	}
+	return l.Say("run.failed", detail)
 }
 
 // postscript returns what Chela itself adds to the turn's answer. A change that

@@ -20,9 +20,6 @@ import (
 	"chela/internal/state/store"
 )
 
-const waitingForSandbox = "I am waiting for a sandbox, since all are busy with other groups' commands. " +
-	"/stop cancels."
-
 // errFailedBefore is the outcome of a message whose run the log shows to have ended long ago, unanswered.
 var errFailedBefore = errors.New("my work on it ended without an answer, and I did not repeat it")
 
@@ -144,7 +141,7 @@ func (t *turn) converse(ctx context.Context, q runner.Request) (string, error) {
 	})
 	answer, err := t.parts.Runner.Run(sandbox.WhenWaiting(ctx, waiting), q)
 	if err == nil && answer.CutOff() {
-		t.notices = append(t.notices, runner.CutOffNotice)
+		t.notices = append(t.notices, runner.CutOffNotice(t.parts.Config.Language()))
 	}
 	return answer.Text(), err
 }
@@ -152,7 +149,7 @@ func (t *turn) converse(ctx context.Context, q runner.Request) (string, error) {
 // waitingNotice returns a function that tells the chat, once, that a command
 // waits for a sandbox. A background job may call it after the turn has ended.
 func (t *turn) waitingNotice() func() {
-	speech := t.speech(waitingForSandbox)
+	speech := t.speech(t.parts.Config.Language().Say("run.no_sandbox"))
 	speech.Subject = "waiting:" + t.subject // it is not part of the answer
 	nobodyWaits := t.isForTask()
 	return sync.OnceFunc(func() {

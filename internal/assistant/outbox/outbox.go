@@ -79,7 +79,7 @@ type Speech struct {
 func (o *Outbox) Say(tx *store.Tx, s Speech) (queued bool) {
 	if len(s.Text) > maxText {
 		s.Files = append(slices.Clip(s.Files), *chats.NewFile("reply.md", []byte(s.Text)))
-		s.Text = clip.Head(s.Text, maxText) + "\n\n[The rest was too long for a chat. The file has all of it.]"
+		s.Text = clip.Head(s.Text, maxText) + "\n\n" + o.config.Language().Say("delivery.too_long")
 	}
 	part := store.Part{Subject: s.Subject, Group: s.Group, Chat: s.Chat, Thread: s.Thread, Replaces: s.Replaces}
 	part.Digest = textDigest(s.Chat, s.Text)

@@ -2,7 +2,6 @@ package outbox
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"chela/internal/base/clip"
@@ -22,15 +21,15 @@ const (
 // Ask puts a request for approval to a chat. The speech's text is the question.
 func (o *Outbox) Ask(tx *store.Tx, a store.Approval, s Speech) {
 	s.Subject = RequestSubject + a.Code
-	how := "by replying to this message with " + approval.Menu(a.Kind)
+	l := o.config.Language()
+	how := l.Say("approval.by_reply", approval.Menu(a.Kind, l))
 	if o.HasButtons(s.Chat) {
-		s.Buttons = approval.Buttons(a)
+		s.Buttons = approval.Buttons(a, l)
 	}
 	if s.Buttons != nil || o.hub.IsBoard(s.Chat) {
-		how = "with a button"
+		how = l.Say("approval.by_button")
 	}
-	s.Text += fmt.Sprintf("\n\nAn owner can answer within the hour %s. "+
-		"Sending `/approve %s` means the first choice; add a number for another.", how, a.Code)
+	s.Text += "\n\n" + l.Say("approval.how", how, a.Code)
 	o.Say(tx, s)
 }
 
@@ -68,7 +67,7 @@ func (o *Outbox) ShowOutcome(tx *store.Tx, code, outcome string, told chats.Addr
 			question, _, _ := strings.Cut(cmp.Or(part.Chunk.Plain, part.Chunk.Markup), "\n")
 			o.Say(tx, Speech{
 				Subject: outcomeSubject + request, Group: outcomeGroup(tx, part), Chat: part.Chat, Thread: part.Thread,
-				Text: outcome + " The request began: " + clip.Code(question, 200),
+				Text: o.config.Language().Say("approval.outcome", outcome, clip.Code(question, 200)),
 			})
 		}
 	}

@@ -154,8 +154,7 @@ func (o *Outbox) markSent(tx *store.Tx, part store.Part, id string) {
 // reportCap tells the owner if a group has now reached its hourly cap.
 func (o *Outbox) reportCap(tx *store.Tx, group string) {
 	if o.Capped(tx, group) {
-		news := "The group " + group + " has sent as many messages as it may in an hour " +
-			"(assistant.max_sends_per_hour). The rest will wait."
+		news := o.config.Language().Say("delivery.capped", group)
 		o.Alert(tx, fmt.Sprint("capped:", hour().Unix()), news, "")
 	}
 }
@@ -230,7 +229,7 @@ func (o *Outbox) record(ctx context.Context, outcome func(*store.Tx)) {
 // reportBadToken tells the owner once a day, unless the hub has had cause to.
 func (o *Outbox) reportBadToken(tx *store.Tx, name string, cause error) {
 	if tx.Channel(name).Problem == "" {
-		news := fmt.Sprintf("I cannot send on %s, so messages wait: %v", name, cause)
+		news := o.config.Language().Say("channel.mute", name, cause)
 		o.Alert(tx, "bad token:"+time.Now().Format(time.DateOnly), news, name)
 	}
 }

@@ -1,7 +1,6 @@
 package outbox
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -67,19 +66,18 @@ func (o *Outbox) giveUp(tx *store.Tx, part store.Part, problem string) {
 		news := "One of your messages here could not be delivered: " + problem
 		tx.AddMessage("", store.Message{Lane: lane.ID, Kind: store.FromHost, State: store.Context, Text: news})
 	}
+	l := o.config.Language()
 	again := Speech{Subject: "again:" + part.Subject, Group: part.Group, Chat: part.Chat}
 	switch {
 	case part.File.Name != "":
 		again.Thread = part.Thread
-		again.Text = fmt.Sprintf("The file %s could not be delivered: %s",
-			clip.Code(part.File.Name, 100), clip.Code(problem, 300))
+		again.Text = l.Say("delivery.file_failed", clip.Code(part.File.Name, 100), clip.Code(problem, 300))
 		o.Say(tx, again)
 	case part.Thread != "" && chat.Private: // the thread may be gone
-		again.Text = "This could not be delivered in its thread:\n\n" + clip.Fenced(words)
+		again.Text = l.Say("delivery.thread_failed", clip.Fenced(words))
 		o.Say(tx, again)
 	default:
-		why := fmt.Sprintf("A message to %s (%s) could not be delivered: %s",
-			clip.Code(chat.Name, 60), part.Chat, clip.Code(problem, 300))
+		why := l.Say("delivery.failed", clip.Code(chat.Name, 60), part.Chat, clip.Code(problem, 300))
 		o.divert(tx, part.Chat, why, words)
 	}
 }
@@ -107,7 +105,7 @@ func (o *Outbox) divert(tx *store.Tx, failed chats.Address, why, words string) {
 		to = o.ownerChat(tx, func(chat chats.Address) bool { return chat != failed })
 	}
 	subject := diverted + time.Now().Format(time.DateOnly)
-	text := why + "\n\nIt says:\n\n" + clip.Fenced(strings.TrimSpace(words))
+	text := o.config.Language().Say("delivery.diverted", why, clip.Fenced(strings.TrimSpace(words)))
 	// It stays unrendered, since a held part may yet go to any channel.
 	part := store.Part{Subject: subject, Digest: textDigest("", text), Chat: to, Chunk: chats.Chunk{Plain: text}}
 	if !tx.Enqueue(part) {
@@ -136,7 +134,7 @@ func (o *Outbox) explainLateness(tx *store.Tx, sent store.Part) {
 	if tx.Delivery(subject) != (store.Delivery{}) {
 		return
 	}
-	written := sent.CreatedAt.In(o.config.Current().Zone).Format("Mon 2006-01-02 15:04")
-	text := "(Late: I could not reach this chat. What you have just got was written from " + written + " on.)"
+	l := o.config.Language()
+	text := l.Say("delivery.late", l.Time(sent.CreatedAt.In(o.config.Current().Zone)))
 	o.Say(tx, Speech{Subject: subject, Chat: sent.Chat, Thread: sent.Thread, Text: text})
 }

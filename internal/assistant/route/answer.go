@@ -26,7 +26,7 @@ func (r *Router) snooze(tx *store.Tx, tap channel.Tap) {
 		return isHeard(chat, channel.Message{Sender: tap.Sender, Private: chat.Private}, tx.IsOwner(tap.Sender))
 	}
 	if err := tx.Try(func() { r.Tasks.Snooze(tx, tap.Data, mayTap) }); err != nil {
-		r.Outbox.Alert(tx, "tap:"+tap.Data, "I could not snooze a reminder: "+err.Error()+".", "")
+		r.Outbox.Alert(tx, "tap:"+tap.Data, r.Config.Language().Say("snooze.failed", err), "")
 	}
 }
 
@@ -43,9 +43,10 @@ func (r *Router) answerRequest(tx *store.Tx, tap channel.Tap) {
 	code, _, _ := strings.Cut(answer, " ")
 	err := tx.Try(func() { r.Commands.Approvals.Approve(tx, answer, "") })
 	if errors.Is(err, approval.ErrNotWaiting) {
-		r.Outbox.ShowOutcome(tx, code, "This request has expired.", "") // one that was answered keeps its outcome
+		// One that was answered keeps its outcome.
+		r.Outbox.ShowOutcome(tx, code, r.Config.Language().Say("approval.expired"), "")
 	} else if err != nil {
-		r.Outbox.Alert(tx, "tap:"+code, "That did not work: "+err.Error()+".", "")
+		r.Outbox.Alert(tx, "tap:"+code, r.Config.Language().Say("command.failed", err), "")
 	}
 }
 

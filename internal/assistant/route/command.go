@@ -28,10 +28,10 @@ func (r *Router) routeCommand(tx *store.Tx, source string, m store.Message, c co
 		speech.Lane = in.Lane.ID // the model has the manual, and gets news of an approval
 	}
 	if !c.Allows(in) {
-		speech.Text = "Only an owner can do that here."
+		speech.Text = r.Config.Language().Say("command.owners_only")
 		m.Fate = store.NotAllowed
 	} else if err := tx.Try(func() { speech.Text = r.Commands.Now(tx, c, in) }); err != nil {
-		speech.Text = "That did not work: " + err.Error() + "."
+		speech.Text = r.Config.Language().Say("command.failed", err)
 		m.Fate = store.Failed
 		m.Detail = err.Error()
 	}

@@ -3,7 +3,6 @@ package route
 import (
 	"cmp"
 	"crypto/rand"
-	"fmt"
 	"strings"
 	"time"
 
@@ -60,8 +59,8 @@ func (r *Router) pair(tx *store.Tx, name string, in channel.Message) {
 		Sender: in.Sender, SenderName: clip.Line(in.SenderName, maxNameBytes),
 		Text: "(the pairing code)", State: store.Done, Fate: store.Answered, Reply: source,
 	})
-	welcome := fmt.Sprintf("Paired: you are my owner, and this chat is part of main. I am %s. "+
-		"Just write to me; /help lists the commands.", r.Config.Current().Assistant.Name)
+	assistant := r.Config.Current().Assistant
+	welcome := assistant.Language.Say("pairing.welcome", assistant.Name)
 	r.Outbox.Say(tx, outbox.Speech{Subject: source, Chat: in.Chat, Thread: in.Thread, Text: welcome})
 }
 
@@ -80,8 +79,7 @@ func (r *Router) offerToAttach(tx *store.Tx, join channel.Join) {
 	if !fresh {
 		return
 	}
-	question := fmt.Sprintf("You added me to %s (%s). "+
-		"I can attach it as the group %s, with a memory and a sandbox of its own.",
+	question := r.Config.Language().Say("group.offer",
 		clip.Code(chat.Name, maxNameBytes), clip.Code(string(chat.Address), 200), change.Group)
 	r.Outbox.AskOwner(tx, offer, question)
 }

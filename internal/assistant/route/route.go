@@ -48,7 +48,8 @@ type Router struct {
 }
 
 // Down implements [hub.Listener].
-func (r *Router) Down(tx *store.Tx, name, news string) {
+func (r *Router) Down(tx *store.Tx, name string, cause error) {
+	news := r.Config.Language().Say("channel.deaf", name, cause)
 	r.Outbox.Alert(tx, "down:"+time.Now().Format(time.DateOnly), news, name)
 }
 
@@ -167,8 +168,7 @@ func (r *Router) keepStale(tx *store.Tx, source string, m store.Message, lane st
 	r.Outbox.Say(tx, outbox.Speech{
 		Subject: "away:" + lane.Thread + " " + time.Now().Format(time.DateOnly),
 		Group:   lane.Group, Chat: lane.Chat, Thread: lane.Thread,
-		Text: "I was away, and have only now got messages that are over a day old. " +
-			"I have not acted on them. Tell me what you still want done.",
+		Text: r.Config.Language().Say("run.away"),
 	})
 }
 

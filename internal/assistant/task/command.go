@@ -72,7 +72,10 @@ func (s *Scheduler) markExecuting(ctx context.Context, id int64) (t store.Task, 
 
 func (s *Scheduler) runCommand(ctx context.Context, t store.Task) (output string, err error) {
 	command := sandbox.Command{Script: commandOf(t), MaxBytes: maxOutput}
-	asker := approval.Asker{Store: s.store, Session: "task " + t.ID, Show: s.outbox.AskOwner, Waiters: s.waiters}
+	asker := approval.Asker{
+		Store: s.store, Session: "task " + t.ID, Show: s.outbox.AskOwner, Waiters: s.waiters,
+		Language: s.config.Language(),
+	}
 	result, err := s.workspaces.Exec(ctx, callerOf(t), command, asker)
 	if err != nil {
 		return "", err

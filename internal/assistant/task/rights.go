@@ -41,7 +41,7 @@ func (m Manager) checkRights(tx *store.Tx, t store.Task) {
 }
 
 func (m Manager) showMessage(tx *store.Tx, t store.Task) {
-	news := fmt.Sprintf("Task %s will send this to the group %s (%s %s):\n\n%s",
+	news := m.Config.Language().Say("task.copy",
 		t.ID, t.Group, t.ScheduleType, clip.Code(t.ScheduleValue, 60), clip.Fenced(clip.Exact(t.Body)))
 	if !m.Outbox.Alert(tx, "copy:task "+t.ID, news, "") {
 		m.confirm(tx, news)
@@ -51,17 +51,18 @@ func (m Manager) showMessage(tx *store.Tx, t store.Task) {
 // ask puts a refused task to an owner, and returns what to tell the model.
 func (m Manager) ask(refused *needsApproval) error {
 	t := refused.task
-	question := fmt.Sprintf("I have been asked to run this %s in the group %s (%s %s):\n\n%s",
-		t.Kind, t.Group, t.ScheduleType, clip.Code(t.ScheduleValue, 60), clip.Fenced(clip.Exact(t.Body)))
+	l := m.Config.Language()
+	question := l.Say("task.question",
+		kindOf(t, l), t.Group, t.ScheduleType, clip.Code(t.ScheduleValue, 60), clip.Fenced(clip.Exact(t.Body)))
 	if t.Script != "" {
-		question += "\n\nFirst it runs this script:\n\n" + clip.Fenced(clip.Exact(t.Script))
+		question += "\n\n" + l.Say("task.script", clip.Fenced(clip.Exact(t.Script)))
 	}
 	extra, err := m.extraRights(t)
 	if err != nil {
 		return err
 	}
 	if extra != nil {
-		question += "\n\nThere it has rights that " + m.caller.Group + " lacks:\n\n- " + strings.Join(extra, "\n- ")
+		question += "\n\n" + l.Say("task.rights", m.caller.Group, strings.Join(extra, "\n- "))
 	}
 	if err := m.asker.Require(store.ForTask, refused.request, question); err != nil {
 		return fmt.Errorf("nothing was saved: %w\n%w", refused, err)
@@ -79,5 +80,5 @@ func (m Manager) extraRights(t store.Task) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.Rights(callerOf(t), other).Beyond(m.Rights(m.caller, own)), nil
+	return m.Rights(callerOf(t), other).Beyond(m.Rights(m.caller, own), m.Config.Language()), nil
 }

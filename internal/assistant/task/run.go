@@ -16,6 +16,7 @@ import (
 	"chela/internal/runner/budget"
 	"chela/internal/runner/reply"
 	"chela/internal/state/chats"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -50,7 +51,8 @@ func (s *Scheduler) Begin(tx *store.Tx) {
 		}
 		text := t.Body
 		if time.Since(run.Due) > lateAfter {
-			text += "\n\n(Late: this was due " + local(t, run.Due) + ".)"
+			l := s.config.Language()
+			text += "\n\n" + l.Say("task.late", local(t, run.Due, l))
 		}
 		s.deliver(tx, t, run, text, t.Body)
 	}
@@ -83,7 +85,7 @@ func (s *Scheduler) deliver(tx *store.Tx, t store.Task, run store.TaskRun, text,
 		speech := outbox.Speech{Subject: Subject(run.ID), Group: t.Group, Chat: chat, Thread: thread, Text: text}
 		speech.Spoken = true
 		if t.Kind == store.MessageTask && s.outbox.HasButtons(chat) {
-			speech.Buttons = snoozeButtons(run)
+			speech.Buttons = snoozeButtons(run, s.config.Language())
 		}
 		s.outbox.Say(tx, speech)
 	} else if !t.Silent {
@@ -95,7 +97,7 @@ func (s *Scheduler) deliver(tx *store.Tx, t store.Task, run store.TaskRun, text,
 // Divert gives the owner the words of a task whose group has no chat.
 func (s *Scheduler) Divert(tx *store.Tx, id, words string) {
 	t, _ := tx.Task(id)
-	s.outbox.Divert(tx, fmt.Sprintf("Task %s has a message for %s, which has no chat.", t.ID, t.Group), words)
+	s.outbox.Divert(tx, s.config.Language().Say("task.no_chat", t.ID, t.Group), words)
 }
 
 // isBackedUp reports whether a repeating task would only add to a pile of its
@@ -169,7 +171,7 @@ func promptText(t store.Task, run store.TaskRun, data string) string {
 		b.WriteString(tags.Text("script-output", data) + "\n")
 	}
 	b.WriteString(tags.Text("instructions", t.Body) + "\n")
-	return tags.Element("task", b.String(), "id", t.ID, "due", local(t, run.Due))
+	return tags.Element("task", b.String(), "id", t.ID, "due", local(t, run.Due, phrase.English))
 }
 
 // End records how an occurrence ended, and pauses a task that keeps failing.
@@ -213,17 +215,17 @@ func (s *Scheduler) countFailure(tx *store.Tx, t *store.Task, run store.TaskRun,
 			limit = max(limit, int(outage/sched.Shortest()))
 		}
 	}
+	l := s.config.Language()
 	what := t.ID + " (" + clip.Code(t.Body, 60) + ")"
 	why := clip.Fenced(clip.Short(run.Result, 500))
 	switch {
 	case t.Status == store.Active && t.Failures >= limit:
 		t.Status = store.Paused
-		s.tell(tx, *t, run.Reply, fmt.Sprintf("I paused task %s after %d failures in a row. "+
-			"Ask me to resume it once this is fixed:\n%s", what, t.Failures, why))
+		s.tell(tx, *t, run.Reply, l.Say("task.keeps_failing", what, t.Failures, why))
 	case run.Trial || t.Status == store.Completed: // no later run will make up for it
-		s.tell(tx, *t, run.Reply, fmt.Sprintf("Task %s failed:\n%s", what, why))
+		s.tell(tx, *t, run.Reply, l.Say("task.failed", what, why))
 	default:
-		s.tellOfLoss(tx, *t, fmt.Sprintf("Task %s failed, and will next run %s:\n%s", what, local(*t, t.NextRun), why))
+		s.tellOfLoss(tx, *t, l.Say("task.failed_this_time", what, local(*t, t.NextRun, l), why))
 	}
 }
 

@@ -17,7 +17,9 @@ import (
 	"chela/internal/runner/approval"
 	"chela/internal/runner/workspace"
 	"chela/internal/state"
+	"chela/internal/state/config"
 	"chela/internal/state/home"
+	"chela/internal/state/phrase"
 	"chela/internal/state/schedule"
 	"chela/internal/state/store"
 )
@@ -32,6 +34,7 @@ const (
 // A Scheduler starts tasks when they are due.
 type Scheduler struct {
 	home       home.Home
+	config     config.Source
 	store      *store.Store
 	log        *slog.Logger
 	workspaces *workspace.Workspaces
@@ -52,7 +55,7 @@ func NewScheduler(
 	open *state.State, services *runner.Services, channels *hub.Hub, out *outbox.Outbox, q *queue.Queue,
 ) *Scheduler {
 	s := &Scheduler{
-		home: open.Home, store: open.Store, log: open.Log,
+		home: open.Home, config: open.Config, store: open.Store, log: open.Log,
 		workspaces: services.Workspaces, waiters: services.Waiters, hub: channels, outbox: out, queue: q,
 	}
 	s.clock = worker.New(s.tick, open.Home.Wake)
@@ -114,11 +117,12 @@ func (s *Scheduler) startDue(now time.Time) (next time.Time, err error) {
 
 // claim records a task's latest occurrence, and moves the task past now.
 func (s *Scheduler) claim(tx *store.Tx, t store.Task, now time.Time) {
+	l := s.config.Language()
 	sched, err := scheduleOf(t)
 	if err != nil {
 		t.Status = store.Paused
 		tx.SaveTask(t)
-		s.tell(tx, t, "paused:"+t.ID, fmt.Sprintf("I paused task %s: %v", t.ID, err))
+		s.tell(tx, t, "paused:"+t.ID, l.Say("task.broken", t.ID, err))
 		return
 	}
 	miss := func(due time.Time, why string) {
@@ -126,7 +130,7 @@ func (s *Scheduler) claim(tx *store.Tx, t store.Task, now time.Time) {
 	}
 	due := sched.Latest(t.NextRun, now)
 	if due.After(t.NextRun) {
-		miss(t.NextRun, "Chela was down or asleep for every occurrence before "+local(t, due))
+		miss(t.NextRun, "Chela was down or asleep for every occurrence before "+local(t, due, phrase.English))
 	}
 	next, again := sched.Next(t.Anchor, now)
 	t.NextRun = next
@@ -144,11 +148,10 @@ func (s *Scheduler) claim(tx *store.Tx, t store.Task, now time.Time) {
 	case isStale(t, sched, late):
 		miss(due, fmt.Sprintf("Chela was down or asleep, and %v late it was too stale to run", late.Round(time.Minute)))
 		if !sched.Repeats() {
-			s.tell(tx, t, "missed:"+t.ID, fmt.Sprintf(
-				"I was down at %s, and it is too late now to run the command of task %s.", local(t, due), t.ID))
+			s.tell(tx, t, "missed:"+t.ID, l.Say("task.missed_once", local(t, due, l), t.ID))
 		} else {
-			s.tellOfLoss(tx, t, fmt.Sprintf("I was down at %s, so task %s (%s) did not run. It will next run %s.",
-				local(t, due), t.ID, clip.Code(t.Body, 60), local(t, t.NextRun)))
+			s.tellOfLoss(tx, t, l.Say("task.missed",
+				local(t, due, l), t.ID, clip.Code(t.Body, 60), local(t, t.NextRun, l)))
 		}
 	default:
 		tx.AddTaskRun(store.TaskRun{Task: t.ID, Due: due, State: store.RunClaimed})

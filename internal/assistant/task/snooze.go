@@ -7,6 +7,7 @@ import (
 
 	"chela/internal/runner/policy"
 	"chela/internal/state/chats"
+	"chela/internal/state/phrase"
 	"chela/internal/state/schedule"
 	"chela/internal/state/store"
 )
@@ -15,12 +16,12 @@ import (
 // report any data, but a task's id is random, and known only in its group and in main.
 const snoozeFormat = "snooze %s %d %s"
 
-func snoozeButtons(run store.TaskRun) []chats.Button {
+func snoozeButtons(run store.TaskRun, l phrase.Language) []chats.Button {
 	data := func(delay string) string { return fmt.Sprintf(snoozeFormat, run.Task, run.ID, delay) }
 	return []chats.Button{
-		{Label: "Snooze 10 min", Data: data("10m")},
-		{Label: "1 hour", Data: data("1h")},
-		{Label: "1 day", Data: data("1d")},
+		{Label: l.Say("snooze.minutes"), Data: data("10m")},
+		{Label: l.Say("snooze.hour"), Data: data("1h")},
+		{Label: l.Say("snooze.day"), Data: data("1d")},
 	}
 }
 
@@ -59,5 +60,6 @@ func (m Manager) Snooze(tx *store.Tx, data string, mayTap func(store.Chat) bool)
 	again := m.Add(tx, "", Spec{
 		ScheduleType: string(schedule.Once), ScheduleValue: delay, Message: text, Zone: original.Zone,
 	})
-	m.Outbox.ReplaceButtons(tx, subject, "Snoozed until "+inZone(again, again.NextRun).Format("Mon 15:04"))
+	l := m.Config.Language()
+	m.Outbox.ReplaceButtons(tx, subject, l.Say("snooze.until", l.Time(inZone(again, again.NextRun))))
 }

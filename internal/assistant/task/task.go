@@ -23,6 +23,7 @@ import (
 	"chela/internal/runner/workspace"
 	"chela/internal/state/config"
 	"chela/internal/state/home"
+	"chela/internal/state/phrase"
 	"chela/internal/state/schedule"
 	"chela/internal/state/store"
 )
@@ -242,7 +243,7 @@ func applySchedule(t *store.Task, spec Spec) error {
 	}
 	next, ok := s.Next(t.Anchor, t.Anchor)
 	if !ok {
-		return fmt.Errorf("%s has passed: it is now %s", t.ScheduleValue, local(*t, t.Anchor))
+		return fmt.Errorf("%s has passed: it is now %s", t.ScheduleValue, local(*t, t.Anchor, phrase.English))
 	}
 	t.NextRun = next
 	if t.Status == store.Completed {
@@ -273,8 +274,8 @@ func callerOf(t store.Task) policy.Caller {
 }
 
 // local shows a time in a task's zone.
-func local(t store.Task, at time.Time) string {
-	return inZone(t, at).Format("Mon 2006-01-02 15:04 ") + t.Zone
+func local(t store.Task, at time.Time, l phrase.Language) string {
+	return l.Time(inZone(t, at)) + " " + t.Zone
 }
 
 func inZone(t store.Task, at time.Time) time.Time {
@@ -285,16 +286,31 @@ func inZone(t store.Task, at time.Time) time.Time {
 }
 
 // Describe says in one line what a task is and when it runs next.
-func Describe(t store.Task) string {
-	return fmt.Sprintf("%s in %s: %s %s, %s %s; %s", t.ID, t.Group, t.Kind, clip.Code(t.Body, 120),
-		t.ScheduleType, clip.Code(t.ScheduleValue, 60), standing(t))
+func Describe(t store.Task, l phrase.Language) string {
+	return l.Say("task.line", t.ID, t.Group, kindOf(t, l), clip.Code(t.Body, 120),
+		t.ScheduleType, clip.Code(t.ScheduleValue, 60), standing(t, l))
 }
 
-func standing(t store.Task) string {
-	if t.Status == store.Active {
-		return "next run " + local(t, t.NextRun)
+func kindOf(t store.Task, l phrase.Language) string {
+	switch t.Kind {
+	case store.MessageTask:
+		return l.Say("task.message")
+	case store.CommandTask:
+		return l.Say("task.command")
 	}
-	return string(t.Status)
+	return l.Say("task.prompt")
+}
+
+func standing(t store.Task, l phrase.Language) string {
+	switch t.Status {
+	case store.Paused:
+		return l.Say("task.paused")
+	case store.Completed:
+		return l.Say("task.completed")
+	case store.Cancelled:
+		return l.Say("task.cancelled")
+	}
+	return l.Say("task.next_run", local(t, t.NextRun, l))
 }
 
 // Obstacles says what will keep an active task from reaching anyone, or "".
@@ -313,10 +329,10 @@ func (m Manager) Obstacles(tx *store.Tx, t store.Task) string {
 }
 
 // List describes tasks, one to a line.
-func List(tasks []store.Task) string {
+func List(tasks []store.Task, l phrase.Language) string {
 	lines := make([]string, len(tasks))
 	for i, t := range tasks {
-		lines[i] = "- " + Describe(t)
+		lines[i] = "- " + Describe(t, l)
 	}
-	return cmp.Or(strings.Join(lines, "\n"), "There are no tasks.")
+	return cmp.Or(strings.Join(lines, "\n"), l.Say("task.none"))
 }

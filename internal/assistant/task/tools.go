@@ -6,6 +6,7 @@ import (
 
 	"chela/internal/agent"
 	"chela/internal/agent/llm"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -52,7 +53,7 @@ func (m Manager) scheduleTool() agent.Tool {
 func (m Manager) listTool() agent.Tool {
 	run := func(context.Context, agent.Call, struct{}) (llm.Content, error) {
 		tasks, err := store.Get(m.Store, func(tx *store.Tx) []store.Task { return tx.Tasks(m.caller.Scope(), false) })
-		return llm.Text(List(tasks)), err
+		return llm.Text(List(tasks, phrase.English)), err
 	}
 	return agent.Define("list_tasks", "List the scheduled tasks.", `{"type": "object", "properties": {}}`, run)
 }
@@ -107,9 +108,10 @@ func (m Manager) change(do func(*store.Tx) store.Task) (llm.Content, error) {
 	err := m.Store.Write(func(tx *store.Tx) {
 		t := do(tx)
 		if m.confirm != nil && m.caller.Task == "" {
-			m.confirm(tx, "Task "+t.ID+": "+standing(t)+".")
+			l := m.Config.Language()
+			m.confirm(tx, l.Say("task.confirmed", t.ID, standing(t, l)))
 		}
-		text = "Task " + Describe(t)
+		text = "Task " + Describe(t, phrase.English)
 		if obstacles := m.Obstacles(tx, t); obstacles != "" {
 			text += "\nTell the user that " + obstacles + "."
 		}

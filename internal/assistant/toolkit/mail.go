@@ -118,6 +118,6 @@ func (m mailer) requireApproval(letter channel.Letter) error {
 		return err
 	}
 	shown := fmt.Sprintf("To: %s\nSubject: %s\n\n%s", strings.Join(letter.To, ", "), letter.Subject, letter.Text)
-	question := "I have been asked to send this mail:\n\n" + clip.Fenced(clip.Exact(shown))
+	question := m.asker.Language.Say("mail.question", clip.Fenced(clip.Exact(shown)))
 	return m.asker.Require(store.ForMail, string(request), question)
 }

@@ -132,7 +132,7 @@ func (s sender) queue(to chats.Address, text string, files []chats.File) (llm.Co
 		tx.Fail(s.check(tx, speech.Chat))
 		queued = s.outbox.Say(tx, speech)
 		if target := tx.Chat(speech.Chat); queued && target.Group != s.caller.Group && files == nil {
-			s.showOwner(tx, "I sent this to "+nameOf(target)+":\n\n"+shown(text))
+			s.showOwner(tx, s.asker.Language.Say("send.copy", s.nameOf(target), shown(text)))
 		}
 	})
 	if err != nil {
@@ -180,11 +180,11 @@ func (s sender) approveFiles(to chats.Address, text string, files []chats.File) 
 			return err
 		}
 		digests = append(digests, fmt.Sprintf("%s %x", file.Name, sum.Sum(nil)))
-		items = append(items, fmt.Sprintf("- %s (%d bytes)", clip.Code(clip.Exact(file.Name), 300), file.Size()))
+		items = append(items, s.asker.Language.Say("send.file", clip.Code(clip.Exact(file.Name), 300), file.Size()))
 	}
-	question := "I have been asked to send these files to " + nameOf(target) + ":\n\n" + strings.Join(items, "\n")
+	question := s.asker.Language.Say("send.question", s.nameOf(target), strings.Join(items, "\n"))
 	if text != "" {
-		question += "\n\nWith them goes this text:\n\n" + shown(text)
+		question += "\n\n" + s.asker.Language.Say("send.with_text", shown(text))
 	}
 	request, err := json.Marshal(map[string]any{"chat": to, "group": target.Group, "text": text, "files": digests})
 	if err != nil {
@@ -199,8 +199,8 @@ func (s sender) showOwner(tx *store.Tx, news string) {
 	}
 }
 
-func nameOf(chat store.Chat) string {
-	return clip.Code(cmp.Or(chat.Name, string(chat.Address)), 100) + ", a chat of the group " + chat.Group
+func (s sender) nameOf(chat store.Chat) string {
+	return s.asker.Language.Say("send.chat", clip.Code(cmp.Or(chat.Name, string(chat.Address)), 100), chat.Group)
 }
 
 // shown returns text so that an owner sees every character of it.

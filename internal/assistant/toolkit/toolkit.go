@@ -77,7 +77,7 @@ func (k *Toolkit) Equip(q runner.Request, to Audience) runner.Request {
 			Group: c.Group, Command: command, Work: patient, Lane: to.Lane, Wake: to.Local.Wake,
 		})
 	}
-	asker := q.Asker(k.Store)
+	asker := q.Asker(k.Store, k.Config.Language())
 	var mailbox channel.Mailbox
 	if c.IsMain() {
 		mailbox = k.Hub.Mailbox()

@@ -17,6 +17,7 @@ import (
 	"chela/internal/runner/approval"
 	"chela/internal/runner/library"
 	"chela/internal/state/chats"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -165,7 +166,7 @@ func (p *prompts) deliver(news *runner.Input) {
 // the usual answer that is a confirm, and a client may offer its other options too.
 func (p *prompts) show(tx *store.Tx, a store.Approval, question string) {
 	var labels []string
-	for _, option := range approval.Options(a.Kind) {
+	for _, option := range approval.Options(a.Kind, phrase.English) {
 		labels = append(labels, option.Label)
 	}
 	dialog := object{"id": a.Code, "method": "confirm", "title": "Approve?", "message": question, "options": labels}
@@ -180,7 +181,7 @@ func (p *prompts) show(tx *store.Tx, a store.Approval, question string) {
 
 // choiceIn returns what the response to a dialog chooses, or "" if it was cancelled.
 func choiceIn(response command, kind store.ApprovalKind) store.Choice {
-	options := approval.Options(kind)
+	options := approval.Options(kind, phrase.English)
 	for _, option := range options {
 		if option.Label == response.Value {
 			return option.Choice

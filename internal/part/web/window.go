@@ -148,7 +148,7 @@ func (p *pageChats) readChat(win *window) ([]entry, error) {
 				continue
 			}
 			if a, waits := tx.Approval(code); waits {
-				choices[part.Subject] = approval.Buttons(a)
+				choices[part.Subject] = approval.Buttons(a, p.state.Config.Language())
 			}
 		}
 	})

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -56,15 +57,15 @@ var ErrNotWaiting = errors.New("that code is wrong, used or too old")
 
 // Take records an answer of the form CODE or CODE CHOICE, and returns its request
 // and what was chosen. The code then works no more.
-func Take(tx *store.Tx, answer string) (store.Approval, Option, error) {
+func Take(tx *store.Tx, answer string, l phrase.Language) (store.Approval, Option, error) {
 	code, word, _ := strings.Cut(strings.TrimSpace(answer), " ")
 	a, ok := tx.Approval(strings.ToUpper(code))
 	if !ok {
 		return a, Option{}, ErrNotWaiting
 	}
-	option, ok := Choose(a.Kind, cmp.Or(word, "yes"))
+	option, ok := Choose(a.Kind, cmp.Or(word, "yes"), l)
 	if !ok {
-		return store.Approval{}, option, fmt.Errorf("the choices for that request are %s", Menu(a.Kind))
+		return store.Approval{}, option, errors.New(l.Say("approval.choices", Menu(a.Kind, l)))
 	}
 	a.Answer = option.Choice
 	// The host makes a change to a group now. For the rest, the model will ask again.

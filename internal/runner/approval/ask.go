@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -26,6 +27,8 @@ type Asker struct {
 	Lane    int64    // to wake when an owner approves
 	Show    ShowFunc // nil if there is nobody to ask
 	Waiters *Waiters // nil if no answer can come while the run goes on
+
+	Language phrase.Language // in which to put a question
 }
 
 func (a Asker) approval(kind store.ApprovalKind, request string) store.Approval {

@@ -3,6 +3,7 @@ package approval
 import (
 	"testing"
 
+	"chela/internal/state/phrase"
 	"chela/internal/state/statetest"
 	"chela/internal/state/store"
 )
@@ -10,7 +11,7 @@ import (
 func TestAnAnswerFromAnotherProcessEndsTheWait(t *testing.T) {
 	// Such an answer reaches the store, and not this process's waiters.
 	answer := func(tx *store.Tx, a store.Approval, _ string) {
-		_, _, err := Take(tx, a.Code+" always")
+		_, _, err := Take(tx, a.Code+" always", phrase.English)
 		tx.Fail(err)
 	}
 	asker := Asker{Store: statetest.Open(t, nil).Store, Group: "main", Show: answer, Waiters: &Waiters{}}

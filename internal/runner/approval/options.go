@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"chela/internal/state/chats"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -19,37 +20,38 @@ type Option struct {
 }
 
 // Options returns how a kind of request can be answered. The first is what "yes" and a plain /approve mean.
-func Options(kind store.ApprovalKind) []Option {
-	once := Option{store.Once, "Approve", "Approved, for one time."}
-	site := Option{store.Always, "Always", "Allowed from now on."}
-	no := Option{store.No, "No", "Refused."}
+func Options(kind store.ApprovalKind, l phrase.Language) []Option {
+	once := Option{store.Once, l.Say("approval.approve"), l.Say("approval.approved_once")}
+	site := Option{store.Always, l.Say("approval.always"), l.Say("approval.allowed")}
+	no := Option{store.No, l.Say("approval.no"), l.Say("approval.refused")}
 	switch kind {
 	case store.ForCommand:
-		once.Label = "Approve once"
-		return []Option{once, {store.Always, "Always in this group", "Allowed in this group from now on."}, no}
+		once.Label = l.Say("approval.once")
+		always := Option{store.Always, l.Say("approval.always_here"), l.Say("approval.allowed_here")}
+		return []Option{once, always, no}
 	case store.ForRunSite:
-		web := Option{store.OpenWeb, "Open the web until this run ends", "The web is open until this run ends."}
+		web := Option{store.OpenWeb, l.Say("approval.open_web"), l.Say("approval.web_is_open")}
 		return []Option{site, web, no}
 	case store.ForSite:
 		return []Option{site, no}
 	case store.ForGroup:
-		return []Option{{store.Once, "Approve", "Approved."}, no}
+		once.Outcome = l.Say("approval.approved")
 	}
 	return []Option{once, no}
 }
 
 // Menu returns a kind's options in one line, each with its number.
-func Menu(kind store.ApprovalKind) string {
+func Menu(kind store.ApprovalKind, l phrase.Language) string {
 	var items []string
-	for i, option := range Options(kind) {
+	for i, option := range Options(kind, l) {
 		items = append(items, fmt.Sprintf("%d (%s)", i+1, option.Label))
 	}
 	return strings.Join(items, ", ")
 }
 
 // Buttons returns a button for each of a request's options. Its data is the command that a person could type.
-func Buttons(a store.Approval) (buttons []chats.Button) {
-	for _, option := range Options(a.Kind) {
+func Buttons(a store.Approval, l phrase.Language) (buttons []chats.Button) {
+	for _, option := range Options(a.Kind, l) {
 		data := fmt.Sprintf("/approve %s %s", a.Code, option.Choice)
 		buttons = append(buttons, chats.Button{Label: option.Label, Data: data})
 	}
@@ -57,9 +59,9 @@ func Buttons(a store.Approval) (buttons []chats.Button) {
 }
 
 // Choose returns the option that a word or a number stands for.
-func Choose(kind store.ApprovalKind, word string) (Option, bool) {
+func Choose(kind store.ApprovalKind, word string, l phrase.Language) (Option, bool) {
 	number, choice := read(word)
-	for i, option := range Options(kind) {
+	for i, option := range Options(kind, l) {
 		if i+1 == number || option.Choice == choice {
 			return option, true
 		}

@@ -3,6 +3,7 @@ package approval
 import (
 	"testing"
 
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -28,7 +29,7 @@ func TestChoose(t *testing.T) {
 		{store.ForRunSite, "once", ""},
 		{store.ForSite, "web", ""},
 	} {
-		if got, ok := Choose(c.kind, c.word); got.Choice != c.want || ok != (c.want != "") {
+		if got, ok := Choose(c.kind, c.word, phrase.English); got.Choice != c.want || ok != (c.want != "") {
 			t.Errorf("%q for a %s: got %q, want %q", c.word, c.kind, got.Choice, c.want)
 		}
 	}

@@ -4,7 +4,6 @@ package budget
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"chela/internal/agent/llm/provider"
 	"chela/internal/state/config"
 	"chela/internal/state/home"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -27,17 +27,19 @@ type SpentError struct {
 	Unpriced string // the model, if it was counted at the highest price
 }
 
-func (e *SpentError) Error() string {
-	what := fmt.Sprintf("today's budget of $%.2f is spent", e.Budget)
+func (e *SpentError) Error() string { return e.In(phrase.English) }
+
+// In returns the error's text in a language.
+func (e *SpentError) In(l phrase.Language) string {
+	what := l.Say("budget.spent", e.Budget)
 	if e.Guests {
-		what = fmt.Sprintf("the groups other than main have spent their half of today's budget of $%.2f", e.Budget)
+		what = l.Say("budget.half_spent", e.Budget)
 	}
 	if e.Unpriced != "" {
 		name, _, _ := strings.Cut(e.Unpriced, "/")
-		what += fmt.Sprintf(" (%s counts like the dearest model until providers.%s.models gives its price)",
-			e.Unpriced, name)
+		what += l.Say("budget.unpriced", e.Unpriced, name)
 	}
-	return what + "; it renews at midnight, or an owner can raise it with /budget DOLLARS"
+	return l.Say("budget.renews", what)
 }
 
 // A Meter is a client that charges each call to a group.

@@ -1,7 +1,6 @@
 package budget
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +8,7 @@ import (
 	"chela/internal/agent/llm/provider"
 	"chela/internal/state/config"
 	"chela/internal/state/models"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -22,10 +22,9 @@ const (
 func Unpriced(model llm.Model) bool { return model.Price == nil && !model.Local }
 
 // PriceAdvice says how to give the price of a model, which ref names as provider/id.
-func PriceAdvice(ref string) string {
+func PriceAdvice(ref string, l phrase.Language) string {
 	name, id, _ := strings.Cut(ref, "/")
-	return fmt.Sprintf("add `{\"id\": %q, \"price\": {\"input\": 1, \"output\": 4}}` to providers.%s.models "+
-		"in config.json, with its own US dollars per million tokens", id, name)
+	return l.Say("budget.price_advice", id, name)
 }
 
 // PriceNotices returns what to tell an owner of the models that have been
@@ -44,7 +43,7 @@ func PriceNotices(s *store.Store, settings *config.Config) ([]string, error) {
 	err = s.Write(func(tx *store.Tx) {
 		for _, ref := range untold {
 			if tx.Mark(toldMark + ref) { // or else another run was quicker
-				notices = append(notices, priceNotice(ref))
+				notices = append(notices, priceNotice(ref, settings.Assistant.Language))
 			}
 		}
 	})
@@ -54,11 +53,9 @@ func PriceNotices(s *store.Store, settings *config.Config) ([]string, error) {
 	return notices, nil
 }
 
-func priceNotice(ref string) string {
+func priceNotice(ref string, l phrase.Language) string {
 	highest := provider.HighestPrice()
-	return fmt.Sprintf("The price of %s is unknown, so the budget counts it like the dearest model: "+
-		"$%g for a million tokens in and $%g out. To give its price, %s.",
-		ref, highest.Input, highest.Output, PriceAdvice(ref))
+	return l.Say("budget.price_unknown", ref, highest.Input, highest.Output, PriceAdvice(ref, l))
 }
 
 func hasPrice(settings *config.Config, ref string) bool {

@@ -12,14 +12,9 @@ import (
 
 	"chela/internal/base/clip"
 	"chela/internal/state/home"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
-
-// OutOfReach says what forgetting cannot do.
-const OutOfReach = "Out of reach: backups, the model's provider, the chat service and people's devices, " +
-	"mounted folders, the channels' own files, the system's log, " +
-	"and copies that are reworded, encoded, compressed or in a picture. " +
-	"If it is a password, change it."
 
 // A Report says where a secret is, or was.
 type Report struct {
@@ -56,15 +51,15 @@ func (r Report) List(limit int) string {
 }
 
 // Limits says where the secret stays, or may stay.
-func (r Report) Limits() string {
+func (r Report) Limits(l phrase.Language) string {
 	var text string
 	if r.Kept != nil {
-		text += "It stays in these, which you must change or delete yourself: " + nameSome(r.Kept) + ".\n"
+		text += l.Say("forget.kept", nameSome(r.Kept))
 	}
 	if r.Unsearched != nil {
-		text += "These could not be searched: " + nameSome(r.Unsearched) + ".\n"
+		text += l.Say("forget.unsearched", nameSome(r.Unsearched))
 	}
-	return text + OutOfReach
+	return text + l.Say("forget.out_of_reach")
 }
 
 func nameSome(names []string) string {

@@ -33,7 +33,8 @@ func Tool(h home.Home, asker approval.Asker) agent.Tool {
 		if err != nil {
 			return nil, err
 		}
-		return llm.Text("It is forgotten, and X stands in its place. Tell the user this:\n" + erased.Limits()), nil
+		limits := erased.Limits(asker.Language)
+		return llm.Text("It is forgotten, and X stands in its place. Tell the user this:\n" + limits), nil
 	}
 	return agent.Define("forget", "Erase an exact text, such as a password, from all messages and memory.",
 		`{"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}`, run).InOrder()
@@ -44,8 +45,8 @@ func requireApproval(ctx context.Context, h home.Home, asker approval.Asker, sec
 	if err != nil {
 		return err
 	}
-	question := fmt.Sprintf("Forget a text of %d characters, in every group? This cannot be undone. "+
-		"It stands at […] in:\n\n%s\n\n%s", len([]rune(text)), clip.Fenced(found.List(maxShown)), found.Limits())
+	question := asker.Language.Say("forget.question",
+		len([]rune(text)), clip.Fenced(found.List(maxShown)), found.Limits(asker.Language))
 	// The stored request is a digest, so that it is not one more copy.
 	return asker.Require(store.ForForgetting, fmt.Sprintf("%x", sha256.Sum256([]byte(text))), question)
 }

@@ -1,13 +1,13 @@
 package memory
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"chela/internal/base/clip"
 	"chela/internal/state/home"
+	"chela/internal/state/phrase"
 )
 
 // As much of a folder's changes as a person will read.
@@ -67,19 +67,19 @@ func (c Changes) AddOthers(before, after Stamps) {
 	}
 }
 
-// String returns the changes in Markdown, for an owner.
-func (c Changes) String() string {
+// In returns the changes in Markdown, for an owner.
+func (c Changes) In(l phrase.Language) string {
 	var passages []string
 	for _, name := range slices.Sorted(maps.Keys(c)) {
 		if len(passages) == maxChangesShown {
-			passages = append(passages, fmt.Sprintf("And %d more.", len(c)-maxChangesShown))
+			passages = append(passages, l.Say("memory.more_files", len(c)-maxChangesShown))
 			break
 		}
 		passage := clip.Code(clip.Exact(name), 200)
 		if lines := strings.TrimSpace(c[name]); lines != "" {
 			passage += "\n" + clip.Fenced(clip.Exact(clip.Head(lines, maxChangeBytes)))
 			if len(lines) > maxChangeBytes {
-				passage += fmt.Sprintf("\n%d more bytes have changed.", len(lines)-maxChangeBytes)
+				passage += "\n" + l.Say("memory.more_bytes", len(lines)-maxChangeBytes)
 			}
 		}
 		passages = append(passages, passage)

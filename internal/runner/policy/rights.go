@@ -6,6 +6,7 @@ import (
 
 	"chela/internal/base/clip"
 	"chela/internal/state/netpolicy"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -33,31 +34,31 @@ func (p *Policy) Rights(c Caller, group store.Group, grants []string) Rights {
 		r.tools = slices.DeleteFunc(slices.Clone(c.Tools), func(tool string) bool { return !c.MayUse(group, tool) })
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Bindings(c.Group))) {
-		r.grants = append(r.grants, "the secret "+clip.Code(name, 100))
+		r.grants = append(r.grants, p.config.Language().Say("right.secret", clip.Code(name, 100)))
 	}
 	r.grants = append(r.grants, grants...)
 	return r
 }
 
 // Beyond lists, for an owner to read, what r has and other lacks.
-func (r Rights) Beyond(other Rights) []string {
+func (r Rights) Beyond(other Rights, l phrase.Language) []string {
 	var extra []string
 	if r.commands && !other.commands {
-		extra = append(extra, "commands")
+		extra = append(extra, l.Say("right.commands"))
 	}
 	if r.tools == nil && other.tools != nil {
-		extra = append(extra, "every tool")
+		extra = append(extra, l.Say("right.all_tools"))
 	}
 	for _, tool := range r.tools {
 		if other.tools != nil && !slices.Contains(other.tools, tool) {
-			extra = append(extra, "the tool "+clip.Code(tool, 100))
+			extra = append(extra, l.Say("right.tool", clip.Code(tool, 100)))
 		}
 	}
-	extra = append(extra, networkBeyond(r.network, other.network)...)
-	extra = append(extra, r.sitesBeyond(other)...)
+	extra = append(extra, networkBeyond(r.network, other.network, l)...)
+	extra = append(extra, r.sitesBeyond(other, l)...)
 	for _, m := range r.mounts {
 		if !slices.ContainsFunc(other.mounts, m.IsWithin) {
-			extra = append(extra, "the folder "+clip.Code(clip.Exact(m.Path), 4096))
+			extra = append(extra, l.Say("right.folder", clip.Code(clip.Exact(m.Path), 4096)))
 		}
 	}
 	for _, grant := range r.grants {
@@ -68,36 +69,36 @@ func (r Rights) Beyond(other Rights) []string {
 	return extra
 }
 
-func networkBeyond(p, other netpolicy.Policy) (extra []string) {
+func networkBeyond(p, other netpolicy.Policy, l phrase.Language) (extra []string) {
 	if p.Mode == netpolicy.None {
 		return nil
 	}
 	if p.Mode == netpolicy.Public && other.Mode != netpolicy.Public {
-		extra = append(extra, "the public network")
+		extra = append(extra, l.Say("right.public"))
 	}
 	if p.Mode == netpolicy.Ask && other.Mode.IsStricter(netpolicy.Ask) {
-		extra = append(extra, "web searches, and the pages that they and people name")
+		extra = append(extra, l.Say("right.search"))
 	}
 	for _, entry := range p.Allow {
 		if other.Mode == netpolicy.None || !slices.Contains(other.Allow, entry) {
-			extra = append(extra, "connections to "+clip.Code(entry, 300))
+			extra = append(extra, l.Say("right.connections", clip.Code(entry, 300)))
 		}
 	}
 	for _, entry := range other.Deny {
 		if !slices.Contains(p.Deny, entry) {
-			extra = append(extra, "connections to "+clip.Code(entry, 300))
+			extra = append(extra, l.Say("right.connections", clip.Code(entry, 300)))
 		}
 	}
 	return extra
 }
 
-func (r Rights) sitesBeyond(other Rights) (extra []string) {
+func (r Rights) sitesBeyond(other Rights, l phrase.Language) (extra []string) {
 	if r.network.Mode != netpolicy.Ask || other.network.Mode == netpolicy.Public {
 		return nil
 	}
 	for _, site := range r.sites {
 		if other.network.Mode != netpolicy.Ask || !other.sites.Include(site) {
-			extra = append(extra, "the site "+clip.Code(site.String(), 300))
+			extra = append(extra, l.Say("right.site", clip.Code(site.String(), 300)))
 		}
 	}
 	return extra

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"chela/internal/state/netpolicy"
+	"chela/internal/state/phrase"
 )
 
 func TestApprovedSitesAreRights(t *testing.T) {
@@ -18,13 +19,13 @@ func TestApprovedSitesAreRights(t *testing.T) {
 	listed := with(netpolicy.Listed, netpolicy.Send)
 	const site = "the site `a.example (send)`"
 	for name, c := range map[string]struct{ got, want []string }{
-		"sending beyond downloads": {sender.Beyond(reader), []string{site}},
-		"downloads beyond sending": {reader.Beyond(sender), nil},
-		"ask beyond public":        {sender.Beyond(public), nil},
-		"public beyond ask":        {public.Beyond(sender), []string{"the public network"}},
-		"listed beyond ask":        {listed.Beyond(reader), nil},
+		"sending beyond downloads": {sender.Beyond(reader, phrase.English), []string{site}},
+		"downloads beyond sending": {reader.Beyond(sender, phrase.English), nil},
+		"ask beyond public":        {sender.Beyond(public, phrase.English), nil},
+		"public beyond ask":        {public.Beyond(sender, phrase.English), []string{"the public network"}},
+		"listed beyond ask":        {listed.Beyond(reader, phrase.English), nil},
 		"ask beyond listed": {
-			sender.Beyond(listed), []string{"web searches, and the pages that they and people name", site},
+			sender.Beyond(listed, phrase.English), []string{"web searches, and the pages that they and people name", site},
 		},
 	} {
 		if !slices.Equal(c.got, c.want) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"chela/internal/runner/links"
 	"chela/internal/sandbox/egress"
 	"chela/internal/state/netpolicy"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -67,46 +67,46 @@ func (q *question) sites() (sites netpolicy.Sites) {
 	return sites
 }
 
-func (q *question) text() string {
+func (q *question) text(l phrase.Language) string {
 	var lines, sites []string
 	for _, request := range q.requests {
-		lines = append(lines, describe(request))
-		sites = append(sites, accessInWords(request.Access)+" "+clip.Code(request.Site().Host, maxShownAddress))
+		lines = append(lines, describe(request, l))
+		sites = append(sites, accessInWords(request, l))
 	}
-	who := "The group "
+	who := l.Say("site.group", q.group)
 	if q.forTask {
-		who = "A task of the group "
+		who = l.Say("site.task", q.group)
 	}
-	text := fmt.Sprintf("%s%s needs the network:\n\n%s\n\nAlways lets it %s.",
-		who, q.group, clip.Fenced(strings.Join(lines, "\n")), strings.Join(sites, ", and "))
+	text := l.Say("site.question", who, clip.Fenced(strings.Join(lines, "\n")), strings.Join(sites, l.Say("site.and")))
 	if q.offersWeb {
-		text += " The open web, which a browser needs, lets it send anything anywhere until this run ends."
+		text += l.Say("site.open_web")
 	}
 	return text
 }
 
-func describe(r egress.Request) string {
+func describe(r egress.Request, l phrase.Language) string {
 	address := clip.Exact(clip.Short(r.Address, maxShownAddress))
 	method := clip.Short(r.Method, maxShownMethod)
 	switch {
 	case r.Access == netpolicy.Connect:
-		return "a connection to " + address + ", whose content cannot be shown"
+		return l.Say("site.connection", address)
 	case r.Method == "":
-		return address + " (named, not yet requested)"
+		return l.Say("site.named", address)
 	case r.Size < 0:
-		return method + " " + address + " (sends an unknown amount)"
+		return l.Say("site.sends_unknown", method, address)
 	}
-	return fmt.Sprintf("%s %s (sends %d bytes)", method, address, r.Size)
+	return l.Say("site.sends", method, address, r.Size)
 }
 
-func accessInWords(access netpolicy.Access) string {
-	switch access {
+func accessInWords(r egress.Request, l phrase.Language) string {
+	host := clip.Code(r.Site().Host, maxShownAddress)
+	switch r.Access {
 	case netpolicy.Download:
-		return "download from"
+		return l.Say("site.download", host)
 	case netpolicy.Send:
-		return "send anything to"
+		return l.Say("site.send", host)
 	}
-	return "send anything, in any protocol, to"
+	return l.Say("site.connect", host)
 }
 
 // A proposal is what "always" grants, as an approval stores it.
@@ -146,7 +146,7 @@ func (q *question) ask(ctx context.Context, asker approval.Asker) (store.Choice,
 	if q.offersWeb {
 		kind = store.ForRunSite
 	}
-	choice, err := asker.Await(ctx, kind, q.proposal(), q.text())
+	choice, err := asker.Await(ctx, kind, q.proposal(), q.text(asker.Language))
 	switch {
 	case errors.Is(err, approval.ErrAsked):
 		return "", errWaiting

@@ -9,7 +9,9 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"sync"
+	"time"
 )
 
 // A Language is a value of assistant.language. The zero value is English.
@@ -48,4 +50,10 @@ func (l Language) formats() map[string]string {
 // Say returns the phrase that has a key, with the values filled in. Write the key as a literal, for the tests to find.
 func (l Language) Say(key string, values ...any) string {
 	return fmt.Sprintf(l.formats()[key], values...)
+}
+
+// Time returns a weekday, date and time, as in Mon 2027-03-01 17:00.
+func (l Language) Time(t time.Time) string {
+	weekdays := strings.Fields(l.Say("time.weekdays"))
+	return l.Say("time.full", weekdays[t.Weekday()], t.Format("2006-01-02 15:04"))
 }

@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/base/textfile"
 	"chela/internal/runner/forget"
+	"chela/internal/state/phrase"
 	"chela/internal/ui/console"
 	"chela/internal/ui/kit"
 )
@@ -51,7 +52,7 @@ func forgetText(ctx context.Context, call *kit.Call, yes bool) error {
 	if err != nil {
 		return err
 	}
-	return call.Console.Say("Erased.\n%s", erased.Limits())
+	return call.Console.Say("Erased.\n%s", erased.Limits(phrase.English))
 }
 
 // askSecret takes one hidden line from a person, or all that is piped in.

@@ -11,6 +11,7 @@ import (
 	"chela/internal/assistant/explain"
 	"chela/internal/assistant/task"
 	"chela/internal/state/home"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 	"chela/internal/ui/kit"
 )
@@ -44,7 +45,7 @@ func changeTask(call *kit.Call, change func(*store.Tx) store.Task) error {
 	if obstacles != "" {
 		call.Console.Warn(obstacles)
 	}
-	return call.Console.Report(t, "Task "+task.Describe(t))
+	return call.Console.Report(t, "Task "+task.Describe(t, phrase.English))
 }
 
 func taskAddCommand() *cobra.Command {
@@ -105,7 +106,7 @@ func taskListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return call.Console.Report(tasks, task.List(tasks))
+		return call.Console.Report(tasks, task.List(tasks, phrase.English))
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "also those that have ended")
 	return kit.WithJSON(kit.GroupFlag(cmd, &group, ""))

@@ -8,6 +8,7 @@ import (
 
 	"chela/internal/base/clip"
 	"chela/internal/runner/approval"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -101,7 +102,7 @@ func (c *conversation) askAfterRun(ctx context.Context) {
 		}
 		fmt.Fprintf(c.console.Stderr,
 			"\n%s\nTo agree, type %s\nFor another choice, put its number after the code: %s.\n",
-			clip.Printable(q.text), how, approval.Menu(q.Kind))
+			clip.Printable(q.text), how, approval.Menu(q.Kind, phrase.English))
 	}
 }
 
@@ -109,10 +110,10 @@ func (c *conversation) askAfterRun(ctx context.Context) {
 func (c *conversation) askForKey(ctx context.Context, q question) bool {
 	show := func() {
 		fmt.Fprintf(c.console.Stderr, "\n%s\nPress %s; y means 1, and n no. Enter leaves it for /approve %s\n",
-			clip.Printable(q.text), approval.Menu(q.Kind), q.Code)
+			clip.Printable(q.text), approval.Menu(q.Kind, phrase.English), q.Code)
 	}
 	isChoice := func(key string) bool {
-		_, ok := approval.Choose(q.Kind, key)
+		_, ok := approval.Choose(q.Kind, key, phrase.English)
 		return ok
 	}
 	key, ok := c.editor.readKey(ctx, show, isChoice)

@@ -18,6 +18,7 @@ import (
 	"chela/internal/runner/reply"
 	"chela/internal/state/chats"
 	"chela/internal/state/home"
+	"chela/internal/state/phrase"
 	"chela/internal/tool/resource"
 	"chela/internal/ui/console"
 	"chela/internal/ui/kit"
@@ -128,7 +129,7 @@ func (d *display) styled(style, text string) {
 // showAnswer shows what streaming has not.
 func (d *display) showAnswer(answer runner.Answer) error {
 	if answer.CutOff() {
-		defer d.aside(runner.CutOffNotice)
+		defer d.aside(runner.CutOffNotice(phrase.English))
 	}
 	text := answer.Visible()
 	if !d.oneShot || text == "" {
