@@ -29,6 +29,8 @@ type webListener struct {
 	url  string
 	link string // not yet spent
 	key  string // of the login, which send adds to requests under /page/
+
+	spareLink string // for a script that logs in twice
 }
 
 // openWeb switches the page on in a world whose daemon is running.
@@ -126,7 +128,8 @@ func (d webListener) drive(browser, script string, cues map[string]func()) {
 	playwright, err := filepath.EvalSymlinks(needProgram(d.t, "playwright-core"))
 	d.must(err)
 	cmd := exec.CommandContext(d.ctx, needProgram(d.t, "node"), filepath.Join("testdata", "page", script))
-	cmd.Env = append(os.Environ(), "LINK="+d.link, "PLAYWRIGHT="+playwright, "BROWSER="+needProgram(d.t, browser))
+	cmd.Env = append(os.Environ(), "LINK="+d.link, "SPARE_LINK="+d.spareLink,
+		"PLAYWRIGHT="+playwright, "BROWSER="+needProgram(d.t, browser))
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	stdin, err := cmd.StdinPipe()
@@ -202,59 +205,6 @@ func testPageChats(w *world, browser string) {
 	w.wantNoRefusals()
 }
 
-func TestPageSections(t *testing.T) {
-	t.Parallel()
-	inEachBrowser(t, testPageSections)
-}
-
-func testPageSections(w *world, browser string) {
-	w.needSandbox()
-	w.configure("{\n  // Kept.\n  \"assistant\": {\"name\": \"Andy\"}\n}")
-	w.household()
-	w.telegram.AddBot(familyChat-1, "<i>Family</i>", guestID)
-	w.chela("group", "add", "family", "--chat", fmt.Sprint("telegram:", familyChat-1))
-	chatter := inFamily(guestID, "Dinner at seven?")
-	chatter.Chat--
-	w.post(chatter)
-	w.write(".chela/groups/family/CLAUDE.md",
-		"# Household\n\n- Nobody here eats nuts.\n- Shopping is on **Saturdays**.\n")
-	w.write(".chela/groups/main/december.csv", "shop,96.40\nshop,215.75\nmarket,74.20\n")
-	w.chela("task", "run", decode[store.Task](w,
-		w.chela("task", "add", "--json", "--interval", "72h", "--message", "Water the plants")).ID)
-	w.addPastCalls()
-	w.script(
-		calls("bash", args{"command": `awk -F, '{s[$1]+=$2} END {for (k in s) print k, s[k]}' december.csv`}),
-		calls("schedule_task", args{
-			"schedule_type": "cron", "schedule_value": "0 18 * * 5", "message": "Check the food budget",
-		}),
-		says("Food came to **€386.35** in December:\n\n| Where | Spent |\n|---|---|\n| Shops | €312.15 |\n"+
-			"| Markets | €74.20 |\n\nI will remind you every Friday at 18:00."),
-		calls("write", args{"path": "saturday.md", "content": "- Leeks\n- Rye bread\n- Oat milk\n"}),
-		calls("send_message", args{"text": "Here is the list.", "files": []string{"saturday.md"}}),
-		says("It has three things on it:\n\n- Leeks\n- Rye bread\n- Oat milk\n\nAs always, *no nuts*."))
-
-	w.openWeb().drive(browser, "sections.mjs", map[string]func(){"unsaved": func() {
-		w.wantNot(w.read(".chela/config.json"), "terraform", "strict")
-		w.chela("config", "set", "tools.exec.timeout_seconds", "7") // while the page is open
-	}})
-	w.want(w.read(".chela/config.json"), "// Kept.", `"strict": true`, `"timeout_seconds": 7`)
-	w.want(w.try("guard", "check", "terraform apply").stdout, "blocked")
-	w.wantNot(w.chela("web", "list"), "login")
-}
-
-func (w *world) addPastCalls() {
-	db, err := store.Open(filepath.Join(w.home, "chela.db"))
-	w.must(err)
-	defer db.Close()
-	w.must(db.Write(func(tx *store.Tx) {
-		for back := 1; back < 28; back++ {
-			day := time.Now().AddDate(0, 0, -back).Format(time.DateOnly)
-			tx.AddCall(store.Call{Day: day, Group: "main"}, 0.2+float64(back*7%11)/20)
-			tx.AddCall(store.Call{Day: day, Group: "family"}, 0.05+float64(back*5%7)/25)
-		}
-	}))
-}
-
 func TestPageLetsOnlyItsOwnIn(t *testing.T) {
 	t.Parallel()
 	asEachUser(t, func(_ *testing.T, w *world) {
@@ -263,7 +213,7 @@ func TestPageLetsOnlyItsOwnIn(t *testing.T) {
 		token, cookie, own := d.grant("token", "main"), d.logIn(), "Origin: "+d.url
 		d.expect(303, "GET /", "")
 		for _, request := range []string{
-			"GET /main.js", "GET /page/chats", "GET /page/why", "GET /page/doctor", "PUT /page/policy",
+			"GET /main.js", "GET /page/chats", "GET /page/activity", "GET /page/doctor", "PUT /page/policy",
 			"POST /page/groups/main/messages",
 		} {
 			d.expect(401, request, "", own)
@@ -281,7 +231,7 @@ func TestPageLetsOnlyItsOwnIn(t *testing.T) {
 		d.expect(403, "POST /page/logout", "", cookie, "Origin: null")
 
 		w.want(w.chela("web", "--url", "https://chela.example.org/"), "https://chela.example.org/login#")
-		verdict := d.expect(200, "POST /page/policy/verdict", `{"policy": {"allow_remote": false}, "command": "ls"}`,
+		verdict := d.expect(200, "POST /page/policy/verdict", `{"values": {"allow_remote": false}, "command": "ls"}`,
 			cookie, "Host: chela.example.org", "Origin: https://chela.example.org")
 		w.want(verdict, `"local":""`, "tools.exec.allow_remote")
 		w.want(w.fails(1, "web", "--url", "chela.example.org/page"), "without a path")

@@ -25,12 +25,12 @@ function launch() {
     const firefoxUserPrefs = { "network.dns.disabled": true, "network.proxy.type": 0, "ui.primaryPointerCapabilities": 6, "ui.allPointerCapabilities": 6 };
     return firefox.launch({ executablePath, channel: "moz-firefox", firefoxUserPrefs });
   }
-  const args = ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  const args = ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"];
   return chromium.launch({ executablePath, args });
 }
 
 /** Fails if the page throws, breaks its content policy, or asks for anything from elsewhere. */
-export async function visit(steps) {
+export async function visit(steps, { alsoAllowed = [] } = {}) {
   const browser = await launch();
   const context = await browser.newContext({ viewport: { width: 1200, height: 760 }, locale: "en-GB", timezoneId: "Europe/Paris" });
   context.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 60_000));
@@ -39,7 +39,7 @@ export async function visit(steps) {
   context.on("console", (message) => /Content.Security|Trusted/.test(message.text()) && faults.push(message.text()));
   context.on("request", (request) => {
     const told = request.url().split("#")[0] + request.headers().referer;
-    if (!told.startsWith(origin) || told.includes(link.split("#")[1])) faults.push(`asked for ${told}`);
+    if (![origin, ...alsoAllowed].some((own) => told.startsWith(own)) || told.includes(link.split("#")[1])) faults.push(`asked for ${told}`);
   });
   const page = await context.newPage();
   try {
@@ -55,6 +55,31 @@ export async function visit(steps) {
   process.exit(faults.length > 0 ? 1 : 0);
 }
 
+/** Runs in the page. A checkbox is touched by its label. */
+function smallTargets() {
+  const targets = document.querySelectorAll("button, select, textarea, summary, nav a, input:not([type=checkbox]), label:has([type=checkbox])");
+  const isSmall = ({ width, height }) => Math.min(width, height) < 43.9;
+  return [...targets].filter((e) => e.checkVisibility({ visibilityProperty: true }) && isSmall(e.getBoundingClientRect())).map((e) => e.outerHTML.slice(0, 120));
+}
+
+/** Goes to a section, and returns it. */
+export async function openSection(page, name) {
+  await page.getByRole("link", { name, exact: true }).click();
+  await page.locator(`nav a[aria-current][aria-label="${name}"]`).waitFor();
+  return page.locator(".pane:not([inert])");
+}
+
+/** Comes back to the window, as from a terminal. The page then looks at once for what has changed. */
+export const comeBack = (page) => page.evaluate(() => dispatchEvent(new Event("focus")));
+
+/** Reaches a control with the Tab key alone. */
+export async function tabTo(page, control) {
+  for (let presses = 0; !(await control.evaluate((e) => e === document.activeElement)); presses++) {
+    assert.ok(presses < 60, `Tab does not reach ${control}`);
+    await page.keyboard.press("Tab");
+  }
+}
+
 export async function say(within, text) {
   await within.getByLabel("Message", { exact: true }).fill(text);
   await within.getByLabel("Message", { exact: true }).press("Enter");
@@ -68,8 +93,9 @@ export async function look(page, name) {
   for (const [size, colorScheme, viewport] of [["phone", "dark", { width: 390, height: 760 }], ["dark", "dark", desk], ["light", "light", desk]]) {
     await page.setViewportSize(viewport);
     await page.evaluate((scheme) => (document.documentElement.style.colorScheme = scheme), colorScheme); // Firefox cannot emulate it
-    const spill = await page.evaluate(() => [document.documentElement, document.querySelector(".pane:not([inert]), .login main")].map((e) => e.scrollWidth - e.clientWidth));
+    const spill = await page.evaluate(() => [document.documentElement, document.querySelector("dialog[open]") ?? document.querySelector(".pane:not([inert]), .login main")].map((e) => e.scrollWidth - e.clientWidth));
     assert.deepEqual(spill, [0, 0], `${name} is too wide (${size})`);
+    if (size === "phone") assert.deepEqual(await page.evaluate(smallTargets), [], `${name} has small touch targets`);
     if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${isFirefox ? "firefox-" : ""}${name}-${size}.png`, caret: "initial" });
   }
 }

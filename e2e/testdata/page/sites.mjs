@@ -14,7 +14,7 @@ await visit(async (page) => {
   await cue("approved");
 
   await page.getByRole("link", { name: "Groups", exact: true }).click();
-  const takeBack = page.getByRole("button", { name: "Take back" });
+  const takeBack = page.getByRole("button", { name: "Revoke" });
   await takeBack.waitFor();
   await look(page, "sites");
   await takeBack.click();

@@ -13,8 +13,11 @@ import (
 
 // Usage is what the models have consumed lately.
 type Usage struct {
-	BudgetUSD float64  `json:"budget_usd"` // today's
-	SpentUSD  float64  `json:"spent_usd"`  // of that, by the groups in scope
+	From      string   `json:"from"`                       // the first day
+	To        string   `json:"to"`                         // today
+	BudgetUSD float64  `json:"budget_usd"`                 // today's
+	SpentUSD  float64  `json:"spent_usd"`                  // of that, by the groups in scope
+	GuestsUSD *float64 `json:"guests_spent_usd,omitempty"` // of that, by groups other than main, if all are in scope
 	Days      []Totals `json:"by_day"`
 	Groups    []Totals `json:"by_group"`
 	Tasks     []Totals `json:"by_task"`
@@ -32,9 +35,12 @@ type Totals struct {
 func (r Reporter) Usage(tx *store.Tx, days int) Usage {
 	settings := r.Config.Current()
 	today := budget.Today(settings)
-	rows := tx.UsageSince(r.local(time.Now()).AddDate(0, 0, 1-days).Format(time.DateOnly), r.scope)
+	from := r.local(time.Now()).AddDate(0, 0, 1-days).Format(time.DateOnly)
+	rows := tx.UsageSince(from, r.scope)
+	day := tx.Day(today)
 	u := Usage{
-		BudgetUSD: budget.Limit(settings, tx.Day(today)),
+		From: from, To: today,
+		BudgetUSD: budget.Limit(settings, day),
 		Days:      total(rows, func(c store.Call) string { return c.Day }),
 		Groups:    total(rows, func(c store.Call) string { return c.Group }),
 		Tasks:     total(rows, func(c store.Call) string { return c.Task }),
@@ -42,6 +48,9 @@ func (r Reporter) Usage(tx *store.Tx, days int) Usage {
 	}
 	if i := slices.IndexFunc(u.Days, func(t Totals) bool { return t.Name == today }); i >= 0 {
 		u.SpentUSD = u.Days[i].Charge
+	}
+	if r.scope == "" {
+		u.GuestsUSD = &day.Guests
 	}
 	return u
 }
@@ -67,7 +76,15 @@ func total(rows []store.UsageRow, key func(store.Call) string) []Totals {
 }
 
 func (u Usage) String() string {
-	parts := []string{fmt.Sprintf("Today $%.2f of the $%.2f budget is spent.", u.SpentUSD, u.BudgetUSD)}
+	today := fmt.Sprintf("Today $%.2f of the $%.2f budget is spent.", u.SpentUSD, u.BudgetUSD)
+	if u.GuestsUSD != nil && *u.GuestsUSD > 0 {
+		today += fmt.Sprintf(" The groups other than main have spent $%.2f of their $%.2f.",
+			*u.GuestsUSD, budget.GuestsShare*u.BudgetUSD)
+	}
+	parts := []string{today, fmt.Sprintf("The figures below are for %s to %s.", u.From, u.To)}
+	if len(u.Days) == 0 {
+		parts[1] = fmt.Sprintf("No model was asked from %s to %s.", u.From, u.To)
+	}
 	add := func(heading string, section []Totals) {
 		if len(section) > 0 {
 			parts = append(parts, heading+"\n"+list(section, Totals.line))
@@ -84,7 +101,7 @@ func (t Totals) line() string {
 	line := fmt.Sprintf("%s: $%.4f, %d calls, %d tokens in (%.0f%% from the cache), %d out",
 		t.Name, t.Cost, t.Calls, t.Input+t.CacheRead+t.CacheWrite, 100*t.CacheHitRate, t.Output)
 	if extra := t.Charge - t.Cost; extra > 1e-6 {
-		line += fmt.Sprintf("; $%.4f more is counted for calls of unknown cost", extra)
+		line += fmt.Sprintf("; $%.4f more is estimated for calls of unknown cost", extra)
 	}
 	return line
 }

@@ -14,7 +14,7 @@ var page embed.FS
 // openAssets are served without a login. The login page needs them.
 var openAssets = []string{
 	"/login", "/login.js", "/words/login.js", "/dom.js", "/key.js", "/language.js", "/storage.js",
-	"/page.css", "/icon.svg",
+	"/words/states.js", "/page.css", "/icon.svg",
 }
 
 // serveAsset serves the page's own files. They hold nothing of the owner's, so a login's cookie is enough.

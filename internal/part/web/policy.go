@@ -1,14 +1,13 @@
 package web
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
-	"reflect"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"chela/internal/runner/policy"
 	"chela/internal/state"
@@ -16,107 +15,161 @@ import (
 	"chela/internal/state/store"
 )
 
-// policyEditor lets the owner try and save the command policy, and take approved sites back.
-type policyEditor struct{ state *state.State }
+const (
+	policyPrefix = "tools.exec."
+	denyList     = "custom_deny_patterns"
+	allowList    = "custom_allow_patterns"
+)
 
-// written returns the settings as the file has them, so that saving the policy
-// does not copy the environment's there.
-func (e *policyEditor) written() (*config.Config, error) {
-	return config.Read(config.Path(e.state.Home), config.NoEnvironment)
+// policyControl lets the owner see, try and save the command policy.
+type policyControl struct{ state *state.State }
+
+func (c policyControl) actions() map[string]action {
+	return map[string]action{
+		"GET /page/policy":          c.show,
+		"PUT /page/policy":          withInput(c.save),
+		"POST /page/policy/verdict": withInput(c.judge),
+	}
 }
 
-func (e *policyEditor) servePolicy(w http.ResponseWriter, _ *http.Request, _ Credential) error {
-	written, err := e.written()
+// written returns the settings as the file has them, without the environment's.
+func (c policyControl) written() (*config.Config, error) {
+	return config.Read(config.Path(c.state.Home), config.NoEnvironment)
+}
+
+// variables returns the environment's variables that override the policy, by the setting's name.
+func (c policyControl) variables() (map[string]string, error) {
+	settings := c.state.Config.Current()
+	explained, err := settings.Explain("tools.exec")
+	found := map[string]string{}
+	for _, s := range explained {
+		if settings.IsFromEnvironment(s.Key) {
+			found[strings.TrimPrefix(s.Key, policyPrefix)] = s.Origins[len(s.Origins)-1].Place
+		}
+	}
+	return found, err
+}
+
+func (c policyControl) show(*http.Request) (any, error) {
+	inForce, broken := c.state.Config.Get()
+	written, err := c.written()
 	if err != nil {
-		return err
+		written = inForce // the page says that the file is broken, and edits nothing
 	}
-	overridden := !reflect.DeepEqual(written.Tools.Exec, e.state.Config.Current().Tools.Exec)
-	return writeJSON(w, http.StatusOK, map[string]any{"policy": written.Tools.Exec, "overridden": overridden})
+	variables, err := c.variables()
+	return map[string]any{
+		"in_force": inForce.Tools.Exec, "written": written.Tools.Exec, "variables": variables, "broken": broken != nil,
+	}, err
 }
 
-// A trial is a policy that is not saved, and a command to try it on.
-type trial struct {
-	Policy  json.RawMessage `json:"policy"`
-	Command string          `json:"command"`
+// A policyEdit is what the owner has changed on the page. It names nothing
+// else, so that it undoes nothing that was set elsewhere meanwhile.
+type policyEdit struct {
+	Values  map[string]json.RawMessage `json:"values"`  // of the switches and the timeout
+	Added   map[string][]string        `json:"added"`   // patterns, by their list
+	Removed map[string][]string        `json:"removed"` // likewise
 }
 
-// readTrial also returns the settings that saving the policy would give.
-func (e *policyEditor) readTrial(w http.ResponseWriter, r *http.Request) (trial, *config.Config, error) {
-	var t trial
-	if err := readJSON(w, r, &t); err != nil {
-		return t, nil, err
+func (e policyEdit) applyTo(settings *config.Config) error {
+	exec := &settings.Tools.Exec
+	values, _ := json.Marshal(e.Values) // it was read from JSON
+	decoder := json.NewDecoder(bytes.NewReader(values))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(exec) != nil {
+		return errors.New("a switch must be true or false, and the timeout a whole number")
 	}
-	text := `{"tools": {"exec": ` + string(t.Policy) + `}}`
-	settings, err := config.Parse("policy", []byte(text), func(name string) string {
+	exec.CustomDenyPatterns = e.editList(denyList, exec.CustomDenyPatterns)
+	exec.CustomAllowPatterns = e.editList(allowList, exec.CustomAllowPatterns)
+	return nil
+}
+
+func (e policyEdit) editList(name string, patterns []string) []string {
+	patterns = slices.DeleteFunc(patterns, func(p string) bool { return slices.Contains(e.Removed[name], p) })
+	for _, added := range e.Added[name] {
+		added = strings.TrimSpace(added) // nobody sees such a space, and " ^curl" would never match
+		if added != "" && !slices.Contains(patterns, added) {
+			patterns = append(patterns, added)
+		}
+	}
+	return patterns
+}
+
+// touches reports whether the edit changes a setting that a variable would replace. Deny patterns add up.
+func (e policyEdit) touches(name string) bool {
+	return name != denyList && len(e.Values[name])+len(e.Added[name])+len(e.Removed[name]) > 0
+}
+
+// save refuses a change that would have no effect.
+func (c policyControl) save(r *http.Request, edit policyEdit) (any, error) {
+	variables, err := c.variables()
+	if err != nil {
+		return nil, err
+	}
+	for name, variable := range variables {
+		if edit.touches(name) {
+			return nil, fmt.Errorf("%s decides %s; nothing was saved", variable, policyPrefix+name)
+		}
+	}
+	if err := config.Update(c.state.Home, edit.applyTo); err != nil {
+		return nil, err
+	}
+	c.state.Home.Wake() // which ends the commands that may no longer run
+	c.state.Log.Info("the command policy was changed on the page")
+	return c.show(r)
+}
+
+// after returns the policy that would be in force if edit were saved.
+func (c policyControl) after(edit policyEdit) (*config.Config, error) {
+	written, err := c.written()
+	if err != nil {
+		return nil, fmt.Errorf("no command runs until the settings are fixed: %w", err)
+	}
+	if err := edit.applyTo(written); err != nil {
+		return nil, err
+	}
+	data, _ := json.Marshal(map[string]any{"tools": map[string]any{"exec": written.Tools.Exec}}) // plain values
+	settings, err := config.Parse("policy", data, func(name string) string {
 		if !strings.Contains(name, "_TOOLS_EXEC_") {
 			return ""
 		}
-		return e.state.Getenv(name)
+		return c.state.Getenv(name)
 	})
 	if err != nil {
-		return t, nil, badRequest(errors.New(strings.TrimPrefix(err.Error(), "policy:1: ")))
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "policy:1: "))
 	}
-	return t, settings, nil
+	return settings, nil
 }
 
-// serveSavePolicy sets what has changed in one write, so no run sees half of it.
-func (e *policyEditor) serveSavePolicy(w http.ResponseWriter, r *http.Request, c Credential) error {
-	t, _, err := e.readTrial(w, r)
-	if err != nil {
-		return err
-	}
-	written, err := e.written()
-	if err != nil {
-		return err
-	}
-	if err := config.SetAll(e.state.Home, changes(written.Tools.Exec, t.Policy)); err != nil {
-		return badRequest(err)
-	}
-	e.state.Log.Info("the command policy was changed on the page", "login", c.ID)
-	return e.servePolicy(w, r, c)
+// A trial is a command, and an edit that is not saved.
+type trial struct {
+	policyEdit
+	Command string `json:"command"`
 }
 
-// changes returns the settings in which a checked policy differs from old.
-// The others stay as the owner wrote them, with their comments.
-func changes(old config.Exec, policy json.RawMessage) map[string]string {
-	data, _ := json.Marshal(old) // settings are plain values
-	texts := map[string]string{}
-	sameText := func(a, b gjson.Result) bool { return a.String() == b.String() }
-	for key, wanted := range gjson.ParseBytes(policy).Map() {
-		// As arrays, a list that is empty equals one that was never set.
-		if !slices.EqualFunc(gjson.GetBytes(data, key).Array(), wanted.Array(), sameText) {
-			texts["tools.exec."+key] = wanted.Raw
+// A verdict says why a command is refused, or "" where it is allowed.
+type verdict struct {
+	Local  string   `json:"local"`
+	Remote string   `json:"remote"`
+	Exempt []string `json:"exempt"` // the groups that may run it all the same
+}
+
+func (c policyControl) judge(_ *http.Request, t trial) (any, error) {
+	settings, err := c.after(t.policyEdit)
+	if err != nil {
+		return nil, err
+	}
+	refusal := func(origin store.Origin, g store.Group) string {
+		if err := policy.CheckCommandUnder(settings, policy.Caller{Origin: origin}, g, t.Command); err != nil {
+			return err.Error()
+		}
+		return ""
+	}
+	v := verdict{Local: refusal(store.Local, store.Group{}), Remote: refusal(store.Remote, store.Group{})}
+	groups, err := store.Get(c.state.Store, (*store.Tx).Groups)
+	for _, g := range groups {
+		if v.Local != "" && slices.Contains(g.Commands, t.Command) && refusal(store.Local, g) == "" {
+			v.Exempt = append(v.Exempt, g.Name)
 		}
 	}
-	return texts
-}
-
-// serveVerdict judges a command by the unsaved settings.
-func (e *policyEditor) serveVerdict(w http.ResponseWriter, r *http.Request, _ Credential) error {
-	t, settings, err := e.readTrial(w, r)
-	if err != nil {
-		return err
-	}
-	refusals := map[store.Origin]string{}
-	for _, origin := range []store.Origin{store.Local, store.Remote} {
-		refusals[origin] = ""
-		caller := policy.Caller{Origin: origin}
-		if err := policy.CheckCommandUnder(settings, caller, store.Group{}, t.Command); err != nil {
-			refusals[origin] = err.Error()
-		}
-	}
-	return writeJSON(w, http.StatusOK, refusals)
-}
-
-func (e *policyEditor) serveTakeSiteBack(w http.ResponseWriter, r *http.Request, _ Credential) error {
-	err := e.state.Store.Write(func(tx *store.Tx) {
-		g := tx.MustGroup(r.PathValue("group"))
-		g.Sites = g.Sites.Without(r.PathValue("host"))
-		tx.SaveGroup(g)
-	})
-	if err != nil {
-		return err
-	}
-	e.state.Home.Wake() // which closes the site's connections
-	return writeJSON(w, http.StatusOK, struct{}{})
+	return v, err
 }

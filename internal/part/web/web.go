@@ -98,32 +98,22 @@ func serve(listener net.Listener, h http.Handler, log *slog.Logger) (stop func()
 func routes(b *board, address string) http.Handler {
 	gate := &gate{board: b, state: b.state, address: address, access: OpenAccess(b.state.Home)}
 	chats := &pageChats{board: b, gate: gate, state: b.state}
-	reports := &reports{assistant: b.assistant, state: b.state, checks: b.checks}
-	editor := &policyEditor{state: b.state}
 	api := &api{board: b, gate: gate, store: b.state.Store}
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /", handler(gate.serveAsset))
 	mux.Handle("POST /login", handler(gate.serveLogin))
 	for pattern, serve := range map[string]guarded{
-		"GET /page/login":                          serveLoggedIn,
-		"POST /page/logout":                        gate.serveLogout,
-		"GET /page/chats":                          chats.serveChats,
-		"POST /page/groups/{group}/messages":       chats.servePost,
-		"GET /page/groups/{group}/files/{part}":    chats.serveFile,
-		"GET /page/groups":                         reports.serve(reports.groups),
-		"GET /page/groups/{group}/memory":          reports.serveMemory,
-		"DELETE /page/groups/{group}/sites/{host}": editor.serveTakeSiteBack,
-		"GET /page/tasks":                          reports.serve(reports.tasks),
-		"GET /page/tasks/{id}/runs":                reports.serve(reports.runs),
-		"GET /page/usage":                          reports.serve(reports.usage),
-		"GET /page/why":                            reports.serve(reports.why),
-		"GET /page/doctor":                         reports.serveDoctor,
-		"GET /page/policy":                         editor.servePolicy,
-		"PUT /page/policy":                         editor.serveSavePolicy,
-		"POST /page/policy/verdict":                editor.serveVerdict,
+		"GET /page/login":                       serveLoggedIn,
+		"POST /page/logout":                     gate.serveLogout,
+		"GET /page/chats":                       chats.serveChats,
+		"POST /page/groups/{group}/messages":    chats.servePost,
+		"GET /page/groups/{group}/files/{part}": chats.serveFile,
 	} {
 		mux.Handle(pattern, gate.require(Login, serve))
+	}
+	for pattern, act := range controlActions(b) {
+		mux.Handle(pattern, gate.require(Login, act.serve))
 	}
 	mux.Handle("POST /api/groups/{group}/messages", gate.require(Token, api.serveAsk))
 	mux.Handle("GET /api/groups/{group}/messages/{id}", gate.require(Token, api.serveAnswer))

@@ -25,6 +25,9 @@ type refusal struct {
 func (r refusal) Error() string { return r.text }
 
 func badRequest(err error) error {
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return refused
+	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		text := fmt.Sprintf("the request is larger than %d KiB; send less", tooLarge.Limit>>10)
 		return refusal{http.StatusRequestEntityTooLarge, text}
@@ -64,11 +67,18 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 }
 
 func readJSON(w http.ResponseWriter, r *http.Request, into any) error {
-	data, err := readBody(w, r)
-	if err == nil && json.Unmarshal(data, into) != nil {
+	return decodeJSON(http.MaxBytesReader(w, r.Body, maxBody), into)
+}
+
+func decodeJSON(body io.Reader, into any) error {
+	data, err := io.ReadAll(body)
+	if err != nil {
+		return badRequest(err)
+	}
+	if json.Unmarshal(data, into) != nil {
 		return badRequest(errors.New("the body is not a JSON object with the expected fields"))
 	}
-	return err
+	return nil
 }
 
 func writeJSON(w http.ResponseWriter, status int, value any) error {

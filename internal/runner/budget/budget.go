@@ -18,6 +18,9 @@ import (
 // expectedOutput is the reply that is charged for while a call is in flight.
 const expectedOutput = 2000
 
+// GuestsShare is how much of a day's budget the groups other than main may spend together.
+const GuestsShare = 0.5
+
 // A SpentError means that a call was refused.
 type SpentError struct {
 	Day    string
@@ -117,7 +120,7 @@ func (m Meter) check(date string, day store.Day, estimate float64) error {
 	switch {
 	case day.Total+estimate > spent.Budget:
 		return spent
-	case m.Group != home.Main && day.Guests+estimate > spent.Budget/2:
+	case m.Group != home.Main && day.Guests+estimate > GuestsShare*spent.Budget:
 		spent.Guests = true
 		return spent
 	}

@@ -16,13 +16,14 @@ import (
 // The limits of a folder's history.
 const (
 	maxVersions     = 50
-	maxVersionBytes = 1 << 20
+	MaxVersionBytes = 1 << 20
 	maxTrackedFiles = 500
 	maxTrackedBytes = 8 << 20
 	notableLoss     = 200 // bytes
 )
 
-func isTracked(name string) bool {
+// IsTracked reports whether the history keeps a file of this name.
+func IsTracked(name string) bool {
 	return isMemoryFile(name) || strings.HasPrefix(name, "notes/") || strings.HasPrefix(name, "skills/")
 }
 
@@ -58,14 +59,14 @@ func (h History) Record() error {
 		}
 	}
 	dir := h.Home.Group(h.Group)
-	files, complete := dir.Files(isTracked)
+	files, complete := dir.Files(IsTracked)
 	room := int64(maxTrackedBytes)
 	for i, f := range files {
 		last, known := unseen[f.Name]
 		delete(unseen, f.Name)
-		room -= min(f.Size, maxVersionBytes)
+		room -= min(f.Size, MaxVersionBytes)
 		hasRoom := known || i < maxTrackedFiles && room >= 0
-		if last.Stamp == f.Stamp || f.Size > maxVersionBytes || !hasRoom {
+		if last.Stamp == f.Stamp || f.Size > MaxVersionBytes || !hasRoom {
 			continue
 		}
 		if err := h.recordFile(f); err != nil {
@@ -94,7 +95,7 @@ func (h History) recordDeleted(names []string) error {
 }
 
 func (h History) recordFile(f home.File) error {
-	content, more, err := h.Home.Group(h.Group).Read(f.Name, maxVersionBytes)
+	content, more, err := h.Home.Group(h.Group).Read(f.Name, MaxVersionBytes)
 	if err != nil || more {
 		return nil //nolint:nilerr // the sandbox changed it under us; the next Record sees the result
 	}
@@ -162,7 +163,7 @@ func (h History) findUndoable(tx *store.Tx, name string) (change, previous store
 			h.Group, versions[0].Name)
 	case h.isTooLarge(change.Name):
 		err = fmt.Errorf("%s has grown past the %d MB that the history keeps, so it would be lost; "+
-			"move it away, then undo again", change.Name, maxVersionBytes>>20)
+			"move it away, then undo again", change.Name, MaxVersionBytes>>20)
 	}
 	return change, previous, err
 }
@@ -189,7 +190,7 @@ func latestChange(versions []store.Version) (change, previous store.Version, ok 
 }
 
 func (h History) isTooLarge(name string) bool {
-	_, more, _ := h.Home.Group(h.Group).Read(name, maxVersionBytes) // a missing file is not too large
+	_, more, _ := h.Home.Group(h.Group).Read(name, MaxVersionBytes) // a missing file is not too large
 	return more
 }
 

@@ -27,12 +27,12 @@ func newHistory(t *testing.T) History {
 func TestUndoNeverLosesAFileThatTheHistoryLacks(t *testing.T) {
 	h := newHistory(t)
 	dir := h.Home.Group(h.Group)
-	for _, text := range []string{"first", "second", strings.Repeat("x", maxVersionBytes+1)} {
+	for _, text := range []string{"first", "second", strings.Repeat("x", MaxVersionBytes+1)} {
 		must(t, dir.Write(MainFile, []byte(text)))
 		must(t, h.Record())
 	}
 	_, err := h.Undo(MainFile)
-	if _, intact, _ := dir.Read(MainFile, maxVersionBytes); err == nil || !intact {
+	if _, intact, _ := dir.Read(MainFile, MaxVersionBytes); err == nil || !intact {
 		t.Fatalf("undo gave %v, and the file is intact: %v", err, intact)
 	}
 	must(t, dir.Remove(MainFile))

@@ -24,8 +24,32 @@ func Set(h home.Home, key, text string) error { return SetAll(h, map[string]stri
 
 // SetAll is [Set] for several keys, in one write.
 func SetAll(h home.Home, texts map[string]string) error {
+	return rewrite(h, func([]byte) (map[string]string, error) { return texts, nil })
+}
+
+// Update lets change work on the settings that the file has now, and saves the
+// keys that it changes. Nobody else writes the file meanwhile.
+func Update(h home.Home, change func(*Config) error) error {
+	return rewrite(h, func(data []byte) (map[string]string, error) {
+		old, err := Parse(Path(h), data, NoEnvironment)
+		if err != nil {
+			return nil, err
+		}
+		next, _ := Parse(Path(h), data, NoEnvironment) // a copy that shares no list with old
+		if err := change(next); err != nil {
+			return nil, err
+		}
+		return Differences(old, next), nil
+	})
+}
+
+func rewrite(h home.Home, changes func(old []byte) (map[string]string, error)) error {
 	path := Path(h)
 	return home.Rewrite(path, func(old []byte) ([]byte, error) {
+		texts, err := changes(old)
+		if err != nil {
+			return nil, err
+		}
 		data, _, err := edit(path, old, texts)
 		if err == nil {
 			os.Remove(lastGoodPath(h)) // it may allow more than these do, and serve makes another

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -37,9 +36,7 @@ func groupCommand() *cobra.Command {
 			}),
 		groupMountCommand(),
 		groupSetting("unmount FOLDER NAME", "Take a mounted folder away",
-			func(_ *kit.Call, g *store.Group, value string) error {
-				return remove(&g.Mounts, value, func(m store.Mount) bool { return m.Name == value || m.Path == value })
-			}),
+			func(_ *kit.Call, g *store.Group, value string) error { return group.Unmount(g, value) }),
 		groupSetting("allow FOLDER HOST", "Let a group reach a HOST, *.HOST, CIDR or HOST:PORT",
 			func(_ *kit.Call, g *store.Group, value string) error {
 				if !slices.Contains(g.Allow, value) {
@@ -80,14 +77,6 @@ func groupCommand() *cobra.Command {
 			}))
 }
 
-func remove[T any](list *[]T, name string, match func(T) bool) error {
-	if !slices.ContainsFunc(*list, match) {
-		return fmt.Errorf("the group has no %q; chela group list shows what it has", name)
-	}
-	*list = slices.DeleteFunc(*list, match)
-	return nil
-}
-
 type groupChange func(call *kit.Call, g *store.Group, value string) error
 
 // groupSetting returns a command that takes a group and a value.
@@ -97,18 +86,12 @@ func groupSetting(use, short string, change groupChange) *cobra.Command {
 	})
 }
 
-// changeGroup reads and saves a group in one commit, so as to lose nobody else's change, and shows it.
-func changeGroup(call *kit.Call, group string, change func(*store.Group) error) error {
-	err := call.State.Store.Write(func(tx *store.Tx) {
-		g := tx.MustGroup(group)
-		tx.Fail(change(&g))
-		tx.SaveGroup(g)
-	})
-	if err != nil {
+// changeGroup changes a group, and shows it.
+func changeGroup(call *kit.Call, name string, change func(*store.Group) error) error {
+	if err := group.Edit(call.State, name, change); err != nil {
 		return err
 	}
-	call.State.Home.Wake()
-	return showGroups(call, group)
+	return showGroups(call, name)
 }
 
 func disallowCommand(_ *kit.Call, g *store.Group, value string) error {
@@ -116,8 +99,7 @@ func disallowCommand(_ *kit.Call, g *store.Group, value string) error {
 	if err != nil || number < 1 || number > len(g.Commands) {
 		return fmt.Errorf("the group has no command number %q; chela group list shows the numbers", value)
 	}
-	g.Commands = slices.Delete(g.Commands, number-1, number)
-	return nil
+	return group.DisallowCommand(g, g.Commands[number-1])
 }
 
 func setTools(ctx context.Context, call *kit.Call, args []string) error {
@@ -188,17 +170,8 @@ func groupAddCommand() *cobra.Command {
 // addGroup applies a change. person is the one in its chat, if that is private.
 func addGroup(ctx context.Context, call *kit.Call, change group.Change, person chats.Person) error {
 	err := call.State.Store.Write(func(tx *store.Tx) {
-		g := change.Apply(tx)
+		change.ApplyWith(tx, person)
 		tx.After(call.State.Home.Wake)
-		if person == "" {
-			return
-		}
-		chat := tx.Chat(change.Chat)
-		chat.Private = true
-		tx.SaveChat(chat)
-		if g.Name == home.Main {
-			tx.SetOwner(person, true)
-		}
 	})
 	if err != nil {
 		return err
@@ -214,19 +187,10 @@ func addGroup(ctx context.Context, call *kit.Call, change group.Change, person c
 }
 
 func detachChat(_ context.Context, call *kit.Call, args []string) error {
-	address := chats.Address(args[0])
-	err := call.State.Store.Write(func(tx *store.Tx) {
-		chat := tx.Chat(address)
-		if chat.Group == "" {
-			tx.Fail(errors.New("that chat is not attached; chela group list shows those that are"))
-		}
-		group.Detach(tx, chat)
-		tx.After(call.State.Home.Wake)
-	})
-	if err != nil {
+	if err := group.StopHearing(call.State, chats.Address(args[0])); err != nil {
 		return err
 	}
-	return call.Console.Say("%s is no longer heard.", address)
+	return call.Console.Say("%s is no longer heard.", args[0])
 }
 
 func listGroups(_ context.Context, call *kit.Call, _ []string) error { return showGroups(call, "") }

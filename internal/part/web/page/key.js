@@ -17,3 +17,5 @@ export function withKey(address) {
   url.searchParams.set("key", kept("key", ""));
   return url.pathname + url.search;
 }
+
+export const hasKey = () => kept("key", "") !== "";

@@ -1,13 +1,17 @@
-// Shows the section that the address names.
+// Shows the section that the address names, and keeps it current.
 
 import { chat } from "./chat.js";
 import { cost } from "./cost.js";
 import { fill, h, problem } from "./dom.js";
+import { groups } from "./groups.js";
+import { health } from "./health.js";
+import { hasKey } from "./key.js";
 import { logOutButton, markCurrent, nav, sectionNames } from "./nav.js";
 import { policy } from "./policy.js";
-import { groups, health, tasks } from "./reports.js";
 import { ask } from "./server.js";
+import { news } from "./sheet.js";
 import { forgetAll } from "./storage.js";
+import { tasks } from "./tasks.js";
 import { words } from "./words/frame.js";
 
 /**
@@ -15,26 +19,17 @@ import { words } from "./words/frame.js";
  * typed, opened and scrolled there is the same when the owner comes back.
  * @typedef {object} Section
  * @property {HTMLElement} element
- * @property {(left: AbortSignal) => Promise<void>} enter starts a visit, which lasts until the signal
+ * @property {(left: AbortSignal) => Promise<void>} [enter] starts a visit, which lasts until the signal
+ * @property {() => Promise<unknown>} [refresh] is called again and again while the section can be seen
  */
 
-/** @param {(left: AbortSignal) => Promise<HTMLElement>} make @returns {Section} */
-function madeAtEachVisit(make) {
-  const element = h("div", { className: "whole" });
-  return { element, enter: async (left) => fill(element, await make(left)) };
-}
+const refreshMilliseconds = 3000;
 
 /** @type {Record<import("./nav.js").SectionName, Section>} */
-const sections = {
-  chat: chat(),
-  groups: madeAtEachVisit(groups),
-  tasks: madeAtEachVisit(tasks),
-  cost: madeAtEachVisit(cost),
-  health: madeAtEachVisit(health),
-  policy: madeAtEachVisit(policy),
-};
+const sections = { chat: chat(), groups: groups(), tasks: tasks(), cost: cost(), health: health(), policy: policy() };
 
 const failure = h("div", { className: "banner" });
+const brokenSettings = h("div", { className: "banner", role: "alert" });
 const panes = sectionNames.map((name) => ({ name, pane: h("div", { className: "pane" }, sections[name].element) }));
 let visit = new AbortController();
 
@@ -46,25 +41,62 @@ async function show() {
   markCurrent(current);
   for (const { name, pane } of panes) pane.inert = name !== current;
   fill(failure);
+  fill(news);
+  keepCurrent(sections[current], left);
   try {
-    await sections[current].enter(left);
+    await sections[current].enter?.(left);
   } catch (error) {
     if (!left.aborted) fill(failure, problem(error), h("button", { onclick: show }, words.tryAgain));
   }
 }
 
-async function logOut() {
-  try {
-    await ask("logout", "POST");
-  } catch {
-    fill(failure, problem(words.stillLoggedIn));
-    return;
+/**
+ * Asks, rather than waits to be told, since other programs change the settings and the database too.
+ * @param {Section} section
+ * @param {AbortSignal} left
+ */
+function keepCurrent({ refresh }, left) {
+  let timer = 0;
+  async function look() {
+    if (left.aborted || document.hidden) return;
+    const results = await Promise.allSettled([checkSettings(), refresh?.()]);
+    if (left.aborted || !refresh) return;
+    const refused = results.find((result) => result.status === "rejected");
+    const complaint = refused ? words.outOfDate(refused.reason.message) : "";
+    if (failure.textContent !== complaint) fill(failure, complaint !== "" && problem(complaint));
+    clearTimeout(timer);
+    timer = setTimeout(look, refreshMilliseconds);
   }
-  forgetAll();
-  location.replace("/login");
+  document.addEventListener("visibilitychange", look, { signal: left });
+  addEventListener("focus", look, { signal: left });
+  look();
 }
 
-document.body.append(nav, h("main", {}, failure, h("div", { className: "panes" }, ...panes.map(({ pane }) => pane))));
+async function checkSettings() {
+  /** @type {{language: string, problem?: string}} */
+  const { language, problem } = await ask("settings");
+  if (language !== document.documentElement.lang) location.reload();
+  const complaint = problem ? words.brokenSettings + problem : "";
+  if (brokenSettings.textContent === complaint) return;
+  fill(brokenSettings, problem && h("p", { className: "problem" }, words.brokenSettings, h("small", {}, problem)));
+}
+
+/** Without its key this browser has no login, whether or not Chela has heard of that. */
+async function logOut() {
+  const heard = await ask("logout", "POST").then(() => true, () => false);
+  visit.abort();
+  forgetAll();
+  if (heard) {
+    location.replace("/login");
+    return;
+  }
+  removeEventListener("hashchange", show);
+  document.body.className = "login";
+  fill(document.body, h("main", { className: "card", role: "alert" }, h("h1", {}, words.loggedOut), h("p", {}, words.logoutUnheard)));
+}
+
+document.body.append(nav, h("main", {}, failure, brokenSettings, h("div", { className: "panes" }, ...panes.map(({ pane }) => pane)), news));
 logOutButton.onclick = logOut;
 addEventListener("hashchange", show);
+addEventListener("storage", () => hasKey() || location.replace("/login")); // another tab has logged out
 await show();

@@ -1,84 +1,245 @@
 // The command policy, and a box that tries a command on it before it is saved.
+//
+// A control shows what is in force, unless the owner has changed it. Then it says so, and what is in force.
 
-import { badge, card, fill, h, problem, quiet, sheet } from "./dom.js";
-import { ask } from "./server.js";
+import { badge, fill, h, problem, quiet } from "./dom.js";
+import { showRight } from "./groups.js";
+import { ask, askGroups } from "./server.js";
+import { card, field, newestOnly, sheet, view } from "./sheet.js";
+import { keep, kept } from "./storage.js";
+import { words } from "./words/policy.js";
 
-const switches = [
-  ["enabled", "Run commands", "Off takes the bash tool away, and stops tasks that run commands."],
-  ["allow_remote", "Also from chats", "Off keeps commands to the terminal. This page counts as a chat."],
-  ["enable_deny_patterns", "Built-in rules", "Refuse the usual accidents, such as bulk deletion."],
-  ["strict", "Strict rules", "Refuse more, at the price of some ordinary work."],
-  ["expose_session_environment", "Tell commands of their session", "Sets the PI_ variables."],
-];
-const lists = [
-  ["custom_deny_patterns", "Deny", String.raw`\bgit\s+push\b`],
-  ["custom_allow_patterns", "Allow", String.raw`^rm -rf \./build$`],
-];
+/** @typedef {{in_force: Record<string, any>, written: Record<string, any>, variables: Record<string, string>, broken: boolean}} Policy */
+/** @typedef {{values: Record<string, boolean | number>, added: Record<string, string[]>, removed: Record<string, string[]>}} Edit */
+/**
+ * One setting, with the owner's unsaved change to it.
+ * @typedef {object} Setting
+ * @property {HTMLElement} element
+ * @property {(policy: Policy) => void} show
+ * @property {(edit: Edit) => void} addTo adds its change, if it has one
+ * @property {() => void} discard
+ */
 
-/** @param {string} name @param {string} about @param {HTMLElement} control */
-const setting = (name, about, control) => h("label", { className: "setting" }, h("span", {}, name, h("small", {}, about)), control);
+const denyList = "custom_deny_patterns";
 
-export async function policy() {
-  /** @type {{policy: Record<string, any>, overridden: boolean}} */
-  const { policy: saved, overridden } = await ask("policy");
-  const boxes = switches.map(([name]) => h("input", { type: "checkbox", role: "switch", name, checked: saved[name] }));
-  const timeout = h("input", { type: "number", min: "0", max: "86400", required: true, value: saved.timeout_seconds });
-  const areas = lists.map(([name, , placeholder]) => h("textarea", { name, placeholder, rows: 5, spellcheck: false, autocapitalize: "off", value: (saved[name] ?? []).join("\n") }));
-  const read = () => Object.fromEntries([
-    ...boxes.map((box) => [box.name, box.checked]),
-    ["timeout_seconds", timeout.valueAsNumber],
-    ...areas.map((area) => [area.name, area.value.split("\n").filter((line) => line.trim())]),
-  ]);
+/** @returns {import("./main.js").Section} */
+export function policy() {
+  const values = /** @type {(keyof typeof words.values)[]} */ (Object.keys(words.values)).map((name) => new Value(name));
+  const lists = [new Patterns(denyList, String.raw`\bgit\s+push\b`), new Patterns("custom_allow_patterns", String.raw`^rm -rf \./build$`)];
+  /** @type {Setting[]} */
+  const settings = [...values, ...lists];
+  /** @type {Policy | undefined} */
+  let current;
 
-  // Only what was changed here is sent, or saving would undo what has been set elsewhere since.
-  let shown = read();
-  async function save() {
-    const now = read();
-    const changed = Object.entries(now).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(shown[name]));
-    await ask("policy", "PUT", { policy: Object.fromEntries(changed) });
-    shown = now;
+  function readEdit() {
+    /** @type {Edit} */
+    const edit = { values: {}, added: {}, removed: {} };
+    for (const setting of settings) setting.addTo(edit);
+    return edit;
   }
 
+  const trial = verdictBox(readEdit);
+  const exceptions = allowedCommands();
   const outcome = h("div", { role: "status" });
-  const trial = verdictBox(read);
-  const form = h("form", {},
-    card("Patterns",
-      quiet("One regular expression a line, with single backslashes."),
-      h("div", { className: "lists" }, ...lists.map(([, name], i) => h("label", {}, name, areas[i])))),
-    card("Switches",
-      ...switches.map(([, name, about], i) => setting(name, about, boxes[i])),
-      setting("Timeout", "In seconds; 0 means 60.", timeout)),
-    h("footer", {}, h("button", { className: "primary" }, "Save"), outcome));
-  form.oninput = () => {
-    fill(outcome, quiet("Not saved yet."));
-    trial.judge();
-  };
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    save().then(() => fill(outcome, quiet("Saved.")), (error) => fill(outcome, problem(error)));
-  };
-  return sheet("Command policy", "The guard stops accidents. The sandbox is the wall, whatever is set here.",
-    overridden && h("p", { className: "notice" }, "Variables in Chela’s environment override part of this policy. The verdicts take them into account."),
-    trial.element, form);
-}
+  const unsaved = quiet(words.unsaved);
+  const discardButton = h("button", { type: "button" }, words.discard);
+  const fields = h("fieldset", { className: "stack", disabled: true },
+    card(words.switches, ...values.map(({ element }) => element)),
+    card(words.patterns, quiet(words.aboutPatterns), h("div", { className: "lists" }, ...lists.map(({ element }) => element))));
+  const form = h("form", {}, fields, h("footer", {}, h("button", { className: "primary" }, words.save), discardButton, unsaved, outcome));
 
-/** @param {() => object} read gives the policy as it stands in the form */
-function verdictBox(read) {
-  const command = h("textarea", { rows: 1, ariaLabel: "Command", placeholder: "rm -rf ~", spellcheck: false, autocapitalize: "off", oninput: judge });
-  const verdict = h("div", { className: "verdict", role: "status" });
-  let latest = 0;
-
-  async function judge() {
-    const mine = ++latest;
-    const shown = command.value.trim() ? await ask("policy/verdict", "POST", { policy: read(), command: command.value }).then(describe, (error) => [problem(error)]) : [];
-    if (mine === latest) fill(verdict, ...shown);
+  function draw() {
+    for (const setting of settings) if (current) setting.show(current);
+    fields.disabled = current?.broken ?? true;
+    unsaved.hidden = discardButton.hidden = !isEdited(readEdit());
   }
 
-  return { judge, element: card("Try a command", quiet("It is judged by the settings below, saved or not. Nothing runs."), command, verdict) };
+  const load = newestOnly(() => ask("policy"), (policy) => {
+    if (current && JSON.stringify(policy) !== JSON.stringify(current)) fill(outcome);
+    current = policy;
+    draw();
+  });
+  const refresh = () => Promise.all([load().then(trial.judge), exceptions.refresh()]);
+
+  function noteEdit() {
+    fill(outcome);
+    draw();
+    trial.judge();
+  }
+
+  function discard() {
+    for (const setting of settings) setting.discard();
+  }
+
+  form.oninput = noteEdit;
+  discardButton.onclick = () => {
+    discard();
+    noteEdit();
+  };
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    const edit = readEdit();
+    try {
+      await ask("policy", "PUT", edit);
+      if (JSON.stringify(edit) === JSON.stringify(readEdit())) discard(); // or else more was typed meanwhile
+      await refresh();
+      fill(outcome, quiet(isEdited(edit) ? words.saved : words.nothingToSave));
+    } catch (error) {
+      fill(outcome, problem(error));
+    }
+  };
+  draw();
+  return { element: sheet(words.title, words.about, trial.element, form, exceptions.element), refresh };
 }
 
-/** @param {{local: string, remote: string}} refusals */
-function describe({ local, remote }) {
+/** @param {Edit} edit */
+const isEdited = (edit) => Object.values(edit).some((part) => Object.keys(part).length > 0);
+
+/** A switch or a number. @implements {Setting} */
+class Value {
+  note = h("small", { className: "note" });
+
+  /** @param {keyof typeof words.values} name */
+  constructor(name) {
+    const [label, about] = words.values[name];
+    this.name = name;
+    this.isSwitch = name !== "timeout_seconds";
+    this.input = h("input", this.isSwitch ? { type: "checkbox", role: "switch" } : { type: "number", min: "0", max: "86400", required: true });
+    this.element = h("label", { className: "setting" }, h("span", {}, label, h("small", {}, about), this.note), this.input);
+    /** @type {boolean | string | undefined} */
+    this.draft = kept(`policy.${name}`, undefined);
+    this.input.oninput = () => this.keepDraft(this.isSwitch ? this.input.checked : this.input.value);
+  }
+
+  /** @param {boolean | string | undefined} draft */
+  keepDraft(draft) {
+    this.draft = draft;
+    keep(`policy.${this.name}`, draft);
+  }
+
+  discard() {
+    this.keepDraft(undefined);
+  }
+
+  /** @param {Policy} policy */
+  show({ in_force, variables }) {
+    const inForce = this.isSwitch ? in_force[this.name] : String(in_force[this.name]);
+    const variable = variables[this.name];
+    // While the owner is at the control, their choice stands: the setting may have changed since the page last looked.
+    if (variable || (this.draft === inForce && document.activeElement !== this.input)) this.discard();
+    const shown = this.draft ?? inForce;
+    if (this.isSwitch) this.input.checked = shown;
+    else if (this.input.value !== shown) this.input.value = shown;
+    this.input.disabled = variable !== undefined;
+    const inWords = this.isSwitch ? words.onOrOff(inForce) : inForce;
+    fill(this.note, variable ? words.setBy(variable) : shown !== inForce && words.stillInForce(inWords));
+  }
+
+  /** @param {Edit} edit */
+  addTo(edit) {
+    if (this.draft !== undefined) edit.values[this.name] = typeof this.draft === "string" ? Number(this.draft) : this.draft;
+  }
+}
+
+/** @param {string} text */
+const linesOf = (text) => text.split("\n").filter((line) => line.trim() !== "");
+
+/** A list of patterns. Only the lines that were added or removed are saved. @implements {Setting} */
+class Patterns {
+  note = h("div", { className: "note" });
+
+  /** @param {keyof typeof words.lists} name @param {string} placeholder */
+  constructor(name, placeholder) {
+    this.name = name;
+    this.area = h("textarea", { className: "code", placeholder, rows: 5, spellcheck: false, autocapitalize: "off" });
+    this.element = h("div", {}, field(words.lists[name], this.area), this.note);
+    /** The text that was typed, and the one that it was made from. @type {{text: string, base: string} | undefined} */
+    this.draft = kept(`policy.${name}`, undefined);
+    this.written = "";
+    this.area.oninput = () => this.keepDraft({ text: this.area.value, base: this.draft?.base ?? this.written });
+  }
+
+  /** @param {{text: string, base: string} | undefined} draft */
+  keepDraft(draft) {
+    this.draft = draft;
+    keep(`policy.${this.name}`, draft);
+  }
+
+  discard() {
+    this.keepDraft(undefined);
+  }
+
+  /** @param {Policy} policy */
+  show({ in_force, written, variables }) {
+    /** @type {string[]} */
+    const inForce = in_force[this.name] ?? [];
+    const variable = variables[this.name];
+    const isReplaced = variable !== undefined && this.name !== denyList; // a variable only adds to the deny list
+    if (isReplaced) this.discard();
+    this.written = (isReplaced ? inForce : (written[this.name] ?? [])).join("\n");
+    const shown = this.draft?.text ?? this.written;
+    if (this.area.value !== shown) this.area.value = shown;
+    this.area.disabled = isReplaced;
+
+    const differs = linesOf(shown).join("\n") !== inForce.join("\n");
+    const padded = inForce.filter((pattern) => pattern !== pattern.trim());
+    const listed = (/** @type {string[]} */ patterns) => patterns.flatMap((pattern) => [" ", h("code", {}, pattern)]);
+    fill(this.note,
+      variable && h("small", {}, isReplaced ? words.setBy(variable) : words.addedBy(variable)),
+      differs && h("small", {}, inForce.length > 0 ? words.inForce : words.noneInForce, ...listed(inForce)),
+      padded.length > 0 && h("small", {}, words.padded, ...listed(padded)));
+  }
+
+  /** @param {Edit} edit */
+  addTo(edit) {
+    if (!this.draft) return;
+    const before = linesOf(this.draft.base);
+    const after = linesOf(this.draft.text);
+    const added = after.filter((line) => !before.includes(line));
+    const removed = before.filter((line) => !after.includes(line));
+    if (added.length > 0) edit.added[this.name] = added;
+    if (removed.length > 0) edit.removed[this.name] = removed;
+  }
+}
+
+/** @param {() => Edit} readEdit */
+function verdictBox(readEdit) {
+  const command = h("textarea", { className: "code", rows: 1, ariaLabel: words.command, placeholder: "rm -rf ~", spellcheck: false, autocapitalize: "off" });
+
+  async function load() {
+    const edit = readEdit();
+    if (command.value.trim() === "") return {};
+    try {
+      return { verdict: await ask("policy/verdict", "POST", { ...edit, command: command.value }), unsaved: isEdited(edit) };
+    } catch (error) {
+      return { failure: error instanceof Error ? error.message : String(error) };
+    }
+  }
+
+  const result = view(load, ({ verdict, unsaved, failure }) => [
+    failure && problem(failure),
+    ...(verdict ? describe(verdict) : []),
+    unsaved && h("small", { className: "note" }, words.ifSaved),
+  ]);
+  Object.assign(result.element, { className: "verdict", role: "status" });
+  command.oninput = result.refresh;
+  return { judge: result.refresh, element: card(words.tryTitle, quiet(words.aboutTry), command, result.element) };
+}
+
+/** @param {{local: string, remote: string, exempt: string[] | null}} verdict */
+function describe({ local, remote, exempt }) {
   const line = (/** @type {string} */ refusal, where = "") => h("p", {}, badge(refusal ? "blocked" : "allowed"), h("span", {}, where, refusal));
-  return local === remote ? [line(remote)] : [line(remote, "From a chat. "), line(local, "At the terminal. ")];
+  const lines = local === remote ? [line(remote)] : [line(remote, words.fromChat), line(local, words.atTerminal)];
+  return exempt ? [...lines, line("", words.exemptIn(exempt.join(", ")))] : lines;
+}
+
+/** The commands that pass whatever the patterns say. */
+function allowedCommands() {
+  const load = async () => (await askGroups()).groups.map(({ folder, rights }) => ({ folder, commands: rights.filter(({ kind }) => kind === "command") }));
+
+  return view(load, (groups, change) => {
+    const rows = groups.filter(({ commands }) => commands.length > 0)
+      .flatMap(({ folder, commands }) => [h("h3", {}, folder), ...commands.map((command) => showRight(folder, command, change))]);
+    return [card(words.always, quiet(rows.length > 0 ? words.aboutAlways : words.noAlways), ...rows)];
+  });
 }

@@ -3,9 +3,9 @@
 import { withKey } from "./key.js";
 import { words } from "./words/frame.js";
 
-/** @typedef {import("./dom.js").Styled} Styled */
-/** @typedef {{host: string, access: string}} Site */
-/** @typedef {{folder: string, model: string, sites?: Site[], chats: {address: string, name: string, rules: Styled[]}[]}} Group */
+/** @typedef {{kind: string, value: string, shown: string, access?: string}} Right */
+/** @typedef {{address: string, name: string, folder: string, private: boolean, trigger?: string, no_trigger?: boolean, senders?: string[], ignored_at?: string}} Chat */
+/** @typedef {{folder: string, model: string, own_model: string, thinking: string, network: string, chats: Chat[], rights: Right[]}} Group */
 
 /** Chela has answered, and refused. Any other error means that no answer came. */
 export class Refusal extends Error {
@@ -37,5 +37,5 @@ export async function ask(path, method = "GET", content, headers) {
   return value;
 }
 
-/** @returns {Promise<{name: string, groups: Group[]}>} */
+/** @returns {Promise<{name: string, groups: Group[], unattached: (Chat & {suggestion: string})[]}>} */
 export const askGroups = () => ask("groups");
