@@ -31,6 +31,8 @@ func TestACommandThatRunsOutOfTimeNamesTheLimitAndTheWayOut(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t).needSandbox()
 	w.want(w.use("bash", args{"command": "sleep 1000", "timeout": 0.2}), "after 200ms", "set background")
+	w.configure(`{"tools": {"exec": {"timeout_seconds": 1}}}`)
+	w.want(w.bash("sleep 1000"), "after 1s", "limit in the foreground", "set background")
 }
 
 func TestATrialReturnsItsOutcome(t *testing.T) {
