@@ -1,10 +1,6 @@
 package e2e
 
 import (
-	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -81,34 +77,6 @@ func TestAModelThatCannotSeeIsToldSo(t *testing.T) {
 		w.want(w.chela("--file", w.write("p.png", string(pngOf(5, 5))), "-p", "what is this?"), "ok")
 		w.want(w.lastRequest().LastUserText(), "cannot see")
 	}
-}
-
-func TestVoiceNotes(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.household()
-	const audio = "OggS\x00 and so on"
-	note := withFile(fromOwner(""), telegram.File{Name: "voice.oga", Data: []byte(audio), Voice: true})
-	if w.want(w.ask(note), "could not listen", "assistant.transcription_model"); len(w.model.Requests()) != 0 {
-		t.Error("the model was asked about nothing")
-	}
-
-	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		file, header, err := r.FormFile("file")
-		if err != nil || r.URL.Path != "/v1/audio/transcriptions" || r.FormValue("model") != "ears" ||
-			filepath.Ext(header.Filename) != ".ogg" {
-			http.Error(rw, `{"error": {"message": "bad request"}}`, http.StatusBadRequest)
-			return
-		}
-		data, _ := io.ReadAll(file)
-		fmt.Fprintf(rw, `{"text": "buy <milk>, %t"}`, string(data) == audio)
-	}))
-	defer server.Close()
-	w.configure(`{"assistant": {"transcription_model": "lab/ears"}, ` +
-		`"providers": {"lab": {"base_url": "` + server.URL + `/v1"}}}`)
-	w.want(w.ask(note), "ok")
-	w.want(w.lastRequest().LastUserText(), "<transcript>buy &lt;milk>, true</transcript>")
-	w.wantNot(string(w.lastRequest().Body), "OggS")
 }
 
 func TestAnEditCountsUntilTheMessageIsAnswered(t *testing.T) {

@@ -74,6 +74,7 @@ func New(s *state.State, kinds []channel.Kind, plugins ...runner.Plugin) *Assist
 	a.toolkit = &toolkit.Toolkit{
 		Home: s.Home, Config: s.Config, Store: s.Store, Runner: services.Runner, Workspaces: services.Workspaces,
 		Hub: a.Hub, Outbox: a.Outbox, Jobs: a.jobs, Tasks: a.Tasks, Registrar: registrar, Reporter: a.Reporter,
+		Models:  services.Models,
 		Options: append(configure.Settings(s, services.Models), configure.Package(s, services.Workspaces.Network)),
 	}
 	approvals := &command.Approvals{

@@ -53,6 +53,7 @@ func Run(ctx context.Context, a *assistant.Assistant, extra []Check) []Finding {
 		{"config", checkConfig},
 		{"credentials", checkCredentials},
 		{"model", checkModels},
+		{"voice", checkVoice},
 		{"sandbox", checkSandbox},
 		{"mounts", checkMounts},
 		{"channels", checkChannels},

@@ -77,6 +77,24 @@ func checkModel(ctx context.Context, a *assistant.Assistant, r *Report, role, re
 	}
 }
 
+func checkVoice(ctx context.Context, a *assistant.Assistant, r *Report) {
+	settings := a.State.Config.Current().Assistant
+	providers := a.Services.Models.Providers(ctx)
+	model, _, err := providers.Transcriber(settings.TranscriptionModel, "", nil)
+	if errors.Is(err, provider.ErrNoTranscriber) {
+		r.OK("voice notes are not transcribed; chela setup offers that")
+	} else if !r.Failed(err, "correct assistant.transcription_model") {
+		r.OK("voice notes go to %s", model)
+	}
+	if settings.SpeechModel == "" {
+		return
+	}
+	_, err = providers.Speaker(settings.SpeechModel, settings.Voice)
+	if !r.Failed(err, "correct assistant.speech_model") {
+		r.OK("%s speaks, in the voice %s", settings.SpeechModel, settings.Voice)
+	}
+}
+
 // Enlarge says how to give a model a larger window, or is "" if it has room enough.
 func Enlarge(model llm.Model) string {
 	if model.ContextWindow >= roomyWindow {

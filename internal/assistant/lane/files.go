@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chela/internal/agent/llm"
+	"chela/internal/agent/llm/provider"
 	"chela/internal/assistant/hub"
 	"chela/internal/assistant/media"
 	"chela/internal/base/clip"
@@ -76,6 +77,9 @@ func (f *takenFiles) add(message int64, attachment chats.Attachment, taken media
 }
 
 func describeTrouble(attachment chats.Attachment, err error, l phrase.Language) string {
+	if errors.Is(err, provider.ErrNoTranscriber) {
+		return l.Say("file.no_transcription")
+	}
 	if attachment.Voice {
 		return l.Say("file.voice_failed", err)
 	}

@@ -40,12 +40,14 @@ type sender struct {
 	audience   Audience
 	asker      approval.Asker
 	confirm    func(*store.Tx, string)
+	speak      speaker // nil without a speech model
 }
 
 type sendArgs struct {
 	Text  string        `json:"text"`
 	Files []string      `json:"files"`
 	Chat  chats.Address `json:"chat"`
+	Voice bool          `json:"as_voice_note"`
 }
 
 func (s sender) tool() agent.Tool {
@@ -53,9 +55,13 @@ func (s sender) tool() agent.Tool {
 	if s.caller.IsMain() {
 		chat = `, "chat": {"type": "string", "description": "Address of another attached chat"}`
 	}
+	voice := ""
+	if s.speak != nil {
+		voice = `, "as_voice_note": {"type": "boolean"}`
+	}
 	schema := `{"type": "object", "required": ["text"], "properties": {
 		"text": {"type": "string"},
-		"files": {"type": "array", "items": {"type": "string"}, "description": "Paths"}` + chat + `}}`
+		"files": {"type": "array", "items": {"type": "string"}, "description": "Paths"}` + chat + voice + `}}`
 	const description = "Send a message or files now, before your final reply."
 	return agent.Define("send_message", description, schema, s.call).InOrder()
 }
@@ -77,6 +83,14 @@ func (s sender) call(ctx context.Context, _ agent.Call, in sendArgs) (llm.Conten
 		return nil, err
 	}
 	text := reply.Visible(in.Text)
+	if in.Voice {
+		note, err := s.voiceNote(ctx, in.Chat, text)
+		if err != nil {
+			return nil, fmt.Errorf("nothing was sent, so answer in text: %w", err)
+		}
+		files = append(files, note)
+		text = ""
+	}
 	if text == "" && files == nil {
 		return nil, errors.New("there is nothing to send")
 	}

@@ -17,6 +17,7 @@ import (
 	"chela/internal/assistant/task"
 	"chela/internal/channel"
 	"chela/internal/runner"
+	"chela/internal/runner/clients"
 	"chela/internal/runner/forget"
 	"chela/internal/runner/workspace"
 	"chela/internal/sandbox"
@@ -35,6 +36,7 @@ type Toolkit struct {
 	Store      *store.Store
 	Runner     *runner.Runner
 	Workspaces *workspace.Workspaces
+	Models     *clients.Models
 	Hub        *hub.Hub
 	Outbox     *outbox.Outbox
 	Jobs       *job.Jobs
@@ -84,7 +86,7 @@ func (k *Toolkit) Equip(q runner.Request, to Audience) runner.Request {
 	}
 	sender := sender{
 		home: k.Home, config: k.Config, store: k.Store, workspaces: k.Workspaces, outbox: k.Outbox, caller: c,
-		audience: to, asker: asker, confirm: confirmer(q, to),
+		audience: to, asker: asker, confirm: confirmer(q, to), speak: k.speakerFor(c.Group),
 	}
 
 	tools := []runner.Tool{{Tool: sender.tool(), Speaks: true}}

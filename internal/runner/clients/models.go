@@ -194,3 +194,16 @@ func (m *Models) Transcribe(ctx context.Context, group, name string, audio []byt
 	reply, err := meter.Stream(ctx, llm.Request{}, func(llm.Delta) {})
 	return reply.Content.Text(), err
 }
+
+// Speak returns a recording of a text, at a group's expense.
+func (m *Models) Speak(ctx context.Context, group, text string) (audio []byte, err error) {
+	settings := m.config.Current()
+	speaker, err := m.registry(ctx, settings).Speaker(settings.Assistant.SpeechModel, settings.Assistant.Voice)
+	if err != nil {
+		return nil, err
+	}
+	meter := budget.Meter{Store: m.store, Config: settings, Group: group, Model: speaker.Model, Client: llm.Retry(speaker)}
+	request := llm.Request{Messages: []llm.Message{{Role: llm.User, Content: llm.Text(text)}}}
+	_, err = meter.Stream(ctx, request, func(llm.Delta) {})
+	return speaker.Audio, err
+}

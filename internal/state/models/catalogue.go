@@ -38,6 +38,8 @@ type Builtin struct {
 	DefaultModel    string `json:"default_model"` // empty if there is none
 	CacheSeconds    int    `json:"cache_seconds"` // zero if it does not say how long its prompt cache lasts
 
+	// TranscriptionModel is its usual one behind OpenAI's audio/transcriptions, if it has that.
+	TranscriptionModel string `json:"transcription_model"`
 	// Preferred says that a key for it outranks the owner's own servers when no
 	// model is chosen.
 	Preferred bool `json:"preferred"`

@@ -249,18 +249,27 @@ func needsWorkspace(err error) bool {
 	return ok && failure.NeedsWorkspace
 }
 
-func (s *setup) saveChoice(c choice) error {
+// saveAccess stores a choice's key, and returns the settings that are needed to reach its provider.
+func (s *setup) saveAccess(c choice) (settings map[string]string, err error) {
 	if c.key != "" {
 		if err := s.state.Auth.Set(c.provider, c.key); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	settings := map[string]string{}
+	settings = map[string]string{}
 	if c.address != "" {
 		settings["providers."+c.provider+".base_url"] = c.address
 	}
 	if c.workspace != "" {
 		settings["providers."+c.provider+".headers."+models.WorkspaceHeader] = c.workspace
+	}
+	return settings, nil
+}
+
+func (s *setup) saveChoice(c choice) error {
+	settings, err := s.saveAccess(c)
+	if err != nil {
+		return err
 	}
 	// A preferred provider's default is left free to move on. Any other would give way to the next key.
 	b, _ := models.FindBuiltin(c.provider)

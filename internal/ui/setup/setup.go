@@ -38,8 +38,8 @@ type setup struct {
 	state    *state.State
 	services *runner.Services
 
-	model, baseURL, zone, channel string
-	asService, unattended         bool
+	model, baseURL, zone, language, transcription, channel string
+	asService, unattended                                  bool
 }
 
 // Command returns chela setup.
@@ -50,6 +50,8 @@ func Command() *cobra.Command {
 	flags.StringVar(&s.model, "model", "", "use this `PROVIDER/ID`, or a provider's default model")
 	flags.StringVar(&s.baseURL, "base-url", "", "the `URL` of that provider's server")
 	flags.StringVar(&s.zone, "timezone", "", "your time zone's IANA `NAME`")
+	flags.StringVar(&s.language, "language", "", "the `CODE` of the language of Chela's own messages: en or zh")
+	flags.StringVar(&s.transcription, "transcription", "", "send voice notes to this `PROVIDER` or PROVIDER/ID, or none")
 	flags.StringVar(&s.channel, "channel", "", "set up the channel of this `NAME`, or none")
 	flags.BoolVar(&s.asService, "service", false, "install the service")
 	flags.BoolVar(&s.unattended, "unattended", false,
@@ -90,7 +92,9 @@ func (s *setup) run(ctx context.Context, call *kit.Call, _ []string) (err error)
 	}{
 		{"Model", s.modelStep},
 		{"Time zone", s.zoneStep},
+		{"Language", s.languageStep},
 		{"Sandbox", s.sandboxStep},
+		{"Voice notes", s.voiceStep},
 		{"Channel", s.channelStep},
 		{"Service", s.serviceStep},
 	}

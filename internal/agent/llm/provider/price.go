@@ -37,6 +37,10 @@ func HighestPrice() models.Price {
 // which is above the usual 0.6.
 func transcriptPrice() *models.Price { return &models.Price{Output: 40} }
 
+// speechPrice is for a speech model, which is paid by the character. For English it comes
+// to about $20 a million characters, which is above the usual $15.
+func speechPrice() *models.Price { return &models.Price{Input: 60} }
+
 // ownPrice returns the owner's price, or nil.
 func ownPrice(m models.ModelConfig) *models.Price {
 	if m.Price == nil {

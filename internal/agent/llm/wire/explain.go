@@ -65,6 +65,15 @@ func (e Endpoint) explain(ctx context.Context, err error, sentImages bool) error
 	return errorf(llm.Unavailable, "no complete reply from %s (%s); try again", e.Model, e.quote(rootCause(err)))
 }
 
+// explainAudio is explain for transcription and speech, where the advice about chat models does not apply.
+func (e Endpoint) explainAudio(ctx context.Context, err error, settings string) error {
+	fault, refused := errors.AsType[*Fault](err)
+	if refused && (fault.isInvalid() && fault.accountCause() == unknownCause || fault.cause(false) == noModel) {
+		return errorf(llm.Rejected, "%s refused the request (%s); check %s", e.Model, e.quote(fault.message), settings)
+	}
+	return e.explain(ctx, err, false)
+}
+
 func errorf(kind llm.ErrorKind, format string, args ...any) *llm.Error {
 	return &llm.Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }

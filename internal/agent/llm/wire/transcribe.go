@@ -25,7 +25,7 @@ type Transcriber struct {
 func (t Transcriber) Stream(ctx context.Context, _ llm.Request, _ func(llm.Delta)) (llm.Message, error) {
 	text, err := t.transcribe(ctx)
 	if err != nil {
-		return llm.Message{}, t.explain(ctx, err, false)
+		return llm.Message{}, t.explainAudio(ctx, err, "assistant.transcription_model")
 	}
 	return llm.Message{Role: llm.Assistant, Content: llm.Text(strings.TrimSpace(text))}, nil
 }
@@ -49,9 +49,14 @@ func (t Transcriber) transcribe(ctx context.Context) (string, error) {
 	}
 	defer resp.Close()
 	var answer struct {
-		Text *string `json:"text"`
+		Text  *string `json:"text"`
+		Error string  `json:"error"` // whisper.cpp reports a failure with the status 200
 	}
-	if json.NewDecoder(io.LimitReader(resp, maxEvent)).Decode(&answer) != nil || answer.Text == nil {
+	err = json.NewDecoder(io.LimitReader(resp, maxEvent)).Decode(&answer)
+	switch {
+	case answer.Error != "":
+		return "", &Fault{status: http.StatusBadRequest, message: answer.Error}
+	case err != nil || answer.Text == nil:
 		return "", errNotAnAPI
 	}
 	return *answer.Text, nil
