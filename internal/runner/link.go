@@ -58,6 +58,9 @@ func (l *link) use(ctx context.Context, ref string) error {
 	if err != nil {
 		return err
 	}
+	if l.scope.settings().Agents.Defaults.Engine != config.Builtin {
+		model.ReadsPDF = false // an engine passes on only text and images
+	}
 	engine, err := l.openEngine(ctx, model)
 	if err != nil {
 		return err

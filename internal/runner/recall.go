@@ -2,17 +2,15 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"slices"
-	"strings"
 
-	"chela/internal/runner/approval"
 	"chela/internal/runner/memory"
+	"chela/internal/runner/policy"
 	"chela/internal/runner/recall"
 	"chela/internal/runner/workspace"
-	"chela/internal/sandbox"
 	"chela/internal/state/store"
+	"chela/internal/tool"
 )
 
 // recallAccess gives recall what a caller may read, beyond its group's own folder.
@@ -25,7 +23,7 @@ func (r *Runner) searcher(s *scope) recall.Searcher {
 	access := recallAccess{scope: s, workspaces: r.workspaces}
 	return recall.Searcher{
 		Store: r.state.Store, Home: r.state.Home, Zone: r.state.Config.Current().Zone, Group: s.group,
-		Mounts: access.mounts, ReadPDF: access.readPDF,
+		Mounts: access.mounts, ReadDocument: access.readDocument,
 	}
 }
 
@@ -57,17 +55,14 @@ func (a recallAccess) mounts() ([]recall.Mount, error) {
 	return mounts, nil
 }
 
-func (a recallAccess) readPDF(ctx context.Context, name string) (string, error) {
-	command := sandbox.Command{
-		Script: `pdftotext -q "$PDF" -`, Env: []string{"PDF=" + path.Join(workspace.GroupDir, name)},
-		MaxBytes: memory.MaxNoteBytes, MaxLines: memory.MaxNoteBytes,
+func (a recallAccess) readDocument(ctx context.Context, group, name string) (text string, more bool, err error) {
+	caller := a.scope.caller
+	if group != caller.Group { // another group's files are kept out of main's sandbox
+		caller = policy.Caller{Group: group, Origin: store.Remote}
 	}
-	result, err := a.workspaces.Exec(ctx, a.scope.caller, command, approval.Asker{}) // it has nothing to ask an owner
+	box, err := a.workspaces.Sandbox(caller)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
-	if result.ExitCode != 0 || result.Cut {
-		return "", fmt.Errorf("pdftotext ended with status %d, or printed too much", result.ExitCode)
-	}
-	return strings.TrimPrefix(result.Output, "["+result.Note+"]\n"), nil
+	return tool.DocumentText(ctx, box, path.Join(workspace.GroupDir, name), memory.MaxNoteBytes)
 }

@@ -38,7 +38,7 @@ func (r *Runner) ownTools(q Request, n *run) []Tool {
 	visit := func() web.Visit { return r.workspaces.Network.Visit(q.Caller, q.network) }
 	tools := []Tool{
 		{Tool: tool.Bash(sh.run, sh.start), NeedsCommands: true},
-		{Tool: readingStubs(tool.Read(files), q.Session)},
+		{Tool: readingStubs(tool.Read(files, func() llm.Model { return n.link.model }), q.Session)},
 		{Tool: tool.Write(files)},
 		{Tool: tool.Edit(files)},
 		{Tool: tool.Grep(files), Optional: true}, // bash does the work of these three

@@ -17,6 +17,15 @@ type Report struct {
 	Backend    string    `json:"backend"`              // the one that ran a command; empty if none did
 	Failures   []Failure `json:"failures,omitempty"`   // of those tried before it
 	Unenforced []string  `json:"unenforced,omitempty"` // limits that do not hold in full, each with a reason
+	Poppler    bool      `json:"poppler"`              // the programs that read PDFs are in it
+}
+
+// PopplerFix says how to get the programs that read PDFs into the sandbox.
+func (r Report) PopplerFix() string {
+	if r.Backend == "native" {
+		return "install the packages poppler-utils and poppler-data (on Arch, poppler and poppler-data)"
+	}
+	return "run chela sandbox build, or add poppler-utils and poppler-data to your own image"
 }
 
 // Check tries the backends in turn until one runs a command that writes a file
@@ -32,13 +41,13 @@ func (p *Pool) Check(ctx context.Context) (Report, error) {
 	}
 	defer os.RemoveAll(dir)
 	for _, candidate := range p.backends.candidates {
-		report.Unenforced, err = p.try(ctx, candidate, dir)
+		found, err := p.try(ctx, candidate, dir)
 		if ctx.Err() != nil {
 			return report, ctx.Err()
 		}
 		if err == nil {
-			report.Backend = candidate.name()
-			return report, nil
+			found.Failures = report.Failures
+			return found, nil
 		}
 		report.Failures = append(report.Failures, candidate.diagnose(err))
 	}
@@ -73,16 +82,16 @@ func (p *Pool) scratchDir() (string, error) {
 	return os.MkdirTemp(parent, "check-")
 }
 
-func (p *Pool) try(ctx context.Context, b backend, dir string) (unenforced []string, err error) {
+func (p *Pool) try(ctx context.Context, b backend, dir string) (Report, error) {
 	const target = "/workspace/check"
 	spec := Spec{Mounts: []Mount{{Source: dir, Target: target, Writable: true}}, Dir: target}
 	planned, err := spec.plan(p.options.DiskReserve)
 	if err != nil {
-		return nil, err
+		return Report{}, err
 	}
 	in, err := startInstance(ctx, b, planned)
 	if err != nil {
-		return nil, err
+		return Report{}, err
 	}
 	defer in.stop()
 	defer in.session.Close()
@@ -90,13 +99,14 @@ func (p *Pool) try(ctx context.Context, b backend, dir string) (unenforced []str
 	request := wire.Request{Op: wire.OpRun, Timeout: defaultTimeout, MaxBytes: 500, MaxLines: 1}
 	reply, said, err := in.call(ctx, request, []byte("touch "+b.name()))
 	if err != nil {
-		return nil, err
+		return Report{}, err
 	}
 	if reply.Exit.Code != 0 {
-		return nil, fmt.Errorf("a command could not write to its folder: %s", strings.TrimSpace(text(said)))
+		return Report{}, fmt.Errorf("a command could not write to its folder: %s", strings.TrimSpace(text(said)))
 	}
 	if !isOwn(filepath.Join(dir, b.name())) {
-		return nil, errors.New("a file that a command wrote does not belong to this user")
+		return Report{}, errors.New("a file that a command wrote does not belong to this user")
 	}
-	return b.unenforced(ctx, in), nil
+	reply, _, err = in.call(ctx, request, []byte(SystemPath+" pdftotext -v"))
+	return Report{Backend: b.name(), Unenforced: b.unenforced(ctx, in), Poppler: reply.Exit.Code == 0}, err
 }

@@ -14,6 +14,9 @@ import (
 // maxStderr bounds [Exit.Stderr].
 const maxStderr = 8 << 10
 
+// SystemPath is a variable for [Program.Env] with which only the system's own programs are found.
+const SystemPath = "PATH=/usr/bin:/bin:/usr/local/bin"
+
 // Program is a long-lived program to start in Spec.Dir.
 type Program struct {
 	Args []string // the first is looked up in the PATH inside; no shell reads them

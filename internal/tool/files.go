@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -32,18 +33,20 @@ type Files interface {
 // Open gives the file system for one call, as the caller's rights are now.
 type Open func() (Files, error)
 
-// Read returns the tool that shows a text file or an image.
-func Read(open Open) agent.Tool {
+// Read returns the tool that shows a text file, a document or an image. model returns the one that will read it.
+func Read(open Open, model func() llm.Model) agent.Tool {
 	type args struct {
 		Path   string `json:"path"`
 		Offset int    `json:"offset"`
 		Limit  int    `json:"limit"`
+		Page   int    `json:"pdf_page"`
 	}
-	return agent.Define("read", "Read a text file, or look at an image.",
+	return agent.Define("read", "Read a text, office or PDF file, or an image.",
 		`{"type": "object", "required": ["path"], "properties": {
 			"path": {"type": "string"},
 			"offset": {"type": "integer", "description": "First line, from 1"},
-			"limit": {"type": "integer", "description": "Most lines"}}}`,
+			"limit": {"type": "integer", "description": "Most lines"},
+			"pdf_page": {"type": "integer"}}}`,
 		func(ctx context.Context, call agent.Call, a args) (llm.Content, error) {
 			files, err := open()
 			if err != nil {
@@ -52,7 +55,19 @@ func Read(open Open) agent.Tool {
 			if a.Limit <= 0 || a.Limit > agent.MaxResultLines {
 				a.Limit = agent.MaxResultLines
 			}
-			return read(ctx, files, a.Path, span{first: max(a.Offset, 1), maxLines: a.Limit, maxBytes: call.MaxBytes})
+			want := span{first: min(max(a.Offset, 1), math.MaxInt32/2), maxLines: a.Limit, maxBytes: call.MaxBytes}
+			d, err := openDocument(ctx, files, a.Path)
+			switch {
+			case errors.Is(err, errNotADocument):
+				return read(ctx, files, a.Path, want)
+			case err != nil:
+				return nil, err
+			case d.isPDF && a.Page > 0:
+				return d.page(ctx, model(), a.Page)
+			case d.isPDF:
+				return d.readPDF(ctx, model(), want)
+			}
+			return d.readOffice(ctx, want)
 		})
 }
 
@@ -78,7 +93,7 @@ func read(ctx context.Context, files Files, name string, want span) (llm.Content
 		}
 	}
 	if !picture.Is(data) {
-		const format = "%s is neither UTF-8 text nor a JPEG, PNG, GIF or WebP image; use bash to convert it"
+		const format = "%s is neither UTF-8 text, a document, nor a JPEG, PNG, GIF or WebP image; use bash to convert it"
 		return nil, fmt.Errorf(format, name)
 	}
 	image, err := picture.Fit(data)

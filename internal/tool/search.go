@@ -12,7 +12,6 @@ import (
 	"chela/internal/agent"
 	"chela/internal/agent/llm"
 	"chela/internal/base/clip"
-	"chela/internal/sandbox/wire"
 )
 
 const (
@@ -93,12 +92,9 @@ func (sc scope) run(
 	if err != nil {
 		return nil, err
 	}
-	s := &search{files: files, root: path.Clean(sc.Path), resultsLeft: defaultLimit, maxBytes: call.MaxBytes}
+	s := &search{files: files, root: expandHome(path.Clean(sc.Path)), resultsLeft: defaultLimit, maxBytes: call.MaxBytes}
 	if sc.Limit > 0 {
 		s.resultsLeft = sc.Limit
-	}
-	if s.root == "~" || strings.HasPrefix(s.root, "~/") {
-		s.root = wire.Home + s.root[1:]
 	}
 	tooSlow := errors.New("the search took over a minute; narrow the path")
 	ctx, cancel := context.WithTimeoutCause(ctx, searchTimeout, tooSlow)

@@ -13,6 +13,7 @@ import (
 
 	"chela/internal/base/clip"
 	"chela/internal/sandbox"
+	"chela/internal/sandbox/wire"
 )
 
 // The limits of one search.
@@ -36,7 +37,7 @@ type recordReader func(*bufio.Reader) error
 // arguments. It returns what the program wrote to standard error.
 func (s *search) system(ctx context.Context, args []string, read recordReader) (complaint string, err error) {
 	// The usual PATH starts with folders that a command may have written.
-	process, err := s.files.Spawn(ctx, sandbox.Program{Args: args, Env: []string{"PATH=/usr/bin:/bin"}})
+	process, err := s.files.Spawn(ctx, sandbox.Program{Args: args, Env: []string{sandbox.SystemPath}})
 	if err != nil {
 		return "", err
 	}
@@ -54,6 +55,14 @@ func (s *search) system(ctx context.Context, args []string, read recordReader) (
 	}
 	exit, err := process.Wait()
 	return clip.Line(exit.Stderr, 300), err
+}
+
+// expandHome does with ~ what a shell would, for a program that is started without one.
+func expandHome(name string) string {
+	if name == "~" || strings.HasPrefix(name, "~/") {
+		return wire.Home + name[1:]
+	}
+	return name
 }
 
 // operand writes a path so that no program can take it for an option.

@@ -34,6 +34,9 @@ func checkSandbox(ctx context.Context, a *assistant.Assistant, r *Report) {
 	for _, failure := range found.Failures {
 		r.add(level, failure.Fix, "the %s sandbox does not work: %s", failure.Backend, failure.Cause)
 	}
+	if err == nil && !found.Poppler {
+		r.Warn(found.PopplerFix(), "it has no pdftotext, so no PDF can be searched, and only some models can read one")
+	}
 	for _, limit := range found.Unenforced {
 		cause, fix, _ := strings.Cut(limit, "; ")
 		r.Warn(cmp.Or(fix, "use another backend if this limit matters to you"), "not enforced here: %s", cause)

@@ -25,7 +25,8 @@ const maxToolName = 64
 //     result, which follows it at once; there are no other results;
 //   - no message and no text is empty;
 //   - thinking is the model's own, and signed;
-//   - images are within every limit, and are only there if the model can see.
+//   - images are within every limit, and are only there if the model can see;
+//   - so are PDFs, if the model reads them.
 //
 // What becomes of a message depends only on the messages before it. So when a
 // log grows by a reply and anything after it, the earlier result is a prefix
@@ -118,6 +119,10 @@ func (h *historyBuilder) inputContent(content Content) Content {
 		switch {
 		case b.Type == TextBlock && !isBlank(b.Text):
 			out = append(out, Block{Type: TextBlock, Text: validText(b.Text)})
+		case b.IsPDF() && !h.model.ReadsPDF:
+			out = append(out, Block{Type: TextBlock, Text: noPDFNote})
+		case b.IsPDF():
+			out = append(out, h.images.admitPDF(b))
 		case b.Type == ImageBlock && !h.model.Vision:
 			out = append(out, Block{Type: TextBlock, Text: noVisionNote})
 		case b.Type == ImageBlock:

@@ -102,3 +102,16 @@ func TestEstimatesAreCautious(t *testing.T) {
 		t.Errorf("an image of 2,000 tokens is estimated at %d", got)
 	}
 }
+
+func TestThePagesOfAPDFCountAsImages(t *testing.T) {
+	block := llm.Block{Type: llm.ImageBlock, MIMEType: llm.PDFType, Data: "JVBE", Pages: 40}
+	pdf := llm.Message{Role: llm.User, Content: llm.Content{block}}
+	three := []llm.Message{pdf, pdf, pdf}
+	sent := llm.History(llm.Model{Vision: true, ReadsPDF: true}, three)
+	if count, _ := llm.ImageLoad(sent); count != 80 || !strings.Contains(sent[2].Content.Text(), "A PDF was here") {
+		t.Errorf("sent %v", sent)
+	}
+	if !llm.TooManyImages(three) || llm.EstimateTokens(pdf) < 40*llm.PageTokens {
+		t.Error("the pages are not counted")
+	}
+}

@@ -25,6 +25,7 @@ const (
 const (
 	noVisionNote   = "[An image was here. You cannot see images: say so, and do not guess what it shows.]"
 	badImageNote   = "[An image was here, but it is unreadable or too large. Say that you cannot see it.]"
+	noPDFNote      = "[A PDF was here, which you cannot see.]"
 	manyImagesNote = "[An image was here, but too many came at once. Read its file, or say that you cannot see it.]"
 )
 
@@ -49,12 +50,22 @@ func (ib *imageBudget) admit(b Block) Block {
 	return Block{Type: ImageBlock, Data: b.Data, MIMEType: "image/" + format}
 }
 
-// ImageLoad returns how many images the messages have, and their size in bytes of base64.
+// admitPDF is admit for a PDF, each of whose pages counts as an image.
+func (ib *imageBudget) admitPDF(b Block) Block {
+	if b.Pages < 1 || b.Pages > maxImages-ib.count || ib.data+len(b.Data) > maxTotalImageData || !isBase64(b.Data) {
+		return Block{Type: TextBlock, Text: noPDFNote}
+	}
+	ib.count += b.Pages
+	ib.data += len(b.Data)
+	return Block{Type: ImageBlock, Data: b.Data, MIMEType: PDFType, Pages: b.Pages}
+}
+
+// ImageLoad returns how many images and pages the messages have, and their size in bytes of base64.
 func ImageLoad(messages []Message) (count, size int) {
 	for _, m := range messages {
 		for _, b := range m.Content {
 			if b.Type == ImageBlock {
-				count++
+				count += max(b.Pages, 1)
 				size += len(b.Data)
 			}
 		}

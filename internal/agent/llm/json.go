@@ -48,6 +48,10 @@ func (m Message) MarshalJSON() ([]byte, error) {
 // when empty. A block of an unknown type is written as it was read.
 func (b Block) MarshalJSON() ([]byte, error) {
 	type plain Block
+	if b.IsPDF() { // Pi has no PDFs, and would send one as a broken image
+		b.Type = TextBlock
+		b.Text = noPDFNote
+	}
 	switch b.Type {
 	case TextBlock:
 		return json.Marshal(struct {
@@ -93,6 +97,12 @@ func (c *Content) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	*c = blocks
+	for i, b := range blocks {
+		if b.IsPDF() {
+			blocks[i].Type = ImageBlock
+			blocks[i].Text = ""
+		}
+	}
 	if !slices.ContainsFunc(blocks, Block.isUnknown) {
 		return nil
 	}

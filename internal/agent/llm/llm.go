@@ -69,6 +69,7 @@ type Model struct {
 	ContextWindow int // tokens, prompt and reply together
 	MaxTokens     int // the longest reply that Chela asks for
 	Vision        bool
+	ReadsPDF      bool
 	Searches      bool          // its provider has a web search of its own
 	Local         bool          // served from the owner's machine or network, so free
 	ShortCallIDs  bool          // it needs ids of nine letters or digits, though its name does not show that

@@ -105,6 +105,7 @@ type Block struct {
 
 	Data     string `json:"data,omitempty"` // base64
 	MIMEType string `json:"mimeType,omitempty"`
+	Pages    int    `json:"pages,omitempty"` // of a PDF
 
 	Thinking          string `json:"thinking,omitempty"`
 	ThinkingSignature string `json:"thinkingSignature,omitempty"`
@@ -120,6 +121,13 @@ type Block struct {
 
 	unknown json.RawMessage // the whole of a block whose type is none of the above
 }
+
+// PDFType is the MIME type of an image block that holds a PDF. Providers show a model each
+// page as an image, so all that limits, leaves out or withholds images holds for PDFs too.
+const PDFType = "application/pdf"
+
+// IsPDF reports whether the block holds a PDF.
+func (b Block) IsPDF() bool { return b.MIMEType == PDFType }
 
 // Usage is what one model call consumed. Input leaves out cached tokens.
 type Usage struct {

@@ -10,6 +10,9 @@ const (
 	pixelsPerToken = 750
 )
 
+// PageTokens is about what a page of a PDF takes up. A model gets both its text and its image.
+const PageTokens = 3000
+
 // EstimateTokens guesses how many tokens the messages take up in a request.
 // It errs on the high side.
 func EstimateTokens(messages ...Message) int {
@@ -33,6 +36,9 @@ func EstimateRequest(req Request) int {
 }
 
 func estimateBlock(b Block) int {
+	if b.IsPDF() {
+		return min(max(b.Pages, 1), maxImages) * PageTokens
+	}
 	switch b.Type {
 	case ImageBlock:
 		size, _, _ := imageHeader(b.Data) // an unreadable image becomes a note

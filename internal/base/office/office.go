@@ -81,20 +81,29 @@ func (d *document) has(part string) bool { return d.parts[partKey(part)] != nil 
 
 func (d *document) write() {
 	main := d.relations("/").first("officeDocument")
-	switch folder := path.Dir(partKey(main)); {
-	case !d.has(main) && d.has("content.xml"):
-		writeOpenDocument(d)
-	case !d.has(main) || !strings.HasSuffix(main, ".xml"):
-		d.fail(errOtherFormat)
-	case folder == "/word":
+	switch kind := d.root(main); {
+	case kind == "document":
 		writeWord(d, main)
-	case folder == "/xl":
+	case kind == "workbook":
 		writeWorkbook(d, main)
-	case folder == "/ppt":
+	case kind == "presentation":
 		writeSlides(d, main)
+	case d.has("content.xml"):
+		writeOpenDocument(d)
 	default:
 		d.fail(errOtherFormat)
 	}
+}
+
+// root returns the name of a part's outermost element, or "" if the part is no XML.
+func (d *document) root(part string) (name string) {
+	errFound := errors.New("found")
+	probe := &document{parts: d.parts, room: maxElement}
+	probe.walk(part, nil, func(e *element) {
+		name = e.name
+		probe.fail(errFound)
+	})
+	return name
 }
 
 // line writes text as a line of its own, unless it is blank.

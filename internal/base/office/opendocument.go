@@ -42,7 +42,7 @@ func (o *openDocument) writeRows(e *element) {
 	column := 0
 	for cell := range e.all("table-cell", "covered-table-cell") {
 		end := min(column+max(cell.number("number-columns-repeated", 1), 1), maxColumns)
-		for text := o.within(cell); text != "" && column < end; column++ {
+		for text := o.cell(cell); text != "" && column < end; column++ {
 			r.add(column, text)
 		}
 		column = end
@@ -54,6 +54,17 @@ func (o *openDocument) writeRows(e *element) {
 		mark = fmt.Sprint(" to ", o.rows)
 	}
 	o.document.line(r.line(mark + hiddenMark(e.attr("visibility") == "collapse" || e.attr("visibility") == "filter")))
+}
+
+// cell returns a cell as it is shown. A date such as 04/03/2027 is followed by one that has one meaning.
+func (o *openDocument) cell(e *element) string {
+	text := strings.TrimSpace(o.within(e))
+	date, _, _ := strings.Cut(e.attr("date-value"), "T")
+	year, _, _ := strings.Cut(date, "-")
+	if text != "" && !strings.HasPrefix(text, year) && strings.ContainsAny(text, "/.-") {
+		return text + " (" + date + ")"
+	}
+	return text
 }
 
 func (o *openDocument) text(e *element) string {

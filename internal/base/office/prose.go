@@ -42,6 +42,12 @@ func (p prose) text(e *element) string {
 		return p.paragraph(e)
 	case "tr":
 		return p.row(e)
+	case "sup", "sub", "num", "den": // in an equation, whose parts would otherwise run together
+		return bracketed(map[string]string{"sup": "^", "sub": "_", "den": "/"}[e.name], p.within(e))
+	case "rad":
+		return bracketed("√", p.within(e))
+	case "deg":
+		return bracketed("degree", p.within(e))
 	case "txbxContent":
 		return "\n" + p.within(e)
 	case "hyperlink":
@@ -101,6 +107,13 @@ func (p prose) link(e *element) string {
 		return fmt.Sprintf("[%s](%s)", text, address)
 	}
 	return text
+}
+
+func bracketed(sign, text string) string {
+	if text == "" {
+		return ""
+	}
+	return sign + "(" + text + ")"
 }
 
 func noteLabel(kind string, e *element) string { return fmt.Sprintf("[%s %s]", kind, e.attr("id")) }

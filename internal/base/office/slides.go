@@ -25,7 +25,8 @@ func writeSlide(d *document, part string, number int) {
 		}
 	}, "sld")
 	d.each(p.relations.first("notesSlide"), func(shape *element) {
-		if text := p.within(shape); text != "" && shape.find("nvSpPr", "nvPr", "ph").attr("type") == "body" {
+		role := shape.find("nvSpPr", "nvPr", "ph").attr("type") // others are such as the page's number
+		if text := p.within(shape); text != "" && (role == "body" || role == "") {
 			d.line("[speaker's notes] " + text)
 		}
 	}, "sp")

@@ -15,6 +15,8 @@ const (
 	maxDepth = 200
 	// maxElement bounds the XML of one element that is held in memory, such as a row or a paragraph.
 	maxElement = 16 << 20
+	// elementCost is counted for each element beyond its bytes, since a tiny one takes up memory too.
+	elementCost = 32
 )
 
 // An element is a piece of XML. Names have no prefix, so all versions of a format read alike.
@@ -139,6 +141,7 @@ func (d *document) decode(source *meter, whole []string, visit func(*element)) e
 		}
 		switch token := token.(type) {
 		case xml.StartElement:
+			source.count(elementCost)
 			e := &element{name: token.Name.Local, attrs: token.Attr}
 			switch {
 			case len(open) == maxDepth:
@@ -180,7 +183,11 @@ func (m *meter) Read(p []byte) (int, error) {
 		return 0, errTooLarge
 	}
 	n, err := m.source.Read(p)
-	*m.room -= int64(n)
-	m.held += n
+	m.count(n)
 	return n, err
+}
+
+func (m *meter) count(bytes int) {
+	*m.room -= int64(bytes)
+	m.held += bytes
 }

@@ -22,6 +22,9 @@ type part struct {
 		Data      string `json:"data"`
 	} `json:"source"`
 	ImageURL  any             `json:"image_url"` // a string, or an object with one
+	File      file            `json:"file"`      // in Chat Completions
+	Filename  string          `json:"filename"`
+	FileData  string          `json:"file_data"`
 	Thinking  *string         `json:"thinking"`
 	Signature string          `json:"signature"`
 	ID        string          `json:"id"`
@@ -31,6 +34,11 @@ type part struct {
 	Content   parts           `json:"content"`
 	IsError   bool            `json:"is_error"`
 	Marker    *struct{}       `json:"cache_control"`
+}
+
+type file struct {
+	Name string `json:"filename"`
+	Data string `json:"file_data"`
 }
 
 // parts is content, which may be given as a string.
@@ -44,15 +52,18 @@ func (p *parts) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &(*p)[0].Text)
 }
 
-// convert reads text and images, which have the given types in the protocol.
+// convert reads text and images, which have the given types in the protocol. A PDF may be where an image may.
 func (p parts) convert(textType, imageType string) (llm.Content, error) {
+	pdfType := map[string]string{"image": "document", "image_url": "file", "input_image": "input_file"}[imageType]
 	var content llm.Content
 	for _, part := range p {
 		switch {
 		case part.Text != nil && (part.Type == "" || part.Type == textType):
 			content = append(content, llm.Block{Type: llm.TextBlock, Text: *part.Text})
-		case imageType != "" && part.Type == imageType:
+		case imageType != "" && part.Type == imageType && !part.image().IsPDF():
 			content = append(content, part.image())
+		case pdfType != "" && part.Type == pdfType && part.pdf().IsPDF():
+			content = append(content, part.pdf())
 		default:
 			return nil, fmt.Errorf("content of type %q is not allowed here, or lacks a field", part.Type)
 		}
@@ -70,6 +81,19 @@ func (p part) image() llm.Block {
 		b.MIMEType, b.Data, _ = strings.Cut(strings.TrimPrefix(url, "data:"), ";base64,")
 	}
 	return b
+}
+
+// pdf returns a block that is no PDF if a field is missing.
+func (p part) pdf() llm.Block {
+	switch {
+	case p.Type == "file" && p.File.Name != "":
+		return part{ImageURL: p.File.Data}.image()
+	case p.Type == "input_file" && p.Filename != "":
+		return part{ImageURL: p.FileData}.image()
+	case p.Type == "document":
+		return p.image()
+	}
+	return llm.Block{}
 }
 
 func (p parts) marked() bool { return len(p) > 0 && p[len(p)-1].Marker != nil }
@@ -173,6 +197,10 @@ func checkImages(r *Request, textOnly bool) error {
 			switch {
 			case textOnly:
 				return errors.New("image input is not supported by this model")
+			case b.IsPDF():
+				if err != nil || !bytes.HasPrefix(data, []byte("%PDF-")) {
+					return errors.New("the PDF specified was not valid")
+				}
 			case len(b.Data) > maxData:
 				return errors.New("image exceeds 5 MB maximum")
 			case err != nil, formatErr != nil, b.MIMEType != "image/"+format:

@@ -50,7 +50,7 @@ func (s Secret) maskValue(value []byte, inArguments bool) {
 }
 
 func (s Secret) maskMembers(value []byte, inArguments bool) {
-	var block struct{ Type string }
+	var block struct{ Type, MIMEType string }
 	_ = json.Unmarshal(value, &block) // only some objects have a type
 	decoder := json.NewDecoder(bytes.NewReader(slices.Clone(value)))
 	_, _ = decoder.Token() // the opening bracket; valid JSON cannot fail
@@ -68,7 +68,8 @@ func (s Secret) maskMembers(value []byte, inArguments bool) {
 		if decoder.Decode(&member) != nil {
 			return
 		}
-		isFixed := isStructure(field) || block.Type == "image" || block.Type == "toolCall" && field == "name"
+		isBase64 := block.Type == "image" || block.MIMEType != "" && field == "data"
+		isFixed := isStructure(field) || isBase64 || block.Type == "toolCall" && field == "name"
 		if inArguments || !isFixed {
 			end := int(decoder.InputOffset())
 			s.maskValue(value[end-len(member):end], inArguments || field == "arguments")

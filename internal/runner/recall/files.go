@@ -37,11 +37,11 @@ type file struct {
 
 // A fileIndex brings the index up to date with a group's files, for one search.
 type fileIndex struct {
-	store   *store.Store
-	group   store.Group
-	dir     home.Hostile
-	mounts  []Mount
-	readPDF ReadPDF
+	store        *store.Store
+	group        store.Group
+	dir          home.Hostile
+	mounts       []Mount
+	readDocument ReadDocument
 	// visiting means that the caller is of another group, and has not been given this one's mounts.
 	visiting bool
 
@@ -101,15 +101,14 @@ func (x *fileIndex) list(ctx context.Context) (files []file, complete bool) {
 }
 
 func (x *fileIndex) readOwn(ctx context.Context, name string) (string, error) {
-	switch extension(name) {
-	case ".pdf":
-		return x.readPDF(ctx, name)
-	case ".docx":
-		return readOffice(x.dir, name, "word/document.xml")
-	case ".odt":
-		return readOffice(x.dir, name, "content.xml")
+	if !needsParsing(name) {
+		return decodeText(x.dir.Read(name, memory.MaxNoteBytes))
 	}
-	return decodeText(x.dir.Read(name, memory.MaxNoteBytes))
+	text, more, err := x.readDocument(ctx, x.group.Name, name)
+	if more {
+		return text, errLong
+	}
+	return text, err
 }
 
 func decodeText(data []byte, more bool, err error) (string, error) {
@@ -178,8 +177,6 @@ func (x *fileIndex) indexFile(ctx context.Context, f file, failed string) (stamp
 		return "", ctx.Err()
 	case errors.Is(err, errLong):
 		stamp = f.Stamp + longMark
-	case err != nil && x.visiting:
-		return f.Stamp + failed, nil // not stored, since the group itself may be able to read it
 	case err != nil:
 		stamp = f.Stamp + failed
 	default:

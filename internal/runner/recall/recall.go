@@ -38,8 +38,8 @@ type Searcher struct {
 	Zone  *time.Location
 	Group store.Group
 	// Mounts returns the owner's folders that the group may read at this moment.
-	Mounts  func() ([]Mount, error)
-	ReadPDF ReadPDF
+	Mounts       func() ([]Mount, error)
+	ReadDocument ReadDocument
 }
 
 // A Request is the arguments of the tool. It needs a query or a time.
@@ -156,14 +156,13 @@ func (s Searcher) find(ctx context.Context, group store.Group, q query, period s
 }
 
 func (s Searcher) indexFiles(ctx context.Context, group store.Group, period store.Period) (*fileIndex, error) {
-	files := &fileIndex{store: s.Store, group: group, dir: s.Home.Group(group.Name), readPDF: s.ReadPDF}
+	files := &fileIndex{store: s.Store, group: group, dir: s.Home.Group(group.Name), readDocument: s.ReadDocument}
 	if !period.IsZero() {
 		files.gaps = []string{"notes and documents are left out with since or until"}
 		return files, nil
 	}
 	if group.ID != s.Group.ID {
 		files.visiting = true
-		files.readPDF = func(context.Context, string) (string, error) { return "", errors.ErrUnsupported }
 		return files, files.update(ctx)
 	}
 	mounts, err := s.Mounts()

@@ -1,8 +1,6 @@
 package recall
 
 import (
-	"archive/zip"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -59,7 +57,9 @@ func (p past) try(group string, r Request) (string, error) {
 	p.must(err)
 	s := Searcher{Store: p.state.Store, Home: p.state.Home, Zone: p.zone, Group: stored}
 	s.Mounts = func() ([]Mount, error) { return nil, nil }
-	s.ReadPDF = func(context.Context, string) (string, error) { return "", errors.ErrUnsupported }
+	s.ReadDocument = func(context.Context, string, string) (string, bool, error) {
+		return "", false, errors.ErrUnsupported
+	}
 	return s.Search(p.t.Context(), r)
 }
 
@@ -182,18 +182,11 @@ func TestASearchDuringTheRebuildSaysSoAndOldMessagesAreFoundAfter(t *testing.T) 
 
 func TestDocumentsAreSearchedAndUnreadableOnesNamed(t *testing.T) {
 	p := newPast(t)
-	var docx bytes.Buffer
-	archive := zip.NewWriter(&docx)
-	member, err := archive.Create("word/document.xml")
-	p.must(err)
-	fmt.Fprint(member, "<w:body><w:p><w:t>The depo</w:t><w:t>sit is 900</w:t></w:p><w:p>Signed</w:p></w:body>")
-	p.must(archive.Close())
 	dir := p.state.Home.Group(home.Main)
-	p.must(dir.Write("inbox/lease.docx", docx.Bytes()))
 	p.must(dir.Write("inbox/bank.csv", []byte("deposit,450")))
 	p.must(dir.Write("inbox/broken.odt", []byte("no archive")))
 	for range 2 { // the second time from the stored stamps
-		p.search(Request{Query: "deposit"}, "deposit is 900\n Signed", "450", "`inbox/broken.odt` cannot be read")
+		p.search(Request{Query: "deposit"}, "450", "`inbox/broken.odt` cannot be read")
 	}
 }
 

@@ -79,6 +79,7 @@ type ModelConfig struct {
 	ContextWindow int    `json:"context_window,omitempty"`
 	MaxTokens     int    `json:"max_tokens,omitempty"`
 	Vision        *bool  `json:"vision,omitempty"`
+	PDF           *bool  `json:"pdf,omitempty"`
 	Price         *Price `json:"price,omitempty"`
 }
 

@@ -81,6 +81,9 @@ func describeSandbox(report sandbox.Report, works bool) string {
 	for _, limit := range report.Unenforced {
 		text += "\n- Not enforced here: " + limit
 	}
+	if works && !report.Poppler {
+		text += "\n- To read and search all PDFs, " + report.PopplerFix() + "."
+	}
 	return text
 }
 

@@ -146,6 +146,8 @@ func encodeBlocks(content llm.Content) []block {
 	blocks := make([]block, len(content))
 	for i := range content {
 		switch b := &content[i]; {
+		case b.IsPDF():
+			blocks[i] = block{Type: "document", Source: &imageSource{"base64", b.MIMEType, b.Data}}
 		case b.Type == llm.ImageBlock:
 			blocks[i] = block{Type: "image", Source: &imageSource{"base64", b.MIMEType, b.Data}}
 		case b.Type == llm.ThinkingBlock && b.Redacted:

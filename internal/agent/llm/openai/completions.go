@@ -86,7 +86,13 @@ type chatPart struct {
 	Text     string           `json:"text,omitempty"`
 	Thinking []chatPart       `json:"thinking,omitempty"`
 	ImageURL *imageURL        `json:"image_url,omitempty"`
+	File     *pdfFile         `json:"file,omitempty"`
 	Cache    wire.CacheMarker `json:"cache_control,omitempty"`
+}
+
+type pdfFile struct {
+	Name string  `json:"filename"`
+	Data dataURL `json:"file_data"`
 }
 
 type imageURL struct {
@@ -185,9 +191,12 @@ func (p Completions) encodeContent(content llm.Content, marked bool) any {
 	}
 	parts := make([]chatPart, len(content))
 	for i, b := range content {
-		if b.Type == llm.ImageBlock {
+		switch {
+		case b.IsPDF():
+			parts[i] = chatPart{Type: "file", File: &pdfFile{Name: pdfName, Data: dataURLOf(b)}}
+		case b.Type == llm.ImageBlock:
 			parts[i] = chatPart{Type: "image_url", ImageURL: &imageURL{URL: dataURLOf(b)}}
-		} else {
+		default:
 			parts[i] = chatPart{Type: "text", Text: b.Text}
 		}
 	}

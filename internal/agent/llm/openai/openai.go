@@ -48,8 +48,11 @@ func effort(level models.Level) string {
 	return string(level)
 }
 
-// A dataURL is an image as both protocols spell it. It is put together only
-// while it is encoded, so that a request does not hold a second copy of each image.
+// pdfName is the name of every PDF. OpenAI needs one, and the model knows the real one from its call.
+const pdfName = "document.pdf"
+
+// A dataURL is an image or a PDF as both protocols spell it. It is put together
+// only while it is encoded, so that a request does not hold a second copy of each image.
 type dataURL struct{ mimeType, base64 string }
 
 func dataURLOf(image llm.Block) dataURL { return dataURL{mimeType: image.MIMEType, base64: image.Data} }

@@ -65,6 +65,8 @@ type inputPart struct {
 	Text     string  `json:"text,omitempty"`
 	ImageURL dataURL `json:"image_url,omitzero"`
 	Detail   string  `json:"detail,omitempty"`
+	Filename string  `json:"filename,omitempty"`
+	FileData dataURL `json:"file_data,omitzero"`
 }
 
 // A reasoningItem is thinking as it is sent back, and as a block's signature.
@@ -136,9 +138,12 @@ func encodeInput(content llm.Content) any {
 	}
 	parts := make([]inputPart, len(content))
 	for i, b := range content {
-		if b.Type == llm.ImageBlock {
+		switch {
+		case b.IsPDF():
+			parts[i] = inputPart{Type: "input_file", Filename: pdfName, FileData: dataURLOf(b)}
+		case b.Type == llm.ImageBlock:
 			parts[i] = inputPart{Type: "input_image", ImageURL: dataURLOf(b), Detail: "auto"}
-		} else {
+		default:
 			parts[i] = inputPart{Type: "input_text", Text: b.Text}
 		}
 	}

@@ -235,3 +235,15 @@ func TestABadHeaderIsRefusedWithoutItsValue(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichModelsAreSentPDFs(t *testing.T) {
+	for ref, want := range map[string]bool{
+		"anthropic/claude-haiku-4-5": true, "openai/gpt-4o": true, "openrouter/anthropic/claude-sonnet-5.5": true,
+		"gemini/gemini-2.5-flash": false, "minimax/MiniMax-M4": false, "xai/grok-4.7": false,
+		"groq/openai/gpt-oss-120b": false, "deepseek/deepseek-flash": false,
+	} {
+		if m, _ := mustOpen(t, Registry{Secret: anyKey}, ref); m.ReadsPDF != want {
+			t.Errorf("%s: %t", ref, m.ReadsPDF)
+		}
+	}
+}

@@ -173,8 +173,26 @@ func (s *server) describe(config models.ModelConfig, told facts) {
 
 	m.CacheLife = s.cacheLife()
 	m.Vision = *cmp.Or(config.Vision, told.vision, new(s.dialect != openai.DeepSeek))
+	m.ReadsPDF = m.Vision && *cmp.Or(config.PDF, new(s.readsPDF()))
 	m.Searches = s.api == models.AnthropicMessages && strings.HasPrefix(m.ID, "claude-") ||
 		s.api == models.OpenAIResponses && dialectOf(m.ID) == openai.OpenAI
+}
+
+// readsPDF reports whether the server is known to take a PDF for the model. Others may drop
+// it without a word, and OpenRouter would pay a third party to read it.
+func (s *server) readsPDF() bool {
+	id := lastPart(s.Model.ID)
+	isClaude := strings.HasPrefix(id, "claude-")
+	isGPT := dialectOf(id) == openai.OpenAI
+	switch {
+	case s.api == models.AnthropicMessages:
+		return isClaude
+	case s.api == models.OpenAIResponses:
+		return isGPT
+	case s.dialect == openai.OpenRouter:
+		return isClaude || isGPT || dialectOf(id) == openai.Gemini
+	}
+	return isGPT && s.vendor && s.dialect == openai.OpenAI
 }
 
 func (s *server) cacheLife() time.Duration {

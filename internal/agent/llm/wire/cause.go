@@ -100,7 +100,7 @@ func (f *Fault) requestCause(sentImages bool) cause {
 		return tooLong
 	case f.saysBadThinking():
 		return badThinking
-	case sentImages && f.status <= http.StatusInternalServerError && f.says("image", "multimodal", "vision", "图片"):
+	case sentImages && f.status <= http.StatusInternalServerError && f.saysBadImage():
 		return badImage
 	case f.isInvalid() && f.says("max_tokens", "max_completion_tokens", "max_output_tokens"):
 		return tooManyReplyTokens
@@ -194,6 +194,11 @@ func (f *Fault) saysTooLong() bool {
 		"range of input length",                                                 // Qwen
 		"maximum allowed input length", "prompt token count", "too many tokens", // gateways
 	)
+}
+
+func (f *Fault) saysBadImage() bool {
+	return f.says("image", "multimodal", "vision", "图片") ||
+		f.says("pdf", "'document'", `"document"`, "input_file", "file_data", "invalid_file", "unsupported_file")
 }
 
 func (f *Fault) saysBadThinking() bool {
