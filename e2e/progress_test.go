@@ -114,7 +114,7 @@ func TestAnAnswerQuotesItsQuestionOnlyIfTheGroupHasGoneOn(t *testing.T) {
 	}
 }
 
-func TestTelegramsMenuHasTheCommands(t *testing.T) {
+func TestTelegramsMenuHasTheCommandsAndFollowsTheLanguage(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.household()
@@ -123,6 +123,9 @@ func TestTelegramsMenuHasTheCommands(t *testing.T) {
 	for _, command := range w.telegram.Menu() {
 		w.want(help, "/"+command.Name, command.Help)
 	}
+	english := w.telegram.Menu()
+	w.chela("config", "set", "assistant.language", "zh")
+	w.eventually("the menu to change", func() bool { return !slices.Equal(w.telegram.Menu(), english) })
 }
 
 func TestACommandFromDiscordsMenuIsAnswered(t *testing.T) {
