@@ -66,6 +66,15 @@ const piDrives = `
 
 		assert.deepEqual(await c.bash("echo typed-by-hand $PI_MODEL$PI_SESSION_ID$ANTHROPIC_API_KEY; exit 3"),
 			{output: "typed-by-hand\n", exitCode: 3, cancelled: false, truncated: false});
+		// The command goes on only once its first output has arrived, and the updates leave nothing out.
+		let streamed = "";
+		const off = c.onEvent(e => streamed += e.delta ?? ""), update = next("bash_execution_update");
+		const long = c.bash("echo first; until [ -e seen ]; do sleep 0.01; done; yes 你好 | head -n 200000");
+		assert.match((await update).id, /^req_/);
+		await c.bash("touch seen");
+		assert.equal((await long).truncated, true);
+		off();
+		assert.ok(streamed == "first\n" + "你好\n".repeat(200000));
 		await assert.rejects(c.bash("sudo true"));
 		const endless = c.bash("sleep 50");
 		await c.abortBash();

@@ -100,6 +100,9 @@ func (p *prompt) setting() string {
 	if len(mounts) > 0 || c.Project != "" {
 		lines = append(lines, credentialsNote)
 	}
+	if c.Project != "" {
+		lines = append(lines, p.gitNote())
+	}
 	bound := p.scope.policy.Bindings(c.Group)
 	for _, name := range slices.Sorted(maps.Keys(bound)) {
 		lines = append(lines, fmt.Sprintf("$%s works as a credential in request headers to %s.",

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"chela/internal/base/clip"
 	"chela/internal/runner/memory"
 	"chela/internal/runner/workspace"
 )
@@ -24,4 +25,12 @@ func (p *prompt) instructions() string {
 		return projectInstructions
 	}
 	return instructions
+}
+
+// gitNote tells the model how git differs in the project.
+func (p *prompt) gitNote() string {
+	if err := p.workspaces.GitProblem(p.scope.caller); err != nil {
+		return "Git does not work here: " + clip.Line(err.Error(), 400)
+	}
+	return "Git's hooks and configuration are read-only; use git -c for a setting."
 }

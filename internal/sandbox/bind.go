@@ -1,6 +1,9 @@
 package sandbox
 
 import (
+	"cmp"
+	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,7 +15,20 @@ import (
 // hidden returns the entries of m that exist and are to be covered, without
 // those that lie in another.
 func (m Mount) hidden() []string {
-	names := slices.Concat(m.Hide, m.covered)
+	return m.outermost(slices.Concat(m.Hide, m.covered))
+}
+
+// unchangeable returns the entries of m that are shown read-only, without those that lie in another.
+func (m Mount) unchangeable() []string {
+	hidden := m.hidden()
+	names := slices.DeleteFunc(namesUnder(m.Source, m.ReadOnly), func(name string) bool {
+		_, err := os.Readlink(filepath.Join(m.Source, name))
+		return err == nil || withinAny(name, hidden) // a link cannot be mounted
+	})
+	return m.outermost(slices.Concat(names, m.frozen, slices.Collect(maps.Keys(m.Replace))))
+}
+
+func (m Mount) outermost(names []string) []string {
 	slices.Sort(names)
 	var outermost []string
 	for _, name := range names {
@@ -21,6 +37,18 @@ func (m Mount) hidden() []string {
 		}
 	}
 	return outermost
+}
+
+// shown returns how to mount one entry read-only, with the hidden entries in it.
+func (m Mount) shown(name string, hidden []string) wire.Bind {
+	source := cmp.Or(m.Replace[name], filepath.Join(m.Source, name))
+	b := wire.Bind{Source: source, Target: filepath.Join(m.Target, name), Notice: true}
+	for _, entry := range hidden {
+		if rest, inside := strings.CutPrefix(entry, name+"/"); inside {
+			b.Hide = append(b.Hide, rest)
+		}
+	}
+	return b
 }
 
 // binds works out how to mount m, parents first.
@@ -34,25 +62,27 @@ func (m Mount) binds(spare string) []wire.Bind {
 	hidden := m.hidden()
 	main := wire.Bind{Source: m.Source, Target: m.Target, Writable: m.Writable, Notice: true, Hide: hidden}
 	if !m.Writable {
-		return []wire.Bind{main}
-	}
-	isListed := func(name string) bool { return slices.Contains(m.Hide, name) }
-	main.Pin = foldersAbove(slices.DeleteFunc(slices.Clone(hidden), func(name string) bool { return !isListed(name) }))
-	main.Hide = slices.DeleteFunc(slices.Clone(hidden), func(name string) bool { return withinAny(name, m.frozen) })
-	binds := []wire.Bind{main}
-
-	for _, name := range m.frozen {
-		b := wire.Bind{Source: filepath.Join(m.Source, name), Target: filepath.Join(m.Target, name), Notice: true}
-		for _, entry := range hidden {
-			if rest, inside := strings.CutPrefix(entry, name+"/"); inside {
-				b.Hide = append(b.Hide, rest)
+		binds := []wire.Bind{main}
+		for name := range m.Replace {
+			if !withinAny(name, hidden) {
+				binds = append(binds, m.shown(name, nil))
 			}
 		}
-		binds = append(binds, b)
+		return binds
 	}
-	if pins := foldersAbove(slices.Concat(main.Hide, m.frozen)); !slices.Equal(pins, main.Pin) {
+	frozen := slices.DeleteFunc(m.unchangeable(), func(name string) bool {
+		return m.Replace[name] != "" && withinAny(name, hidden)
+	})
+	isListed := func(name string) bool { return slices.Contains(m.Hide, name) }
+	main.Pin = foldersAbove(slices.DeleteFunc(slices.Clone(hidden), func(name string) bool { return !isListed(name) }))
+	main.Hide = slices.DeleteFunc(slices.Clone(hidden), func(name string) bool { return withinAny(name, frozen) })
+	binds := []wire.Bind{main}
+	for _, name := range frozen {
+		binds = append(binds, m.shown(name, hidden))
+	}
+	if pins := foldersAbove(slices.Concat(main.Hide, frozen)); !slices.Equal(pins, main.Pin) {
 		// Here the frozen entries are hidden too, because a container's pins are writable.
-		hide := slices.Concat(main.Hide, m.frozen)
+		hide := slices.Concat(main.Hide, frozen)
 		binds = append(binds, wire.Bind{Source: m.Source, Target: spare, Notice: true, Pin: pins, Hide: hide})
 	}
 	return binds

@@ -1,10 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
+	"chela/internal/sandbox/repo"
 	"chela/internal/sandbox/wire"
 )
 
@@ -20,32 +23,46 @@ fi
 exec cat
 `
 
-// gitFiles returns the settings, by their paths inside, that make git leave hidden
-// entries alone: it does not add one that is untracked, nor change one that is tracked.
-func gitFiles(mounts []Mount) map[string]string {
+// gitFiles returns git's settings, by their paths inside. They name the author, and make git leave
+// hidden entries alone: it does not add one that is untracked, nor change one that is tracked.
+func (s Spec) gitFiles() map[string]string {
 	files := make(map[string]string)
-	var includes strings.Builder
-	for i, m := range mounts {
-		if !m.Search || len(m.hidden()) == 0 {
+	var settings strings.Builder
+	if s.Author.Name != "" {
+		fmt.Fprintf(&settings, "[user]\nname = %s\n", repo.Quote(s.Author.Name))
+	}
+	if s.Author.Email != "" {
+		fmt.Fprintf(&settings, "[user]\nemail = %s\n", repo.Quote(s.Author.Email))
+	}
+	for i, m := range s.Mounts {
+		if m.Git != nil { // a new branch that tracks another would be written to the read-only configuration
+			settings.WriteString("[branch]\nautoSetupMerge = false\n")
+		}
+		isGitFolder := slices.ContainsFunc(s.Mounts, func(other Mount) bool { return other.GitFolder == m.Target })
+		if !m.Search || isGitFolder || len(m.hidden()) == 0 {
 			continue
 		}
 		var ignored, attributes strings.Builder
 		for _, name := range m.hidden() {
 			pattern := "/" + strings.TrimPrefix(name, repositoryOf(m.Source, name)+"/")
 			fmt.Fprintln(&ignored, ignorePattern(pattern))
-			fmt.Fprintln(&attributes, gitQuote(ignorePattern(pattern)), "filter=chela-hidden")
+			fmt.Fprintln(&attributes, repo.Quote(ignorePattern(pattern)), "filter=chela-hidden")
 		}
 		base := path.Join(path.Dir(gitConfig), fmt.Sprint(i))
 		files[base+".ignore"], files[base+".attributes"] = ignored.String(), attributes.String()
 		files[base] = fmt.Sprintf("[core]\nexcludesFile = %s.ignore\nattributesFile = %[1]s.attributes\n", base)
-		fmt.Fprintf(&includes, "[includeIf %s]\npath = %s\n", gitQuote("gitdir:"+ignorePattern(m.Target)+"/"), base)
+		for _, dir := range slices.Compact([]string{m.Target, cmp.Or(m.GitFolder, m.Target)}) {
+			for _, pattern := range []string{ignorePattern(dir), ignorePattern(dir) + "/"} {
+				fmt.Fprintf(&settings, "[includeIf %s]\npath = %s\n", repo.Quote("gitdir:"+pattern), base)
+			}
+		}
 	}
-	if len(files) == 0 {
+	if settings.Len() == 0 {
 		return nil
 	}
 	dir := path.Dir(gitConfig)
 	files[dir+"/clean"], files[dir+"/notice"] = cleanScript, wire.HiddenNotice
-	files[gitConfig] = "[include]\npath = /etc/gitconfig\n" + includes.String() +
+	files[gitConfig] = "[include]\npath = /etc/gitconfig\n" + settings.String() +
 		"[filter \"chela-hidden\"]\nclean = bash " + dir + "/clean %f\nsmudge = cat\nrequired = true\n"
 	return files
 }
@@ -55,8 +72,4 @@ func ignorePattern(name string) string {
 	return strings.NewReplacer(
 		`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?",
 	).Replace(name)
-}
-
-func gitQuote(text string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
 }

@@ -3,8 +3,10 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -45,7 +47,8 @@ func (n *native) prepare(_ context.Context, p plan) (*launch, error) {
 	}
 	setup := p.setup
 	setup.Root = systemRoot(n.options.Home)
-	setup.Root.Binds = append(setup.Root.Binds, p.binds...)
+	setup.Root.Binds = slices.Concat(setup.Root.Binds, p.binds, p.native)
+	setup.Root.Aliases = freeAliases(p.aliases, setup.Root.Binds)
 	setup.Root.Program, _ = os.Executable() // only reading a document needs it
 	setup.Root.TmpSize = n.options.TmpSize
 	setup.Root.Cgroups = group.tasks
@@ -61,6 +64,16 @@ func (n *native) prepare(_ context.Context, p plan) (*launch, error) {
 		setup.Memory = n.options.Memory
 	}
 	return &launch{cmd: cmd, setup: setup, release: func(bool) { group.remove() }}, nil
+}
+
+// freeAliases leaves out those that would be in the way of a mount.
+func freeAliases(aliases map[string]string, binds []wire.Bind) map[string]string {
+	free := maps.Clone(aliases)
+	maps.DeleteFunc(free, func(path, _ string) bool {
+		isUnder := func(b wire.Bind) bool { return home.IsUnder(b.Target, path) }
+		return slices.ContainsFunc(binds, isUnder) || home.IsUnder(wire.ServerDir, path)
+	})
+	return free
 }
 
 // newNamespaces starts a process in namespaces of its own, in which this

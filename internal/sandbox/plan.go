@@ -15,6 +15,8 @@ import (
 type plan struct {
 	setup   wire.Setup // all but the backend's part
 	binds   []wire.Bind
+	native  []wire.Bind            // further ones, for the built-in backend
+	aliases map[string]string      // for it too: a path of the host -> its target
 	sources map[string]os.FileInfo // the folders to mount
 	proxy   func(context.Context, net.Conn)
 }
@@ -25,12 +27,13 @@ func (s Spec) plan(diskReserve int64) (plan, error) {
 	}
 	p := plan{
 		sources: make(map[string]os.FileInfo),
+		aliases: make(map[string]string),
 		proxy:   s.Proxy,
 		setup: wire.Setup{
 			Dir:         cmp.Or(s.Dir, "/"),
 			Env:         s.environment(),
 			Trust:       s.Trust,
-			Files:       gitFiles(s.Mounts),
+			Files:       s.gitFiles(),
 			Proxy:       s.Proxy != nil,
 			HostPorts:   s.HostPorts,
 			DiskReserve: diskReserve,
@@ -48,10 +51,18 @@ func (s Spec) plan(diskReserve int64) (plan, error) {
 		if m.Writable {
 			p.setup.Writable = append(p.setup.Writable, m.Target)
 		}
-		for _, name := range slices.Concat(m.Hide, m.covered, m.frozen) {
+		for _, name := range slices.Concat(m.Hide, m.covered, m.unchangeable()) {
 			p.setup.Hidden = append(p.setup.Hidden, m.Target+"/"+name)
 		}
-		p.binds = append(p.binds, m.binds(fmt.Sprint("/var/pins/", i))...)
+		if m.Alias {
+			p.aliases[m.Source] = m.Target
+		}
+		binds := m.binds(fmt.Sprint("/var/pins/", i))
+		if m.NativeOnly {
+			p.native = append(p.native, binds...)
+		} else {
+			p.binds = append(p.binds, binds...)
+		}
 	}
 	return p, nil
 }

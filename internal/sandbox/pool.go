@@ -66,6 +66,7 @@ type Pool struct {
 	slots    lease.Pool[*slot]
 	// replaced holds the keys whose sandbox was replaced to hide other files, until a command is told.
 	replaced sync.Map
+	guards   sync.Map // of repositories, by folder
 }
 
 // NewPool returns a pool. It starts nothing.
@@ -146,5 +147,6 @@ func (p *Pool) newSlot(key string, spec Spec) *slot {
 	return &slot{
 		key: key, spec: spec, options: p.options, backends: p.backends,
 		screen: &screen{backends: p.backends, wrote: wrote},
+		git:    &gitWatch{guards: p.guardsFor(spec), log: p.options.Log},
 	}
 }

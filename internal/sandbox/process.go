@@ -53,6 +53,8 @@ func (s *Sandbox) Spawn(ctx context.Context, program Program) (*Process, error) 
 	var stream *wire.Stream
 	var id uint32
 	held, err := s.begin(ctx, func(slot *slot) (err error) {
+		end := slot.git.begin()
+		defer end(something)
 		stream, id, err = slot.instance.launchProgram(ctx, script, program.Env)
 		return err
 	})

@@ -68,6 +68,8 @@ type Command struct {
 	// valid UTF-8 and at most ten times a second. A piece is at most MaxBytes
 	// long; what a command prints faster than that is left out.
 	OnOutput func(piece string)
+	// NoGaps has OnOutput get all of the output, as often as that takes. The command waits for it.
+	NoGaps bool
 }
 
 // Result is how a command ended.
@@ -84,7 +86,7 @@ type Result struct {
 	TimedOut   bool
 	Timeout    time.Duration // how long it was allowed to run
 	DiskFull   bool          // it was stopped to keep the disk's reserve free
-	Note       string        // for the model: that the sandbox is new, or that the search of a mount gave up
+	Note       string        // for the model: that the sandbox is new, a search gave up, or a guard of git acted
 }
 
 // Run runs a command and returns when its shell exits; what it left in the
@@ -103,6 +105,7 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 	}
 	request := wire.Request{
 		Op:       wire.OpRun,
+		NoGaps:   command.NoGaps,
 		Timeout:  positiveOr(command.Timeout, defaultTimeout),
 		MaxBytes: min(positiveOr(command.MaxBytes, defaultMaxBytes), wire.MaxBody),
 		MaxLines: positiveOr(command.MaxLines, defaultMaxLines),
@@ -118,7 +121,15 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 			defer remove()
 			request.Env = append(proxyEnv(address), command.Env...)
 		}
+		request.Census = len(slot.git.guards) > 0
+		end := slot.git.begin()
 		reply, output, err = slot.instance.callLive(ctx, request, []byte(command.Script), command.OnOutput)
+		if reply.Exit.Alone {
+			end(nothing)
+		} else {
+			end(something)
+		}
+		note = strings.TrimSpace(note + " " + slot.git.takeNote())
 		return err
 	})
 	exit := reply.Exit
@@ -141,7 +152,8 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 
 // noteFor returns the [Result.Note] of a command that is about to run.
 func (s *Sandbox) noteFor(slot *slot) string {
-	const replaced = "The credential files in a mounted folder have changed, so Chela started a new sandbox. " +
+	const replaced = "Credential files or git's settings in a mounted folder have changed, " +
+		"so Chela started a new sandbox. " +
 		"Earlier background processes and /tmp are gone. Make a file such as .env with the write tool, " +
 		"or Chela hides it."
 	if _, found := s.pool.replaced.LoadAndDelete(s.key); found {
@@ -189,8 +201,21 @@ func (s *Sandbox) WriteFile(ctx context.Context, path string, data []byte) error
 		return wire.TooLarge(path, MaxFileSize)
 	}
 	s.pool.written.add(s.key, data)
-	_, _, err := s.call(ctx, wire.Request{Op: wire.OpWriteFile, Path: path}, data)
-	return err
+	if err := checkPath(path); err != nil {
+		return err
+	}
+	return s.use(ctx, func(slot *slot) error {
+		end := slot.git.begin()
+		_, _, err := slot.instance.call(ctx, wire.Request{Op: wire.OpWriteFile, Path: path}, data)
+		end(asBefore)
+		if err != nil {
+			return err
+		}
+		if note := slot.git.takeNote(); note != "" {
+			return fmt.Errorf("%s was written. %s", path, note)
+		}
+		return nil
+	})
 }
 
 // call performs an operation that has one reply.

@@ -169,7 +169,7 @@ func (s *screen) consultGit(ctx context.Context, surveys []survey) error {
 func (m *screenedMount) survey(mount Mount) survey {
 	findings := m.tree.Search()
 	names := slices.Clone(mount.Credentials)
-	for _, name := range findings.Credentials {
+	for _, name := range findings.Found {
 		names = append(names, throughLinks(mount.Source, name)...)
 	}
 	slices.Sort(names)

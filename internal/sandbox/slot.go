@@ -20,6 +20,7 @@ type slot struct {
 	options  Options
 	backends *backends
 	screen   *screen
+	git      *gitWatch
 
 	instance *instance // may be read once started is set
 	started  atomic.Bool
@@ -62,6 +63,7 @@ func (s *slot) Run(ctx context.Context) {
 	}
 	s.options.Log.Debug("sandbox started", "key", s.key)
 	s.instance.serve(ctx)
+	s.git.close()
 	s.options.Log.Debug("sandbox ended", "key", s.key, "stderr", &s.instance.stderr)
 	end()
 	reviewer.Wait()
@@ -72,6 +74,7 @@ func (s *slot) Run(ctx context.Context) {
 func (s *slot) awaitRevoked(ctx context.Context) {
 	for worker.Sleep(ctx, s.options.ReviewEvery, nil) {
 		s.options.OnReview()
+		s.git.review()
 		if s.checkRevoked() {
 			return
 		}

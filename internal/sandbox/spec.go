@@ -13,6 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"chela/internal/sandbox/repo"
 	"chela/internal/sandbox/wire"
 	"chela/internal/state/home"
 )
@@ -36,6 +37,19 @@ type Mount struct {
 	// Credentials lists entries that the search treats as found, under any
 	// name. The host's programs use them, so they can never be changed.
 	Credentials []string
+	// ReadOnly lists absolute paths. Those that lead into Source when a sandbox
+	// starts cannot be changed or moved. A change of the list starts no new sandbox.
+	ReadOnly []string
+	// Replace shows other files of the host, read-only, in place of the named ones.
+	Replace map[string]string
+	// Git, if set, has a [repo.Guard] check the repositories in the mount after each operation.
+	Git *repo.Git
+	// GitFolder is the Target of the mount that has this one's git folder, if another does.
+	GitFolder string
+	// Alias has the path Source lead to Target in the built-in sandbox, if that path is free.
+	Alias bool
+	// NativeOnly leaves the mount out of containers, which have their own programs.
+	NativeOnly bool
 
 	// The results of the search.
 	covered []string // the further entries to hide
@@ -44,17 +58,23 @@ type Mount struct {
 
 func (m Mount) equal(other Mount) bool {
 	return m.Source == other.Source && m.Target == other.Target &&
-		m.Writable == other.Writable && m.Search == other.Search &&
+		m.Writable == other.Writable && m.Search == other.Search && maps.Equal(m.Replace, other.Replace) &&
 		slices.Equal(m.Hide, other.Hide) && slices.Equal(m.Credentials, other.Credentials) &&
 		slices.Equal(m.covered, other.covered) && slices.Equal(m.frozen, other.frozen)
+}
+
+// Overlaps reports whether one of two mounts would lie in the other.
+func (m Mount) Overlaps(other Mount) bool {
+	return home.IsUnder(m.Target, other.Target) || home.IsUnder(other.Target, m.Target)
 }
 
 // Spec is everything that a sandbox is given.
 type Spec struct {
 	Mounts []Mount
-	Dir    string   // the working directory inside
-	Env    []string // NAME=value, added to a small fixed environment
-	Trust  []byte   // PEM of a CA for programs inside to trust besides the system's
+	Dir    string        // the working directory inside
+	Env    []string      // NAME=value, added to a small fixed environment
+	Trust  []byte        // PEM of a CA for programs inside to trust besides the system's
+	Author repo.Identity // of git's commits, unless a repository names another
 	// Proxy serves one connection made from inside to the proxy port, until
 	// ctx ends. The connection has a CloseWrite method, and is closed when
 	// Proxy returns. With nil there is no way out.
@@ -77,7 +97,7 @@ type Spec struct {
 // equal reports whether one sandbox can serve both specs. Functions cannot be
 // compared, so a sandbox uses the Proxy of its latest operation.
 func (s Spec) equal(other Spec) bool {
-	return slices.EqualFunc(s.Mounts, other.Mounts, Mount.equal) && s.Dir == other.Dir &&
+	return slices.EqualFunc(s.Mounts, other.Mounts, Mount.equal) && s.Dir == other.Dir && s.Author == other.Author &&
 		slices.Equal(s.Env, other.Env) && bytes.Equal(s.Trust, other.Trust) &&
 		maps.Equal(s.HostPorts, other.HostPorts) &&
 		s.Commands == other.Commands && (s.Proxy == nil) == (other.Proxy == nil)
@@ -99,7 +119,7 @@ func (m Mount) check(others []Mount) error {
 		return fmt.Errorf("%q is not a place under /workspace or /home, or a read-only one under /opt", m.Target)
 	}
 	for _, other := range others {
-		if home.IsUnder(m.Target, other.Target) || home.IsUnder(other.Target, m.Target) {
+		if m.Overlaps(other) {
 			return fmt.Errorf("%s overlaps the mount at %s; give it another name", m.Target, other.Target)
 		}
 	}

@@ -37,7 +37,7 @@ func (s *shell) bash(c command) (any, error) {
 
 // run runs a command, records it in the session of q, and responds.
 func (s *shell) run(ctx context.Context, q runner.Request, c command) {
-	toRun := sandbox.Command{Script: c.Command, OnOutput: func(piece string) { s.update(c, piece) }}
+	toRun := sandbox.Command{Script: c.Command, NoGaps: true, OnOutput: func(piece string) { s.update(c, piece) }}
 	result, err := s.workspaces.Exec(ctx, q.Caller, toRun, approval.Asker{})
 	cancelled := err != nil && ctx.Err() != nil
 	if cancelled {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"chela/internal/sandbox/program"
+	"chela/internal/sandbox/repo"
 	"chela/internal/state/store"
 	"chela/internal/state/writable"
 )
@@ -39,6 +40,11 @@ func (p *Policy) IfWritable(folder string) writable.Places {
 // Finder looks for those of the host's programs that no model can have changed.
 func (p *Policy) Finder(project string) program.Finder {
 	return program.Finder{Rules: p.mounts, Getenv: p.getenv, Writable: p.WritablePlaces(project)}
+}
+
+// Git returns the owner's git, if there is one that no model can have changed.
+func (p *Policy) Git(project string) repo.Git {
+	return repo.Git{Program: p.Finder(project).OnHost("git"), Getenv: p.getenv}
 }
 
 // RecordWritable must come before a caller's sandbox is given the owner's folders

@@ -117,13 +117,9 @@ func (w *Workspaces) describe(c policy.Caller, group store.Group, class class) (
 	}
 	spec.Mounts = append(spec.Mounts, extra...)
 	if c.Project != "" {
-		project, err := w.Policy.Mounts().Stored(c.Project)
-		if err != nil {
+		if err := w.addProject(c, &spec); err != nil {
 			return sandbox.Spec{}, err
 		}
-		project.Target = ProjectDir
-		project.Writable = true
-		spec.Mounts = append(spec.Mounts, project)
 	}
 	openLoopback(w.Policy.Network(c, group).Allow, &spec)
 	if err := w.Network.equip(c, group, &spec); err != nil {

@@ -54,7 +54,7 @@ func TestChangesAreFound(t *testing.T) {
 	tree := NewTree(dir, nil, DefaultLimits())
 	finds := func(want string) {
 		t.Helper()
-		if got := strings.Join(tree.Search().Credentials, " "); got != want {
+		if got := strings.Join(tree.Search().Found, " "); got != want {
 			t.Errorf("found %q, want %q", got, want)
 		}
 	}

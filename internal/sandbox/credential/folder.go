@@ -11,9 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxPath leaves room for the place where a sandbox mounts the tree.
-const maxPath = 900
-
 // A folder is what one reading of a folder found. Its lists hold names.
 type folder struct {
 	stamp   Stamp
@@ -25,11 +22,11 @@ type folder struct {
 	closed  bool     // it cannot be searched, but a sandbox might get in
 }
 
-// readFolder looks at no more than about limit entries of the folder at path.
-func readFolder(path string, limit int) *folder {
+// readFolder looks at no more than about limits.Entries entries of the folder at path.
+func readFolder(path string, limits Limits, match Matcher) *folder {
 	stamp := StampOf(path) // before the reading, so that a change meanwhile is noticed next time
 	f := &folder{stamp: stamp, settled: stamp.Settled()}
-	if err := f.list(path, limit); err != nil {
+	if err := f.list(path, limits, match); err != nil {
 		// It is not settled, and so is read again next time: the cause may pass.
 		return &folder{entries: f.entries, closed: mightEnter(path)}
 	}
@@ -40,8 +37,8 @@ func readFolder(path string, limit int) *folder {
 
 func (f *folder) mayHaveChanged(path string) bool { return !f.settled || f.stamp != StampOf(path) }
 
-func (f *folder) list(path string, limit int) error {
-	if len(path) > maxPath {
+func (f *folder) list(path string, limits Limits, match Matcher) error {
+	if len(path) > limits.Path {
 		return unix.ENAMETOOLONG
 	}
 	// Through "." this fails too if the folder can be listed but not entered.
@@ -53,7 +50,7 @@ func (f *folder) list(path string, limit int) error {
 	if os.Geteuid() == 0 && !enterableWithoutPrivilege(path) { // so nothing in it could be covered
 		return unix.EACCES
 	}
-	for f.entries <= limit {
+	for f.entries <= limits.Entries {
 		entries, err := dir.ReadDir(1024)
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -62,30 +59,20 @@ func (f *folder) list(path string, limit int) error {
 			return err
 		}
 		for _, entry := range entries {
-			f.add(path+"/"+entry.Name(), entry.Type())
+			f.add(path+"/"+entry.Name(), entry.Type(), match)
 		}
 	}
 	return nil // the search as a whole is now over its limit
 }
 
-func (f *folder) add(path string, kind fs.FileMode) {
+func (f *folder) add(path string, kind fs.FileMode, match Matcher) {
 	f.entries++
-	name := filepath.Base(path)
-	switch kind {
-	case fs.ModeDir:
-		if IsFolder(path) {
-			f.found = append(f.found, name)
-		} else if !isSkipped(path) {
-			f.below = append(f.below, name)
-		}
-	case fs.ModeSymlink:
-		if IsFolder(path) || IsFile(path) {
-			f.found = append(f.found, name)
-		}
-	case 0: // a regular file
-		if IsFile(path) {
-			f.found = append(f.found, name)
-		}
+	found, enter := match(path, kind)
+	if found {
+		f.found = append(f.found, filepath.Base(path))
+	}
+	if enter && kind == fs.ModeDir {
+		f.below = append(f.below, filepath.Base(path))
 	}
 }
 

@@ -7,6 +7,7 @@
 package credential
 
 import (
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -49,6 +50,18 @@ func IsFile(path string) bool {
 		return true
 	}
 	return isData(extension) && (parent == "credentials" || namesKeys(strings.TrimSuffix(name, extension)))
+}
+
+// matchCredential is the [Matcher] of credentials.
+func matchCredential(path string, kind fs.FileMode) (found, enter bool) {
+	switch kind {
+	case fs.ModeDir:
+		found = IsFolder(path)
+		return found, !found && !isSkipped(path)
+	case fs.ModeSymlink:
+		return IsFolder(path) || IsFile(path), false
+	}
+	return kind.IsRegular() && IsFile(path), false
 }
 
 // withoutBackupEnding returns the name of the file that name is a copy of.

@@ -9,6 +9,7 @@ import (
 
 // A walk is one pass over a tree. It reads only the folders that have changed since the last.
 type walk struct {
+	match    Matcher
 	root     string
 	skip     []string
 	limits   Limits
@@ -55,7 +56,7 @@ func (w *walk) visit(name string) []string {
 	path := filepath.Join(w.root, name)
 	f := w.earlier[name]
 	if f == nil || f.mayHaveChanged(path) {
-		f = readFolder(path, w.limits.Entries)
+		f = readFolder(path, w.limits, w.match)
 	}
 	w.folders[name] = f
 	w.entries += f.entries
@@ -63,7 +64,7 @@ func (w *walk) visit(name string) []string {
 		w.findings.Closed = append(w.findings.Closed, name)
 	}
 	for _, found := range f.found {
-		w.findings.Credentials = append(w.findings.Credentials, filepath.Join(name, found))
+		w.findings.Found = append(w.findings.Found, filepath.Join(name, found))
 	}
 	var below []string
 	for _, child := range f.below {
@@ -76,7 +77,7 @@ func (w *walk) visit(name string) []string {
 }
 
 func (w *walk) overLimit() bool {
-	found := len(w.findings.Credentials) + len(w.findings.Closed)
+	found := len(w.findings.Found) + len(w.findings.Closed)
 	return w.entries > w.limits.Entries || len(w.folders) > w.limits.Folders || found > w.limits.Found ||
 		time.Now().After(w.deadline)
 }
@@ -99,8 +100,8 @@ func (w *walk) result(unfinished []branch) Findings {
 		})
 	}
 	return Findings{
-		Credentials: finished(w.findings.Credentials),
-		Closed:      finished(w.findings.Closed),
-		Unsearched:  unsearched,
+		Found:      finished(w.findings.Found),
+		Closed:     finished(w.findings.Closed),
+		Unsearched: unsearched,
 	}
 }

@@ -2,6 +2,7 @@ package inside
 
 import (
 	"io"
+	"slices"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -77,16 +78,40 @@ func (l *liveOutput) pause() {
 func (l *liveOutput) take() []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	end := len(l.pending)
-	for i := max(0, end-utf8.UTFMax+1); i < end; i++ {
-		if !utf8.FullRune(l.pending[i:]) {
-			end = i
-		}
-	}
+	end := wholeCharacters(l.pending)
 	piece := l.pending[:end]
 	l.pending = append([]byte(nil), l.pending[end:]...)
 	return lastBytes(piece, l.maxBytes)
 }
+
+// wholeCharacters returns the length of text without a last character that is not yet whole.
+func wholeCharacters(text []byte) int {
+	for i := max(0, len(text)-utf8.UTFMax+1); i < len(text); i++ {
+		if !utf8.FullRune(text[i:]) {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// fullOutput sends the host all that a command prints. The command waits for a slow host.
+type fullOutput struct {
+	host     io.Writer
+	maxBytes int // of one piece
+	pending  []byte
+}
+
+func (f *fullOutput) Write(p []byte) (int, error) {
+	for part := range slices.Chunk(p, max(1, f.maxBytes-utf8.UTFMax)) {
+		f.pending = append(f.pending, part...)
+		end := wholeCharacters(f.pending)
+		sendPiece(f.host, f.pending[:end])
+		f.pending = append(f.pending[:0], f.pending[end:]...)
+	}
+	return len(p), nil
+}
+
+func (f *fullOutput) finish() { sendPiece(f.host, f.pending) }
 
 func sendPiece(host io.Writer, piece []byte) {
 	if len(piece) > 0 {

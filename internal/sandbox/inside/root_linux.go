@@ -43,6 +43,9 @@ func enterRoot(root *wire.Root) error {
 	if err := mountTmpfs("run", 4<<20); err != nil {
 		return err
 	}
+	if err := makeAliases(root.Aliases); err != nil {
+		return err
+	}
 	// The file may have been moved since Chela started. Only reading a document needs it.
 	_ = bind(wire.Bind{Source: root.Program, Target: serverPath}, unix.MOUNT_ATTR_NODEV)
 	for _, b := range root.Binds {
@@ -131,6 +134,21 @@ func symlinks(links map[string]string) error {
 		if err := os.Symlink(target, "."+name); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// makeAliases comes before the host's folders are mounted, so that it writes to none of them.
+func makeAliases(aliases map[string]string) error {
+	root, err := os.OpenRoot(".")
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for name, target := range aliases {
+		// These fail where the path is taken, and commands run all the same.
+		_ = root.MkdirAll("."+path.Dir(name), 0o755)
+		_ = root.Symlink(target, "."+name)
 	}
 	return nil
 }

@@ -44,11 +44,16 @@ func (s *server) run(
 	}()
 	sh.feed(script, request.Env)
 	out := output{maxBytes: request.MaxBytes, maxLines: request.MaxLines, spills: &s.spills}
-	if request.Live {
+	switch {
+	case request.Live && request.NoGaps:
+		full := &fullOutput{host: host, maxBytes: request.MaxBytes}
+		collect(io.MultiWriter(&out, full), sh.output)
+		full.finish()
+	case request.Live:
 		live := startLiveOutput(host, request.MaxBytes)
 		collect(io.MultiWriter(&out, live), sh.output)
 		live.finish()
-	} else {
+	default:
 		collect(&out, sh.output)
 	}
 	s.shells.reap() // the shell has usually exited by now, though its signal has not arrived
@@ -56,6 +61,7 @@ func (s *server) run(
 	tail, exit := out.finish()
 	exit.TimedOut = <-timedOut
 	s.describeEnd(&exit, sh, stops)
+	exit.Alone = request.Census && s.shells.alone()
 	return exit, tail, nil
 }
 
@@ -100,7 +106,8 @@ func collect(out io.Writer, pipe *os.File) {
 	}
 	// A command can open the pipe through /proc and take those bytes first.
 	_ = pipe.SetReadDeadline(time.Now().Add(time.Second))
-	_, _ = io.CopyBuffer(out, io.LimitReader(pipe, int64(pending)), buffer)
+	rest, _ := io.ReadAll(io.LimitReader(pipe, int64(pending))) // first, as writing may outlast the deadline
+	_, _ = out.Write(rest)
 }
 
 func discard(pipe *os.File) {

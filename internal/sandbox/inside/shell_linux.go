@@ -206,6 +206,19 @@ func (s *shells) busy() bool {
 	})
 }
 
+// alone reports whether the server is the only process. Unlike with busy, none can
+// escape notice by forking during the count, or by taking over the spare, which is ended.
+func (s *shells) alone() bool {
+	if spare := s.takeSpare(); spare != nil {
+		killFamily(spare.pid)
+		spare.abandon()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reapLocked()
+	return errors.Is(unix.Kill(-1, 0), unix.ESRCH)
+}
+
 // killAll kills every process but the server, and gives them a moment to go.
 func (s *shells) killAll() {
 	s.mu.Lock() // no shell starts meanwhile

@@ -52,6 +52,16 @@ func (f Finder) Find(names ...string) (Program, error) {
 	return first(f.folders(), names, f.Open)
 }
 
+// OnHost returns the path of a program for the host to run, or "" if it has none that is safe.
+func (f Finder) OnHost(name string) string {
+	for _, path := range candidates(f.folders(), name) {
+		if f.Writable.Check(path) == nil {
+			return path
+		}
+	}
+	return ""
+}
+
 func first(folders, names []string, open func(path string) (Program, error)) (Program, error) {
 	var problem error
 	for _, name := range names {

@@ -68,6 +68,7 @@ type Root struct {
 	Binds    []Bind
 	Program  string            // the server's executable on the host, to show in [ServerDir]
 	Links    map[string]string // path inside -> what it points to
+	Aliases  map[string]string // the same, but made only where the path is free
 	TmpSize  int64
 	ProcHide []string // entries of /proc that appear empty
 	Cgroups  []string // the "tasks" files of the cgroup v1 groups to join
@@ -110,7 +111,9 @@ type Request struct {
 	MaxLines  int           `json:",omitempty"`
 	MaxBytes  int           `json:",omitempty"` // bounds the reply's body
 	MaxSize   int64         `json:",omitempty"` // bounds the file that is copied
+	Census    bool          `json:",omitempty"` // asks for [Exit.Alone]
 	Live      bool          `json:",omitempty"` // asks for partial replies while a command runs
+	NoGaps    bool          `json:",omitempty"` // they hold all of the output, however fast it comes
 }
 
 // Reply answers a [Setup] or a [Request].
@@ -134,6 +137,7 @@ type Exit struct {
 	Cut      bool   `json:",omitempty"`
 	Spill    string `json:",omitempty"`
 	SpillCut bool   `json:",omitempty"`
+	Alone    bool   `json:",omitempty"` // after the command, no process but the server was left
 }
 
 // Page describes the lines that were read from a file.
