@@ -18,7 +18,6 @@ import (
 	"testing"
 	"time"
 
-	"chela/internal/fake/model"
 	"chela/internal/part/web"
 	"chela/internal/state/store"
 )
@@ -167,42 +166,6 @@ func (w *world) stall() (release func()) {
 	w.t.Cleanup(proxy.Close)
 	w.env = append(w.env, "ANTHROPIC_BASE_URL="+proxy.URL)
 	return func() { close(released) }
-}
-
-func TestPageChats(t *testing.T) {
-	t.Parallel()
-	inEachBrowser(t, testPageChats)
-}
-
-func testPageChats(w *world, browser string) {
-	w.needSandbox()
-	w.configure(`{"tools": {"exec": {"custom_deny_patterns": ["forbidden"]}}}`)
-	release := w.stall()
-	w.household()
-	forbidden := calls("bash", args{"command": "echo forbidden"})
-	w.script(
-		says("Slow and steady."),
-		says("**bold** <img src=x onerror=alert(1)> [x](javascript:alert(1)) "+
-			"![pixel](https://example.org/pixel.png) <internal>private thought</internal>"),
-		calls("bash", args{"command": "cp inbox/*-page.html page.html"}),
-		calls("send_message", args{"text": "Here.", "files": []string{"page.html"}}), says("It is sent."),
-		calls("bash", args{"command": "sleep 600"}),
-		forbidden, says("I have asked."), forbidden)
-	w.play(func(r model.Request) model.Reply {
-		return says("The command said " + r.LastResults()[0].Content.Text())
-	})
-	d := w.openWeb()
-	d.drive(browser, "chat.mjs", map[string]func(){
-		"release": release,
-		"revoke":  func() { d.revoke(web.Login) },
-		"restart": func() {
-			w.server.stop()
-			w.serve()
-			w.eventually("the page", d.isOpen)
-		},
-	})
-	w.want(transcript(w.lastRequest()), `owner="true"`, "Show &lt;b>markup")
-	w.wantNoRefusals()
 }
 
 func TestPageLetsOnlyItsOwnIn(t *testing.T) {

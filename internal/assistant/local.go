@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"path/filepath"
 	"sync"
+	"time"
 
 	"chela/internal/agent/session"
 	"chela/internal/assistant/command"
@@ -38,24 +40,26 @@ type Local struct {
 func (l *Local) Run(ctx context.Context, q runner.Request, entry toolkit.Local) (runner.Answer, error) {
 	waiting := sync.OnceFunc(func() { l.log.Warn("waiting for a sandbox, since all are busy") })
 	q = l.toolkit.Equip(q, toolkit.Audience{Subject: "local:" + rand.Text(), Local: entry, Waiting: waiting})
+	asked := time.Now()
 	answer, err := l.runner.Run(sandbox.WhenWaiting(ctx, waiting), q)
 	if err == nil && q.Session.Path() != "" {
-		l.keepForRecall(q, answer)
+		l.keepForRecall(q, asked, answer)
 	}
 	return answer, err
 }
 
-func (l *Local) keepForRecall(q runner.Request, answer runner.Answer) {
+func (l *Local) keepForRecall(q runner.Request, asked time.Time, answer runner.Answer) {
 	err := l.store.WriteUnsynced(func(tx *store.Tx) {
 		lane := tx.EnsureLane(store.Lane{Group: q.Caller.Group, Thread: terminalThread}).ID
+		conversation := tx.EnsureConversation(lane, filepath.Base(q.Session.Path()))
 		if q.Input.Typed != "" { // otherwise it is news, such as a job's output
 			tx.AddMessage("", store.Message{
-				Lane: lane, State: store.Done, Kind: store.FromPerson,
+				Lane: lane, Conversation: conversation, State: store.Done, Kind: store.FromPerson, StoredAt: asked,
 				SenderName: "the owner", Text: q.Input.Content.Text(),
 			})
 		}
 		tx.AddMessage("", store.Message{
-			Lane: lane, State: store.Done, Kind: store.FromAssistant,
+			Lane: lane, Conversation: conversation, State: store.Done, Kind: store.FromAssistant,
 			SenderName: l.config.Current().Assistant.Name, Text: answer.Visible(),
 		})
 	})

@@ -22,7 +22,10 @@ function launch() {
   const executablePath = process.env.BROWSER;
   if (isFirefox) {
     // This channel drives an ordinary Firefox, by WebDriver BiDi.
-    const firefoxUserPrefs = { "network.dns.disabled": true, "network.proxy.type": 0, "ui.primaryPointerCapabilities": 6, "ui.allPointerCapabilities": 6 };
+    const firefoxUserPrefs = {
+      "network.dns.disabled": true, "network.proxy.type": 0, "ui.primaryPointerCapabilities": 6, "ui.allPointerCapabilities": 6,
+      "browser.download.alwaysOpenPanel": false, // it would take the keyboard from the page
+    };
     return firefox.launch({ executablePath, channel: "moz-firefox", firefoxUserPrefs });
   }
   const args = ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"];
@@ -35,7 +38,8 @@ export async function visit(steps, { alsoAllowed = [] } = {}) {
   const context = await browser.newContext({ viewport: { width: 1200, height: 760 }, locale: "en-GB", timezoneId: "Europe/Paris" });
   context.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 60_000));
   const faults = [];
-  context.on("weberror", (error) => faults.push(error.error().stack));
+  // Firefox reports a stream that Chela has ended or refused as if the page had thrown.
+  context.on("weberror", (error) => /connection to.*\/page\/chats/.test(error.error().stack) || faults.push(error.error().stack));
   context.on("console", (message) => /Content.Security|Trusted/.test(message.text()) && faults.push(message.text()));
   context.on("request", (request) => {
     const told = request.url().split("#")[0] + request.headers().referer;

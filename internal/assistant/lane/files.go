@@ -51,7 +51,7 @@ func (t *turn) takeFiles(ctx context.Context, batch []store.Message) (takenFiles
 			files.usable = true
 		}
 		for i, attachment := range m.Files {
-			taken := t.takeFile(ctx, attachment, fmt.Sprint(m.Key, "-", i+1), left > maxFiles)
+			taken := t.takeFile(ctx, attachment, media.Tag(m.Key, i), left > maxFiles)
 			left--
 			files.add(m.ID, attachment, taken)
 			if owed && taken.Err == nil {

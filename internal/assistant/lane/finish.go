@@ -81,6 +81,9 @@ func (t *turn) settle(tx *store.Tx, result outcome, draft string) (queued bool) 
 	if !tx.IsAttached(t.lane) {
 		result.failure = command.ErrDetached
 	}
+	if errors.Is(result.failure, errSetAside) {
+		tx.SetSession(t.lane.ID, session.NewName()) // the cause of the crashes may be in the session
+	}
 	fate, speech := t.judge(tx, result)
 	speech.Postscript = t.postscript(tx, fate.Fate, speech.Text)
 	speech.Replaces = draft
@@ -97,9 +100,6 @@ func (t *turn) settle(tx *store.Tx, result outcome, draft string) (queued bool) 
 		t.parts.Scheduler.End(tx, t.first.TaskRun, strings.TrimSpace(result.text), result.failure)
 	} else if t.heard {
 		tx.DropContext(t.lane.ID, t.through)
-	}
-	if errors.Is(result.failure, errSetAside) {
-		tx.SetSession(t.lane.ID, session.NewName()) // the cause of the crashes may be in the session
 	}
 	return queued
 }

@@ -131,6 +131,7 @@ func (t *turn) request(opened *session.Session) runner.Request {
 	return runner.Request{
 		Caller: policy.LaneCaller(t.lane), Session: opened, Lasting: true,
 		Lane: t.lane.ID, Show: t.show, Waiters: t.parts.Waiters, Emit: t.follow, Alert: t.parts.Outbox.AlertOnce,
+		LiveOutput: t.watcher != nil && t.lane.Thread == "", // only the owner reads there
 	}
 }
 

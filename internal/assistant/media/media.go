@@ -34,6 +34,12 @@ type File struct {
 	Open  func(context.Context) (io.ReadCloser, error)
 }
 
+// Tag returns the tag of the file at an index of the message with a key.
+func Tag(key string, index int) string { return fmt.Sprint(key, "-", index+1) }
+
+// Path returns where the file is saved in a group's folder.
+func (f File) Path() string { return "inbox/" + f.Tag + "-" + safeName(f.Name) }
+
 // Taken is a file as a model is told of it.
 type Taken struct {
 	Element string      // for the prompt; escaped
@@ -58,7 +64,7 @@ func NewInbox(h home.Home, models *clients.Models) *Inbox {
 
 // Take saves a file in a group's inbox folder.
 func (in *Inbox) Take(ctx context.Context, group string, f File) Taken {
-	name := "inbox/" + f.Tag + "-" + safeName(f.Name)
+	name := f.Path()
 	dir := in.home.Group(group)
 	size, err := in.save(ctx, dir, name, f)
 	if err != nil {

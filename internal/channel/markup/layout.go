@@ -131,12 +131,17 @@ func (w *writer) list(list *ast.List) {
 		}
 		marker := bullet
 		if list.IsOrdered() {
-			// Markdown would count up from the first, but each may be a date or an amount.
-			line := w.source[item.Pos():]
-			marker = string(line[:bytes.IndexByte(line, list.Marker)+1]) + " "
+			marker = Number(list, item, w.source) + string(list.Marker) + " "
 		}
 		w.indented(marker, "   ", func() { w.blocks(item, gap) })
 	}
+}
+
+// Number returns the number of a list's item as it was written. Markdown would
+// count up from the first, but each may be a date or an amount.
+func Number(list *ast.List, item ast.Node, source []byte) string {
+	line := source[item.Pos():]
+	return string(line[:bytes.IndexByte(line, list.Marker)])
 }
 
 func (w *writer) styledInlines(style Style, parent ast.Node) {

@@ -24,13 +24,27 @@ const (
 // Parse reads CommonMark with tables and strikethrough. Line breaks are kept, as
 // people expect in a chat. HTML and link definitions are shown as written.
 func Parse(markdown string) Text {
-	markdown = strings.ToValidUTF8(strings.ReplaceAll(markdown, "\r\n", "\n"), "\uFFFD")
-	w := writer{source: []byte(markdown + "\n")} // goldmark can drop the end of an unended line
-	w.blocks(newParser(w.source).Parse(w.source), paragraphBreak)
+	root, source := Tree(markdown)
+	w := writer{source: source}
+	w.blocks(root, paragraphBreak)
 	if t := w.text(); !isBlank(t.Body) {
 		return t
 	}
-	return Text{Body: strings.TrimSpace(markdown)} // only marks, such as "#"
+	return Text{Body: strings.TrimSpace(string(source))} // only marks, such as "#"
+}
+
+// Tree is [Parse] for a caller that lays blocks out itself. The nodes refer to source.
+func Tree(markdown string) (root ast.Node, source []byte) {
+	markdown = strings.ToValidUTF8(strings.ReplaceAll(markdown, "\r\n", "\n"), "\uFFFD")
+	source = []byte(markdown + "\n") // goldmark can drop the end of an unended line
+	return newParser(source).Parse(source), source
+}
+
+// Leaf returns the text of a block that holds no other, such as a paragraph, code or a table's cell.
+func Leaf(block ast.Node, source []byte) Text {
+	w := writer{source: source, inCell: block.Kind() == extast.KindTableCell}
+	w.block(block)
+	return w.text()
 }
 
 // newParser returns a parser for one document.

@@ -177,7 +177,7 @@ func (a *api) findAnswer(c Credential, id string) (m store.Message, result answe
 			return
 		}
 		lane, _ := tx.Lane(m.Lane)
-		for _, part := range tx.SaidIn(lane, m.Reply, maxEntries) {
+		for _, part := range tx.SaidAbout(lane, m.Reply) {
 			result.Text = strings.TrimSpace(result.Text + "\n\n" + part.Chunk.Markup)
 			result.Files = append(result.Files, filesOf("/api", lane, part)...)
 		}

@@ -15,6 +15,7 @@ var page embed.FS
 var openAssets = []string{
 	"/login", "/login.js", "/words/login.js", "/dom.js", "/key.js", "/language.js", "/storage.js",
 	"/words/states.js", "/page.css", "/icon.svg",
+	"/manifest.json", "/icon-192.png", "/icon-512.png", // a browser asks for these without its cookie
 }
 
 // serveAsset serves the page's own files. They hold nothing of the owner's, so a login's cookie is enough.

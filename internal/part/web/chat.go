@@ -1,21 +1,18 @@
 package web
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"mime"
+	"mime/multipart"
 	"net/http"
-	"path"
-	"slices"
-	"strconv"
 	"strings"
 
+	"chela/internal/assistant/command"
+	"chela/internal/base/clip"
 	"chela/internal/base/textfile"
 	"chela/internal/channel"
 	"chela/internal/state"
-	"chela/internal/state/chats"
 	"chela/internal/state/store"
 )
 
@@ -28,9 +25,17 @@ type pageChats struct {
 	state *state.State
 }
 
-type file struct {
-	Name string `json:"name"`
-	URL  string `json:"url,omitempty"`
+func (p *pageChats) routes() map[string]guarded {
+	return map[string]guarded{
+		"GET /page/chats":                                        p.serveChats,
+		"POST /page/groups/{group}/messages":                     p.servePost,
+		"POST /page/groups/{group}/seen":                         p.serveSeen,
+		"GET /page/groups/{group}/conversations":                 p.serveConversations,
+		"GET /page/groups/{group}/conversations/{id}":            p.serveExcerpt,
+		"GET /page/groups/{group}/conversations/{id}/call":       p.serveCall,
+		"GET /page/groups/{group}/files/{part}":                  p.serveFile,
+		"GET /page/groups/{group}/attachments/{message}/{index}": p.serveAttachment,
+	}
 }
 
 // servePost takes a form of a text and files.
@@ -42,6 +47,11 @@ func (p *pageChats) servePost(w http.ResponseWriter, r *http.Request, c Credenti
 	}
 	id, err := storeOnce(p.state.Store, r, c, func(tx *store.Tx, source string) {
 		p.board.post(tx, r.PathValue("group"), "", source, m)
+		// No other command takes files, so they follow it as a message of their own.
+		if cmd, _, ok := command.Parse(m.Text); ok && cmd.Name != command.New && m.Files != nil {
+			m.Text = ""
+			p.board.post(tx, r.PathValue("group"), "", source+" files", m)
+		}
 	})
 	if err != nil {
 		return err
@@ -66,17 +76,33 @@ func (p *pageChats) readForm(w http.ResponseWriter, r *http.Request) (store.Mess
 			return m, err
 		case part.FileName() == "":
 			m.Text, err = readText(http.MaxBytesReader(w, part, maxBody))
-		case len(m.Files) == maxUploads:
-			err = fmt.Errorf("send at most %d files at once", maxUploads)
 		default:
-			var kept chats.Attachment
-			kept, err = p.board.keep(part.FileName(), part)
-			m.Files = append(m.Files, kept)
+			err = p.addFile(&m, part)
 		}
 		if err != nil {
 			return m, err
 		}
 	}
+}
+
+func (p *pageChats) addFile(m *store.Message, part *multipart.Part) error {
+	refuse := func(limit string) error {
+		text := fmt.Sprintf("%q does not fit; a message can have %s", clip.Line(part.FileName(), 100), limit)
+		return refusal{http.StatusRequestEntityTooLarge, text}
+	}
+	if len(m.Files) == maxUploads {
+		return refuse(fmt.Sprint(maxUploads, " files"))
+	}
+	room := int64(channel.MaxAttachment)
+	for _, earlier := range m.Files {
+		room -= earlier.Size
+	}
+	kept, err := p.board.keep(part.FileName(), io.LimitReader(part, room+1))
+	if kept.Size > room {
+		return refuse(fmt.Sprint(channel.MaxAttachment>>20, " MiB of files"))
+	}
+	m.Files = append(m.Files, kept)
+	return err
 }
 
 func readText(field io.Reader) (string, error) {
@@ -89,38 +115,4 @@ func readText(field io.Reader) (string, error) {
 		return "", fmt.Errorf("the message %w", err)
 	}
 	return strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n")), nil
-}
-
-func filesOf(prefix string, lane store.Lane, part store.Part) []file {
-	if part.File.Name == "" {
-		return nil
-	}
-	return []file{{part.File.Name, fmt.Sprint(prefix, "/groups/", lane.Group, "/files/", part.ID)}}
-}
-
-// serveFile serves what the model sent so that it cannot run as the page: as
-// a download, in a sandbox, and with no type but a plain picture's.
-func (p *pageChats) serveFile(w http.ResponseWriter, r *http.Request, c Credential) error {
-	id, _ := strconv.ParseInt(r.PathValue("part"), 10, 64) // no part has the id 0
-	f, err := store.Get(p.state.Store, func(tx *store.Tx) chats.File {
-		f, ok := tx.FileSentIn(laneOf(tx, r.PathValue("group"), c.thread()), id)
-		if !ok {
-			tx.Fail(errNoSuchItem)
-		}
-		return f
-	})
-	if err != nil {
-		return err
-	}
-	kind := f.MediaType()
-	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
-		kind = "application/octet-stream"
-	}
-	w.Header().Set("Content-Type", kind)
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
-	disposition := mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(f.Name)})
-	w.Header().Set("Content-Disposition", cmp.Or(disposition, "attachment"))
-	w.Header().Set("Content-Length", fmt.Sprint(f.Size()))
-	_, _ = io.Copy(w, f.Open()) // there is nobody left to tell
-	return nil
 }

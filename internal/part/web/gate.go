@@ -16,7 +16,7 @@ import (
 const (
 	// Trusted types leave a script no way to turn text into markup.
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+		"manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
 		"require-trusted-types-for 'script'; trusted-types 'none'"
 	requestsPerMinute = 60 // for each token and webhook
 	bodyTimeout       = 5 * time.Minute

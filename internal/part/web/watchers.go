@@ -1,20 +1,19 @@
 package web
 
 import (
-	"slices"
+	"maps"
+	"strings"
 	"sync"
 
 	"chela/internal/agent"
+	"chela/internal/agent/llm"
 	"chela/internal/base/clip"
 	"chela/internal/runner/reply"
 	"chela/internal/state/store"
 )
 
-// The most that is shown of a run.
-const (
-	maxStepBytes = 1000
-	maxSteps     = 50
-)
+// maxLiveBytes is how much of the end of a running command's output is shown.
+const maxLiveBytes = 8 << 10
 
 // watchers lets any number of readers follow the web's chats. They are told
 // only that something has changed, so a slow one holds up nobody.
@@ -27,19 +26,16 @@ type watchers struct {
 
 // progress is how far a lane's latest run has got.
 type progress struct {
-	Subject string // under which it speaks
-	Through int64  // the last message that it has taken in
-	Draft   string // the reply that is being written
-	Steps   []step
+	Subject string              // under which it speaks
+	Through int64               // the last message that it has taken in
+	Draft   string              // the reply that is being written
+	Calls   map[string]liveCall // of the latest reply, by id
 }
 
-// A step is a tool call.
-type step struct {
-	id     string
-	Tool   string `json:"tool"`
-	About  string `json:"about"` // the argument that says most
-	State  string `json:"state"` // running, done or failed
-	Result string `json:"result"`
+// A liveCall is a call whose result the session may not have yet.
+type liveCall struct {
+	State  callState `json:"state"`
+	Output string    `json:"output"`
 }
 
 type watchedRun struct {
@@ -48,7 +44,7 @@ type watchedRun struct {
 }
 
 // watch returns a channel that is closed at the next change, and a number that
-// differs once the store may hold something new.
+// differs once the store or a session may hold something new.
 func (w *watchers) watch() (changed <-chan struct{}, version int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -65,7 +61,7 @@ func (w *watchers) activity(lane int64) (a progress) {
 	if run := w.runs[lane]; run != nil {
 		a = run.progress
 		a.Draft = run.draft.String()
-		a.Steps = slices.Clone(a.Steps)
+		a.Calls = maps.Clone(a.Calls)
 	}
 	return a
 }
@@ -103,25 +99,27 @@ func (w *watchers) follow(l store.Lane, subject string, through int64, e agent.E
 	}
 	run.Through = through
 	run.follow(e)
+	if e.Type == agent.CallStarted || e.Type == agent.Asking {
+		w.version++ // the session has the call, or its result
+	}
 	w.signal()
 }
 
 func (r *watchedRun) follow(e agent.Event) {
 	r.draft.Follow(e)
 	switch e.Type {
-	case agent.CallStarted:
-		about := clip.Line(reply.About(e.Call), maxStepBytes)
-		r.Steps = r.Steps[max(0, len(r.Steps)-maxSteps+1):]
-		r.Steps = append(r.Steps, step{id: e.Call.ID, Tool: e.Call.Name, About: about, State: "running"})
+	case agent.Replied:
+		r.Calls = nil
+	case agent.CallStarted, agent.CallOutput:
+		r.setCall(e.Call, callRunning, e.Text)
 	case agent.CallEnded:
-		i := slices.IndexFunc(r.Steps, func(s step) bool { return s.id == e.Call.ID && s.State == "running" })
-		if i < 0 {
-			return
-		}
-		r.Steps[i].Result = clip.Short(e.Message.Content.Text(), maxStepBytes)
-		r.Steps[i].State = "done"
-		if e.Message.IsError {
-			r.Steps[i].State = "failed"
-		}
+		r.setCall(e.Call, stateOf(e.Message), e.Message.Content.Text())
 	}
+}
+
+func (r *watchedRun) setCall(call llm.Block, state callState, output string) {
+	if r.Calls == nil {
+		r.Calls = map[string]liveCall{}
+	}
+	r.Calls[call.ID] = liveCall{state, strings.Clone(clip.Tail(output, maxLiveBytes))}
 }

@@ -103,13 +103,9 @@ func routes(b *board, address string) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /", handler(gate.serveAsset))
 	mux.Handle("POST /login", handler(gate.serveLogin))
-	for pattern, serve := range map[string]guarded{
-		"GET /page/login":                       serveLoggedIn,
-		"POST /page/logout":                     gate.serveLogout,
-		"GET /page/chats":                       chats.serveChats,
-		"POST /page/groups/{group}/messages":    chats.servePost,
-		"GET /page/groups/{group}/files/{part}": chats.serveFile,
-	} {
+	mux.Handle("GET /page/login", gate.require(Login, serveLoggedIn))
+	mux.Handle("POST /page/logout", gate.require(Login, gate.serveLogout))
+	for pattern, serve := range chats.routes() {
 		mux.Handle(pattern, gate.require(Login, serve))
 	}
 	for pattern, act := range controlActions(b) {

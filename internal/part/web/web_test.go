@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode"
 
 	"chela/internal/channel/markup"
 	"chela/internal/state/home"
@@ -105,9 +106,18 @@ func plainText(t *testing.T, all []node) (text string) {
 	return text
 }
 
+func letters(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) }), "")
+}
+
 func checkNodes(t *testing.T, markdown string) {
 	if got, want := plainText(t, nodes(markdown)), markup.Parse(markdown).Body; got != want {
 		t.Fatalf("%q became %q, not %q", markdown, got, want)
+	}
+	// Laid out as blocks it has other marks and gaps, but every letter. A chat app repeats a table's headings.
+	got, want := letters(plainText(t, blocks(markdown))), letters(markup.Parse(markdown).Body)
+	if got != want && !strings.Contains(markdown, "|") {
+		t.Fatalf("the blocks of %q have %q, not %q", markdown, got, want)
 	}
 }
 
@@ -132,9 +142,10 @@ func TestNodesKeepTheTextAndLinkOnlyToTheWeb(t *testing.T) {
 }
 
 func TestAStreamSendsNoTextTwice(t *testing.T) {
-	old, added := entry{Key: "p1", text: "**old**", isMarkdown: true}, entry{Key: "m2", text: "**new**"}
-	got := withNewBodies([]entry{old, added}, []entry{old})
-	if got[0].Body != nil || plainText(t, got[1].Body) != "**new**" {
+	var win window
+	old, added := entry{Key: "p1", markdown: "**old**"}, entry{Key: "m2", Text: "new"}
+	win.unsent([]entry{old})
+	if got := win.unsent([]entry{old, added}); len(got) != 1 || got[0].Key != added.Key {
 		t.Errorf("got %+v", got)
 	}
 
@@ -143,7 +154,7 @@ func TestAStreamSendsNoTextTwice(t *testing.T) {
 	var shown []node
 	var change activity
 	for end := range len(reply) + 1 {
-		now := &activity{Draft: nodes(reply[:end])}
+		now := &activity{Draft: blocks(reply[:end])}
 		change = now.since(sent)
 		sent = now
 		shown = append(shown[:change.Kept], change.Draft...)
@@ -151,7 +162,7 @@ func TestAStreamSendsNoTextTwice(t *testing.T) {
 			t.Fatalf("%q is shown as %+v", reply[:end], shown)
 		}
 	}
-	if last := plainText(t, change.Draft); last != "." {
+	if last := plainText(t, change.Draft); last != "An end." {
 		t.Errorf("the last change sent %q", last)
 	}
 }

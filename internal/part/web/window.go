@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -8,115 +9,186 @@ import (
 	"strings"
 	"time"
 
-	"chela/internal/assistant/outbox"
-	"chela/internal/runner/approval"
-	"chela/internal/state/chats"
-	"chela/internal/state/home"
+	"chela/internal/channel"
 	"chela/internal/state/store"
 )
 
 const (
-	maxEntries = 100
 	maxWindows = 8
+	// staleAfter is when a stream reads the store again untold. Nobody tells it what other channels store.
+	staleAfter = 10 * time.Second
 )
 
-// An entry is one message of a chat, as the page shows it.
-type entry struct {
-	Key     string         `json:"key"`
-	At      time.Time      `json:"at"`
-	Sender  string         `json:"sender"`
-	Mine    bool           `json:"mine,omitempty"`
-	Body    []node         `json:"body,omitempty"` // only the first time that a stream has the entry
-	Files   []file         `json:"files,omitempty"`
-	Subject string         `json:"subject,omitempty"`
-	Choices []chats.Button `json:"choices,omitempty"` // of a request, while it waits
-	Fate    store.Fate     `json:"fate,omitempty"`    // why there is no answer
-
-	text       string
-	isMarkdown bool
+// An overview is what the chat shows of all groups.
+type overview struct {
+	Name   string      `json:"name"` // the assistant's
+	Groups []groupNews `json:"groups"`
+	Limits limits      `json:"limits"`
 }
 
-// A window is one chat on the page.
+type groupNews struct {
+	Name   string `json:"folder"`
+	Model  string `json:"model"`
+	Seen   int64  `json:"seen"` // the last part that the owner has read
+	Unread int    `json:"unread"`
+}
+
+type limits struct {
+	Files     int `json:"files"`
+	FileBytes int `json:"fileBytes"`
+	TextBytes int `json:"textBytes"`
+	KeptDays  int `json:"keptDays"`
+}
+
+// A window is one conversation on the page.
 type window struct {
-	group    string
-	lane     store.Lane
-	pending  []store.Message // the first, if there is one
-	entries  []entry         // as last sent
-	activity *activity       // likewise
+	group  string
+	wanted int64 // the conversation; 0 follows the one that the page writes to
+
+	shown     conversation
+	pending   []store.Message  // the first, if there is one
+	sent      map[string]entry // the latest entries, as the page has them
+	stepsFrom time.Time        // earlier steps are sent, and cannot change
+	activity  *activity        // as last sent
 }
 
-// activity is the part of a chat that is not stored.
+// activity is the part of a conversation that is not stored.
 type activity struct {
-	Busy    bool   `json:"busy"`
-	Subject string `json:"subject"`
-	Kept    int    `json:"kept"`  // how many nodes of the draft stay as they were
-	Draft   []node `json:"draft"` // those that follow
-	Steps   []step `json:"steps"`
+	Busy  bool                `json:"busy"`
+	Kept  int                 `json:"kept"`  // how many blocks of the draft stay as they were
+	Draft []node              `json:"draft"` // those that follow
+	Calls map[string]liveCall `json:"calls"`
 }
 
-// serveChats streams the state of all of a page's windows, since a browser
-// allows few connections. A stream starts with all of it, so a reload misses nothing.
+// A feed is the stream of one page. It serves all of the page's windows, since a browser allows few connections.
+type feed struct {
+	chats    *pageChats
+	events   *stream
+	windows  []*window
+	overview overview // as last sent
+	readAt   time.Time
+}
+
+// serveChats streams the windows that ?group names, each as GROUP or GROUP:CONVERSATION.
+// A stream starts with all that they show, so a reload misses nothing.
 func (p *pageChats) serveChats(w http.ResponseWriter, r *http.Request, _ Credential) error {
-	var windows []*window
-	for _, group := range r.URL.Query()["group"] {
-		windows = append(windows, &window{group: group})
+	f := feed{chats: p}
+	for _, name := range r.URL.Query()["group"] {
+		group, id, _ := strings.Cut(name, ":")
+		f.windows = append(f.windows, &window{group: group, wanted: number(id)})
 	}
-	if len(windows) > maxWindows {
+	if len(f.windows) > maxWindows {
 		return badRequest(fmt.Errorf("at most %d chats can be open at once", maxWindows))
 	}
-	events := newStream(w)
-	err := p.gate.watch(r, Login, events, func(stored bool) (bool, error) {
-		for _, win := range windows {
-			if err := p.update(events, win, stored); err != nil {
-				return true, err
-			}
-		}
-		return false, nil
-	})
+	f.events = newStream(w)
+	err := p.gate.watch(r, Login, f.events, func(stored bool) (bool, error) { return false, f.update(stored) })
 	p.state.Log.Debug("a page stopped following its chats", "cause", err) // it finds out why when it asks again
 	return nil
 }
 
-func (p *pageChats) update(events *stream, win *window, stored bool) error {
+func (f *feed) update(stored bool) error {
+	stored = stored || time.Since(f.readAt) > staleAfter
 	if stored {
-		entries, err := p.readChat(win)
-		if err != nil {
+		f.readAt = time.Now()
+		if err := f.sendOverview(); err != nil {
 			return err
 		}
-		if !reflect.DeepEqual(entries, win.entries) {
-			events.send("entries", map[string]any{"group": win.group, "entries": withNewBodies(entries, win.entries)})
-			win.entries = entries
+	}
+	for _, win := range f.windows {
+		if stored {
+			if err := f.sendEntries(win); errors.Is(err, errNoSuchItem) {
+				f.events.send("gone", map[string]string{"group": win.group})
+			} else if err != nil {
+				return err
+			}
 		}
-	}
-	run := p.board.watchers.activity(win.lane.ID)
-	now := &activity{Busy: len(win.pending) > 0}
-	if !now.Busy {
-		now.Subject = run.Subject
-		now.Steps = run.Steps
-	} else if run.Through >= win.pending[0].ID {
-		now.Steps = run.Steps
-		now.Draft = nodes(run.Draft)
-	}
-	if !reflect.DeepEqual(now, win.activity) {
-		events.send("activity", map[string]any{"group": win.group, "activity": now.since(win.activity)})
-		win.activity = now
+		f.sendActivity(win)
 	}
 	return nil
 }
 
-// withNewBodies returns the entries with a body for each that has not been sent.
-func withNewBodies(entries, sent []entry) []entry {
-	entries = slices.Clone(entries)
-	for i, e := range entries {
-		switch {
-		case slices.ContainsFunc(sent, func(old entry) bool { return old.Key == e.Key }):
-		case e.isMarkdown:
-			entries[i].Body = nodes(e.text)
-		default:
-			entries[i].Body = []node{{Text: e.text}}
+func (f *feed) sendOverview() error {
+	now := overview{Name: f.chats.name(), Limits: limits{maxUploads, channel.MaxAttachment, maxBody, store.KeptDays}}
+	err := f.chats.state.Store.Read(func(tx *store.Tx) {
+		for _, g := range tx.Groups() {
+			c := findConversation(tx, g.Name, 0)
+			news := groupNews{Name: g.Name, Model: f.chats.board.assistant.Services.Models.Name(g.Model)}
+			news.Seen, news.Unread = tx.Unseen(c.lane, c.parts.From)
+			now.Groups = append(now.Groups, news)
+		}
+	})
+	if err == nil && !reflect.DeepEqual(now, f.overview) {
+		f.events.send("overview", now)
+		f.overview = now
+	}
+	return err
+}
+
+// sendEntries sends those of a window's latest entries that are new or have changed.
+func (f *feed) sendEntries(win *window) error {
+	var c conversation
+	var where place
+	var period store.Period
+	var entries []entry
+	err := f.chats.state.Store.Read(func(tx *store.Tx) {
+		if _, exists := tx.Group(win.group); !exists {
+			tx.Fail(errNoSuchItem)
+		}
+		c = findConversation(tx, win.group, win.wanted)
+		where = placeOf(tx, c.lane)
+		period = tx.TalkBefore(c.id, time.Time{}, messagesAtOnce)
+		entries = f.chats.storedEntries(tx, c, period)
+		win.pending = tx.PendingMessages(c.lane.ID, 0, 1)
+	})
+	if err != nil {
+		return err
+	}
+	isNew := win.sent == nil || c.id != win.shown.id || c.current != win.shown.current
+	if isNew {
+		win.sent = nil
+		win.stepsFrom = time.Time{}
+	}
+	win.shown = c
+	steps, err := readSteps(f.chats.state.Home, c, store.Period{From: later(period.From, win.stepsFrom)})
+	if err != nil {
+		return err
+	}
+	if len(steps) > 0 {
+		win.stepsFrom = steps[len(steps)-1].at
+	}
+	changed := win.unsent(slices.Concat(entries, stepEntries(steps, f.chats.name())))
+	if isNew || changed != nil {
+		f.events.send("entries", map[string]any{
+			"group": win.group, "conversation": c.id, "place": where, "writable": c.onPage && c.current,
+			"excerpt": newExcerpt(period, changed),
+		})
+	}
+	return nil
+}
+
+// unsent returns the entries that differ from the last ones, and takes them all as sent.
+func (win *window) unsent(entries []entry) (changed []entry) {
+	before := win.sent
+	win.sent = map[string]entry{}
+	for _, e := range entries {
+		win.sent[e.Key] = e
+		if !reflect.DeepEqual(e, before[e.Key]) {
+			changed = append(changed, e)
 		}
 	}
-	return entries
+	return changed
+}
+
+func (f *feed) sendActivity(win *window) {
+	now := &activity{Busy: win.shown.current && len(win.pending) > 0}
+	if run := f.chats.board.watchers.activity(win.shown.lane.ID); now.Busy && run.Through >= win.pending[0].ID {
+		now.Calls = run.Calls
+		now.Draft = blocks(run.Draft)
+	}
+	if !reflect.DeepEqual(now, win.activity) {
+		f.events.send("activity", map[string]any{"group": win.group, "activity": now.since(win.activity)})
+		win.activity = now
+	}
 }
 
 // since returns the activity without the start of the draft that sent has too. sent may be nil.
@@ -129,58 +201,4 @@ func (a activity) since(sent *activity) activity {
 	}
 	a.Draft = a.Draft[a.Kept:]
 	return a
-}
-
-func (p *pageChats) readChat(win *window) ([]entry, error) {
-	var heard []store.Message
-	var said []store.Part
-	var since time.Time
-	choices := map[string][]chats.Button{} // by the subject of a request that waits
-	err := p.state.Store.Read(func(tx *store.Tx) {
-		win.lane = laneOf(tx, win.group, "")
-		win.pending = tx.PendingMessages(win.lane.ID, 0, 1)
-		since = tx.Chat(win.lane.Chat).AttachedAt
-		heard = tx.HeardIn(win.lane.ID, maxEntries)
-		said = tx.SaidIn(win.lane, "", maxEntries)
-		for _, part := range said {
-			code, asks := strings.CutPrefix(part.Subject, outbox.RequestSubject)
-			if !asks {
-				continue
-			}
-			if a, waits := tx.Approval(code); waits {
-				choices[part.Subject] = approval.Buttons(a, p.state.Config.Language())
-			}
-		}
-	})
-	entries := []entry{}
-	for _, m := range heard {
-		entries = append(entries, heardEntry(m))
-	}
-	name := p.state.Config.Current().Assistant.Name
-	for _, part := range said {
-		entries = append(entries, entry{
-			Key: fmt.Sprint("p", part.ID), At: part.CreatedAt, Sender: name, text: part.Chunk.Markup, isMarkdown: true,
-			Files: filesOf("/page", win.lane, part), Subject: part.Subject, Choices: choices[part.Subject],
-		})
-	}
-	if win.lane.Group == home.Main {
-		since = time.Time{} // there was no earlier main, and alerts may come before the first message
-	}
-	// Older ones are an earlier group's of this name, or have lost their answers.
-	since = slices.MaxFunc([]time.Time{since, time.Now().AddDate(0, 0, -30)}, time.Time.Compare)
-	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.At.Before(since) })
-	slices.SortStableFunc(entries, func(a, b entry) int { return a.At.Compare(b.At) })
-	return entries[max(0, len(entries)-maxEntries):], err
-}
-
-// heardEntry returns the entry of a message to the assistant.
-func heardEntry(m store.Message) entry {
-	e := entry{Key: fmt.Sprint("m", m.ID), At: m.StoredAt, Sender: m.SenderName, Mine: m.FromOwner, text: m.Text}
-	if m.Fate != store.Waiting && m.Fate != store.Answered {
-		e.Fate = m.Fate
-	}
-	for _, attachment := range m.Files {
-		e.Files = append(e.Files, file{Name: attachment.Name})
-	}
-	return e
 }

@@ -37,6 +37,14 @@ func index(tx *store.Tx, doc store.Doc) {
 	tx.Index(doc.ID, strings.Join(keys, " "))
 }
 
+// Keys returns what the index has for each of a group's messages that has all the words of a text.
+func Keys(group int64, text string) (keys []string) {
+	for term := range termsOf(text) {
+		keys = append(keys, textKey(group, term))
+	}
+	return keys
+}
+
 // IndexMessages makes every stored message findable, as fast as it can.
 func IndexMessages(ctx context.Context, db *store.Store) error { return indexAll(ctx, db, 0) }
 

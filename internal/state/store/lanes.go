@@ -36,12 +36,16 @@ func (tx *Tx) EnsureLane(l Lane) Lane {
 	}
 	l.ID = tx.insert("INSERT INTO lanes (folder, chat, thread, task, session) VALUES (?, ?, ?, ?, ?)",
 		l.Group, l.Chat, l.Thread, l.Task, l.Session)
+	tx.EnsureConversation(l.ID, l.Session)
 	return l
 }
 
 // SetSession chooses the session that a lane's next input goes to.
 func (tx *Tx) SetSession(lane int64, name string) {
 	tx.exec("UPDATE lanes SET session = ? WHERE id = ?", name, lane)
+	tx.exec("UPDATE conversations SET session = ? WHERE lane = ? AND session = ''", name, lane)
+	tx.exec("UPDATE messages SET conversation = ? WHERE id IN (SELECT id "+openMessages+
+		"state = 'pending' AND lane = ?)", tx.EnsureConversation(lane, name), lane)
 }
 
 // LanesWithDraft returns the lanes whose chat shows a run's progress.

@@ -35,6 +35,8 @@ type Message struct {
 	Reply       string             `json:"-"` // the subject of the outbox rows that answer it
 	Attempts    int                `json:"-"` // runs resumed after a crash
 	Text        string             `json:"text"`
+
+	Conversation int64 `json:"-"` // 0 stores it in its lane's current one
 }
 
 // A Kind says where a message came from.
@@ -82,7 +84,7 @@ const (
 
 const (
 	messageFields = `lane, kind, sender, sender_name, from_owner, forwarded, edited, quote_sender, quote_text,
-		files, album, task_run, sent_at, stored_at, state, fate, detail, reply, attempts, text`
+		files, album, task_run, sent_at, stored_at, state, fate, detail, reply, attempts, text, conversation`
 	selectMessages = "SELECT id, iif(key = '', CAST(id AS TEXT), key), " + messageFields + " "
 	// openMessages names the index, so that no plan ever reads a lane's history.
 	openMessages = "FROM messages INDEXED BY messages_open WHERE state != 'done' AND "
@@ -92,7 +94,7 @@ func (m *Message) fields() []any {
 	return []any{
 		&m.Lane, &m.Kind, &m.Sender, &m.SenderName, &m.FromOwner, &m.Forwarded, &m.Edited,
 		&m.QuoteSender, &m.QuoteText, asJSON{&m.Files}, &m.Album, &m.TaskRun, millis{&m.SentAt}, millis{&m.StoredAt},
-		&m.State, &m.Fate, &m.Detail, &m.Reply, &m.Attempts, &m.Text,
+		&m.State, &m.Fate, &m.Detail, &m.Reply, &m.Attempts, &m.Text, &m.Conversation,
 	}
 }
 
@@ -104,7 +106,9 @@ func (tx *Tx) messages(from string, args ...any) []Message {
 // AddMessage stores a message and returns its id. source is the key under
 // which a channel might deliver it again, if one brought it; a repeat is dropped.
 func (tx *Tx) AddMessage(source string, m Message) int64 {
-	m.StoredAt = time.Now()
+	if m.StoredAt.IsZero() {
+		m.StoredAt = time.Now()
+	}
 	if m.SentAt.IsZero() {
 		m.SentAt = m.StoredAt
 	}
@@ -124,6 +128,9 @@ func (tx *Tx) AddImported(source string, m Message) bool {
 }
 
 func (tx *Tx) insertMessage(source string, m Message) int64 {
+	if m.Conversation == 0 {
+		m.Conversation = tx.CurrentConversation(m.Lane)
+	}
 	const query = "INSERT INTO messages (" + messageFields + ", key, source) VALUES "
 	values := append(m.fields(), newKey(), sql.NullString{String: source, Valid: source != ""})
 	return tx.insert(query+placeholders(values)+" ON CONFLICT DO NOTHING", values...)

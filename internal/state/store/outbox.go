@@ -181,9 +181,12 @@ func (tx *Tx) Delivery(subject string) Delivery {
 	return d
 }
 
+// KeptDays is how long the outbox keeps what it has sent.
+const KeptDays = 30
+
 // Prune forgets bookkeeping that is too old to explain anything. Messages stay.
 func (tx *Tx) Prune(now time.Time) {
-	month := at(now.AddDate(0, 0, -30))
+	month := at(now.AddDate(0, 0, -KeptDays))
 	year := at(now.AddDate(-1, -1, 0))
 	tx.exec(`DELETE FROM outbox WHERE state IN ('sent', 'failed') AND created_at < ?1
 		AND id < coalesce((SELECT id FROM outbox WHERE created_at >= ?1 ORDER BY id LIMIT 1), 1 << 62)`, month)

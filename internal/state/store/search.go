@@ -36,14 +36,16 @@ func (p Period) Holds(t time.Time) bool {
 	return !t.Before(p.From) && (p.To.IsZero() || t.Before(p.To))
 }
 
-// args returns the arguments for a query that has inPeriod and a limit.
-func (p Period) args(group string, limit int) []any {
-	end := int64(math.MaxInt64)
-	if !p.To.IsZero() {
-		end = p.To.UnixMilli()
+// end returns To as it is stored, or else a time after all others.
+func (p Period) end() int64 {
+	if p.To.IsZero() {
+		return math.MaxInt64
 	}
-	return []any{group, at(p.From), end, limit}
+	return p.To.UnixMilli()
 }
+
+// args returns the arguments for a query that has inPeriod and a limit.
+func (p Period) args(group string, limit int) []any { return []any{group, at(p.From), p.end(), limit} }
 
 // An IDRange is the message ids from First to Last.
 type IDRange struct{ First, Last int64 }

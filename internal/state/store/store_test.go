@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -264,5 +265,30 @@ func TestOnlyGroupsWithMountsAreListedAsSuch(t *testing.T) {
 	})
 	if err != nil || len(groups) != 1 || groups[0].Name != "work" {
 		t.Errorf("got %v, %v", groups, err)
+	}
+}
+
+func TestAnUpgradeFindsTheConversationsBetweenEachNew(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "chela.db")
+	schema, _ := migrations.ReadFile("migrations/001.sql")
+	err := os.WriteFile(path, nil, 0o600)
+	if err = cmp.Or(err, runOn(t.Context(), path, string(schema)+`PRAGMA user_version = 1;
+		INSERT INTO lanes VALUES (1, 'main', 'web:main', '', '', 'now.jsonl', '');
+		INSERT INTO messages SELECT key + 1, 1, NULL, iif(value GLOB '/*', 'command', 'person'), '', '', 1, 0, 0, '', '',
+			'null', 0, 0, key + 1, key + 1, 'done', 'answered', '', '', 0, value
+		FROM json_each('["one", "/new", "/new", "two", "more", "/new", "three"]')`)); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	err = openAt(t, path).Write(func(tx *Tx) {
+		tx.AddMessage("", Message{Lane: 1, Kind: FromPerson, State: Done, Text: "later"})
+		for _, o := range tx.Openings("main", 0, 9) {
+			c, _ := tx.Conversation(o.Conversation)
+			got = append(got, fmt.Sprintf("%s %d %q %d",
+				o.Text, len(tx.Talk(c.ID, Period{})), c.Session, max(0, c.Period.From.UnixMilli())))
+		}
+	})
+	if want := []string{`three 3 "now.jsonl" 6`, `two 3 "" 3`, `one 1 "" 0`}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

@@ -1,86 +1,125 @@
-// The chat section: which windows are open, and the one stream that feeds them.
+// The chat section: which windows are open, and how many replies are unread.
 
-import { fill, h } from "./dom.js";
-import { withKey } from "./key.js";
-import { askGroups } from "./server.js";
-import { ChatWindow } from "./window.js";
+import { Feed } from "./chat/feed.js";
+import { ChatWindow } from "./chat/window.js";
+import { h } from "./dom.js";
+import { markWaiting } from "./nav.js";
+import { keep, kept } from "./storage.js";
+import { words } from "./words/chat.js";
+
+/** @typedef {import("./chat/wire.js").Overview} Overview */
 
 const maxWindows = 4;
-const layoutKey = "chela.windows";
-
-/** They outlive the section, so that what is half typed is still there. @type {Map<string, ChatWindow>} */
-const windows = new Map();
 
 /** @returns {import("./main.js").Section} */
 export function chat() {
-  const element = h("div", { className: "whole" });
-  /** @param {AbortSignal} left */
-  async function enter(left) {
-    fill(element, await makeWindows(left));
-    if (matchMedia("(pointer: fine)").matches) element.querySelector("textarea")?.focus();
-  }
-  return { element, enter };
+  return new Chat();
 }
 
-/** @param {AbortSignal} left */
-async function makeWindows(left) {
-  const { name, groups } = await askGroups();
-  const folders = groups.map((group) => group.folder);
-  let open = (localStorage.getItem(layoutKey) ?? "").split(" ").filter((folder) => folders.includes(folder));
-  const stage = h("div", { className: "windows" });
-  const offline = h("p", { className: "offline", role: "status", hidden: true }, "Chela does not answer. Trying again…");
-  /** @type {EventSource | undefined} */
-  let events;
+class Chat {
+  /** The groups that have a window, from left to right. */
+  #open = kept("windows", ["main"]);
+  /** A closed window stays here, with the files that it is sending. @type {Map<string, ChatWindow>} */
+  #windows = new Map();
+  /** @type {Overview | undefined} */
+  #overview;
+  #visited = false;
 
-  /** @param {string[]} wanted @param {string} [focus] */
-  function arrange(wanted, focus) {
-    open = wanted.length > 0 ? wanted : ["main"];
-    localStorage.setItem(layoutKey, open.join(" "));
-    fill(stage, ...open.map(frame));
-    if (focus) stage.querySelectorAll("select")[open.indexOf(focus)].focus();
-    follow();
+  #stage = h("div", { className: "windows" });
+  #offline = h("p", { className: "offline", role: "status", hidden: true }, words.offline);
+  element = h("div", { className: "chat" }, this.#offline, this.#stage);
+
+  #feed = new Feed({
+    overview: (overview) => this.#takeOverview(overview),
+    entries: (update) => this.#windows.get(update.group)?.showUpdate(update),
+    activity: ({ group, activity }) => this.#windows.get(group)?.showActivity(activity),
+    gone: ({ group }) => this.#open.includes(group) && this.#windows.get(group)?.showConversation(0),
+    open: () => {
+      this.#offline.hidden = true;
+      for (const window of this.#windows.values()) window.reconnected();
+    },
+    error: () => (this.#offline.hidden = false),
+  });
+
+  constructor() {
+    this.#follow();
+    document.addEventListener("visibilitychange", () => this.#attend());
   }
 
-  /** @param {string} folder */
-  function frame(folder) {
-    const window = windows.get(folder) ?? new ChatWindow(folder, name);
-    windows.set(folder, window);
-    const others = open.filter((other) => other !== folder);
-    const free = folders.filter((other) => !others.includes(other));
-    const choice = h("select", { ariaLabel: "Group" }, ...free.map((other) => h("option", { selected: other === folder }, other)));
-    choice.onchange = () => arrange(open.with(open.indexOf(folder), choice.value), choice.value);
-    const next = open.length < maxWindows && folders.find((other) => !open.includes(other));
-    const header = h("header", {}, choice,
-      h("span", { className: "quiet model" }, groups[folders.indexOf(folder)].model),
-      next && h("button", { className: "plain add", onclick: () => arrange([...open, next], next) }, "Add window"),
-      others.length > 0 && h("button", { className: "plain", ariaLabel: `Close ${folder}`, onclick: () => arrange(others, others[0]) }, "✕"));
-    return h("section", { className: "window", ariaLabel: `Chat with ${folder}` }, header, window.log, window.composer);
-  }
-
-  // A hidden tab lets go of its connection: a browser has only six for one host.
-  function follow() {
-    events?.close();
-    if (left.aborted || document.hidden) return;
-    events = new EventSource(withKey(`/page/chats?${new URLSearchParams(open.map((folder) => ["group", folder]))}`));
-    events.addEventListener("entries", ({ data }) => {
-      const { group, entries } = JSON.parse(data);
-      offline.hidden = true;
-      windows.get(group)?.showEntries(entries);
+  /** @param {AbortSignal} left */
+  async enter(left) {
+    this.#visited = true;
+    this.#attend();
+    this.#focus();
+    left.addEventListener("abort", () => {
+      this.#visited = false;
+      this.#attend();
     });
-    events.addEventListener("activity", ({ data }) => {
-      const { group, activity } = JSON.parse(data);
-      windows.get(group)?.showActivity(activity);
-    });
-    events.onerror = async () => {
-      offline.hidden = false;
-      const now = await askGroups().catch(() => undefined); // also finds out if the login has ended
-      if (now && open.some((folder) => !now.groups.some((group) => group.folder === folder))) location.reload();
-      else if (events?.readyState === EventSource.CLOSED) setTimeout(follow, 3000);
-    };
   }
 
-  document.addEventListener("visibilitychange", follow, { signal: left });
-  left.addEventListener("abort", follow);
-  arrange(open);
-  return h("div", { className: "chat" }, offline, stage);
+  /** A phone would open its keyboard. */
+  #focus() {
+    if (this.#visited && matchMedia("(pointer: fine)").matches) this.#stage.querySelector("textarea")?.focus();
+  }
+
+  #follow() {
+    this.#feed.follow(this.#open.map((group) => `${group}:${ChatWindow.wantedBy(group)}`));
+  }
+
+  /** @param {Overview} overview */
+  #takeOverview(overview) {
+    const isFirst = !this.#overview;
+    this.#overview = overview;
+    this.#arrange(this.#open.filter((open) => overview.groups.some((group) => group.folder === open)));
+    if (isFirst) this.#focus();
+  }
+
+  /** @param {string[]} wanted @param {string} [focus] the group whose picker gets the focus */
+  #arrange(wanted, focus) {
+    const overview = this.#overview;
+    if (!overview) return;
+    const before = this.#open;
+    this.#open = wanted.length > 0 ? wanted : ["main"];
+    const windows = this.#open.map((group) => this.#windowOf(group, overview));
+    for (const [group, window] of this.#windows) {
+      if (!this.#open.includes(group)) window.element.remove();
+    }
+    windows.forEach((window, i) => {
+      if (!window.element.isConnected) window.insert(this.#stage, windows[i - 1]);
+      window.showOverview(overview, this.#open, this.#open.length < maxWindows);
+    });
+    this.#attend();
+    if (focus) this.#windows.get(focus)?.focusPicker();
+    if (String(before) === String(this.#open)) return;
+    keep("windows", this.#open);
+    this.#follow();
+  }
+
+  /** @param {string} group @param {Overview} overview */
+  #windowOf(group, overview) {
+    const window = this.#windows.get(group) ?? new ChatWindow(group, overview.limits, {
+      replace: (other) => this.#arrange(this.#open.with(this.#open.indexOf(group), other), other),
+      add: (other) => this.#arrange([...this.#open, other], other),
+      close: () => {
+        const others = this.#open.filter((other) => other !== group);
+        this.#arrange(others, others[0]);
+      },
+      follow: () => this.#follow(),
+      countUnread: () => this.#countUnread(),
+    });
+    this.#windows.set(group, window);
+    return window;
+  }
+
+  #attend() {
+    for (const window of this.#windows.values()) window.attend(this.#visited && !document.hidden);
+    this.#countUnread();
+  }
+
+  #countUnread() {
+    const waiting = this.#overview?.groups.filter((group) => !this.#windows.get(group.folder)?.isBeingRead) ?? [];
+    const unread = waiting.reduce((sum, group) => sum + group.unread, 0);
+    markWaiting("chat", unread);
+    document.title = unread > 0 ? `(${unread}) Chela` : "Chela";
+  }
 }

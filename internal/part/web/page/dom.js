@@ -4,7 +4,6 @@ import { locale } from "./language.js";
 import { states } from "./words/states.js";
 
 /** @typedef {Node | string | false | undefined} Child */
-/** @typedef {{text?: string, tag?: "strong" | "em" | "s" | "code" | "pre" | "blockquote" | "a", href?: string, children?: Styled[]}} Styled */
 
 /**
  * Makes an element.
@@ -23,19 +22,6 @@ export function h(tag, properties, ...children) {
 /** @param {Element} element @param {...Child} children */
 export function fill(element, ...children) {
   element.replaceChildren(...children.filter((child) => child !== false && child !== undefined));
-}
-
-/** Shows Markdown that Chela has parsed. @param {Styled[] | null | undefined} nodes @returns {Child[]} */
-export function styled(nodes) {
-  return (nodes ?? []).map(({ text = "", tag, href = "", children }) => {
-    if (tag === "a") return link(href, ...styled(children));
-    return tag ? h(tag, {}, ...styled(children)) : text;
-  });
-}
-
-/** @param {string} href @param {...Child} label */
-function link(href, ...label) {
-  return h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, ...label);
 }
 
 /** @param {string} text */

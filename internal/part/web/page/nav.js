@@ -19,7 +19,7 @@ const logOutIcon = "M10 4H5v16h5M10 12h10M16 8l4 4-4 4";
 export const sectionNames = /** @type {SectionName[]} */ (Object.keys(icons));
 
 /** @param {string} outline */
-function icon(outline) {
+export function icon(outline) {
   const namespace = "http://www.w3.org/2000/svg";
   const path = document.createElementNS(namespace, "path");
   path.setAttribute("d", outline);

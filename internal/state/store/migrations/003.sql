@@ -58,3 +58,28 @@ ALTER TABLE outbox ADD COLUMN buttons TEXT NOT NULL DEFAULT 'null';
 
 -- The id of the message that a part is shown as a reply to, or 0.
 ALTER TABLE outbox ADD COLUMN quotes INTEGER NOT NULL DEFAULT 0;
+
+-- A conversation is what was said in a lane while it had one session. An isolated task's lane has none.
+CREATE TABLE conversations (
+  id         INTEGER PRIMARY KEY AUTOINCREMENT,
+  lane       INTEGER NOT NULL REFERENCES lanes ON DELETE CASCADE,
+  session    TEXT, -- null: not known
+  started_at INTEGER NOT NULL DEFAULT 0, -- 0 for a lane's first
+  UNIQUE (lane, session)
+) STRICT;
+ALTER TABLE messages ADD COLUMN conversation INTEGER NOT NULL DEFAULT 0;
+
+-- Each earlier /new has ended a conversation, which takes that message's id.
+INSERT INTO conversations (id, lane)
+  SELECT id, lane FROM messages WHERE kind = 'command' AND text GLOB '/new*' AND fate = 'answered';
+INSERT INTO conversations (lane, session) SELECT id, session FROM lanes WHERE task = '';
+UPDATE conversations SET started_at = coalesce((SELECT stored_at FROM messages WHERE id = (SELECT max(id)
+  FROM conversations c WHERE c.lane = conversations.lane AND c.session IS NULL AND c.id < conversations.id)), 0);
+UPDATE messages SET conversation = coalesce(
+  (SELECT min(id) FROM conversations c WHERE c.lane = messages.lane AND c.session IS NULL AND c.id > messages.id),
+  (SELECT id FROM conversations c WHERE c.lane = messages.lane AND c.session >= ''), 0);
+CREATE INDEX messages_by_conversation ON messages (conversation, stored_at);
+
+-- The last part that the owner has read in the group's chat on the web page.
+ALTER TABLE groups ADD COLUMN seen INTEGER NOT NULL DEFAULT 0;
+UPDATE groups SET seen = (SELECT coalesce(max(id), 0) FROM outbox);
