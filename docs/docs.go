@@ -3,6 +3,8 @@ package docs
 
 import "embed"
 
+//go:generate go test -count=1 -run TestTheManualIsCurrent ../cmd/chela ../internal/state/config
+
 // Pages are the Markdown files of this folder and of those in it.
 //
 //go:embed *.md */*.md

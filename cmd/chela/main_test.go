@@ -1,56 +1,41 @@
 package main
 
 import (
-	"os"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 
+	"chela/docs/docstest"
 	"chela/internal/ui/cli"
 )
 
-func TestTheManualHasEachCommandAndFlagOnce(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/commands.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var documented []string
-	command, flag := "", regexp.MustCompile(`--[a-z-]+`)
-	// A flag stands in its command's first cell, or starts a row below.
-	for _, row := range regexp.MustCompile("(?m)^\\| `((?:chela|-).*?)` \\|").FindAllStringSubmatch(string(manual),
-		-1) {
-		if strings.HasPrefix(row[1], "chela") {
-			command, _, _ = strings.Cut(strings.ReplaceAll(row[1], `\|`, "|"), " [--")
-			documented = append(documented, command)
-		}
-		for _, name := range flag.FindAllString(row[1], -1) {
-			documented = append(documented, command+" "+name)
+func TestTheManualIsCurrent(t *testing.T) {
+	root := cli.Tree(parts, nil)
+	var tables strings.Builder
+	for _, section := range append(root.Groups(), &cobra.Group{Title: "Other"}) {
+		tables.WriteString("\n## " + strings.TrimSuffix(section.Title, ":") + "\n\n")
+		tables.WriteString(docstest.Row("Command", "What it does") + "|---|---|\n")
+		for _, cmd := range root.Commands() {
+			if cmd.GroupID == section.ID {
+				tables.WriteString(rowsOf(cmd))
+			}
 		}
 	}
-	find := func(name string) {
-		if i := slices.Index(documented, name); i < 0 {
-			t.Errorf("docs/commands.md lacks %s", name)
-		} else {
-			documented = slices.Delete(documented, i, i+1)
-		}
+	docstest.Check(t, "../../docs/commands.md", tables.String()+"\n")
+}
+
+// rowsOf returns the manual's rows for a command and those under it.
+func rowsOf(cmd *cobra.Command) string {
+	var rows strings.Builder
+	if isFamily := cmd.DisableFlagsInUseLine; !isFamily && !cmd.Hidden {
+		usage := strings.TrimSuffix(strings.TrimPrefix(cmd.UseLine(), "chela "), " [flags]")
+		rows.WriteString(docstest.Row("`"+usage+"`", cmd.Short))
 	}
-	find("chela completion SHELL") // the library adds it later
-	for todo := []*cobra.Command{cli.Tree(parts, nil)}; len(todo) > 0; todo = append(todo[1:], todo[0].Commands()...) {
-		if isFamily := todo[0].DisableFlagsInUseLine; isFamily {
-			continue
-		}
-		command := strings.TrimSuffix(todo[0].UseLine(), " [flags]")
-		find(command)
-		for line := range strings.Lines(todo[0].Flags().FlagUsages()) {
-			find(command + " " + flag.FindString(line))
-		}
+	for _, member := range cmd.Commands() {
+		rows.WriteString(rowsOf(member))
 	}
-	if len(documented) > 0 {
-		t.Errorf("docs/commands.md repeats or makes up %q", documented)
-	}
+	return rows.String()
 }
 
 func TestArgumentsFollowTheUsageLine(t *testing.T) {

@@ -2,7 +2,7 @@
 // the environment. Every mistake is reported with its place and its key.
 // [Config.With] and [Config.Within] lay a caller's own layers over those.
 //
-// To add a setting, give [Config] a field, and docs/settings.md a row. If it needs
+// To add a setting, give [Config] a field, and meanings.go a line. If it needs
 // a default, a check or any other rule, give it one entry in definitions.go.
 package config
 

@@ -14,6 +14,7 @@ type Setting struct {
 	Key     string   `json:"key"`
 	Value   any      `json:"value"`
 	Origins []Origin `json:"origins"`
+	Meaning string   `json:"meaning,omitempty"`
 }
 
 // Get returns the value of a dotted key, fit to be shown; the empty key gives everything.
@@ -33,8 +34,9 @@ func (c *Config) Explain(key string) (settings []Setting, err error) {
 		return nil, err
 	}
 	values := flatten(v, key)
+	meanings := meanings()
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		settings = append(settings, Setting{key, values[key], c.Origins(key)})
+		settings = append(settings, Setting{key, values[key], c.Origins(key), meanings[key]})
 	}
 	return settings, nil
 }

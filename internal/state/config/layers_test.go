@@ -2,11 +2,13 @@ package config
 
 import (
 	"fmt"
-	"os"
+	"maps"
 	"reflect"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"chela/docs/docstest"
 )
 
 func within(t *testing.T, home, project string, env map[string]string) (before, after *Config, ignored []string) {
@@ -59,22 +61,24 @@ func TestAProjectNarrowsOnlyItsOwnCopy(t *testing.T) {
 	}
 }
 
-func TestTheManualHasEachSettingOnce(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/settings.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestTheManualIsCurrent(t *testing.T) {
 	settings := flatten(reflect.ValueOf(*defaults()), "")
-	rows := regexp.MustCompile("(?m)^\\| `([a-z_.]+)` \\| (.*?) \\| `(CHELA_\\w+)` \\|")
-	for _, row := range rows.FindAllStringSubmatch(string(manual), -1) {
-		key, usual, variable := row[1], row[2], row[3]
-		value, exists := settings[key]
-		if text := toText(value); !exists || variable != ownVariable(key) || text != "" && usual != "`"+text+"`" {
-			t.Errorf("docs/settings.md repeats %s, makes it up, or has the wrong default or variable", key)
+	meanings := meanings()
+	var table strings.Builder
+	table.WriteString(docstest.Row("Key", "Default", "Meaning") + "|---|---|---|\n")
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		if meanings[key] == "" {
+			t.Errorf("meanings.go lacks %s", key)
 		}
-		delete(settings, key)
+		usual := toText(settings[key])
+		if usual != "" {
+			usual = "`" + usual + "`"
+		}
+		table.WriteString(docstest.Row("`"+key+"`", usual, meanings[key]))
+		delete(meanings, key)
 	}
-	if len(settings) > 0 {
-		t.Errorf("docs/settings.md lacks %v", settings)
+	if len(meanings) > 0 {
+		t.Errorf("these are not settings: %v", meanings)
 	}
+	docstest.Check(t, "../../../docs/settings.md", table.String())
 }

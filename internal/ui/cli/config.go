@@ -128,6 +128,9 @@ func explainCommand() *cobra.Command {
 					lines = append(lines, "  which means "+
 						cmp.Or(call.Services.Models.Name(""), "none, until a provider has a key"))
 				}
+				if s.Meaning != "" {
+					lines = append(lines, "  ("+s.Meaning+")")
+				}
 			}
 			return call.Console.Report(explained, strings.Join(lines, "\n"))
 		})
