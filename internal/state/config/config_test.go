@@ -259,7 +259,8 @@ func TestAnyChannelTakesItsAddressFromTheEnvironment(t *testing.T) {
 	}
 	const key = "channels.new.api_url"
 	shown, err := c.Explain(key)
-	want := []Setting{{key, "http://[secret]@new", []Origin{{key, environmentLayer, "CHELA_CHANNELS_NEW_API_URL"}}}}
+	origin := Origin{key, environmentLayer, "CHELA_CHANNELS_NEW_API_URL"}
+	want := []Setting{{Key: key, Value: "http://[secret]@new", Origins: []Origin{origin}}}
 	if err != nil || !reflect.DeepEqual(shown, want) {
 		t.Errorf("got %v, %v", shown, err)
 	}
