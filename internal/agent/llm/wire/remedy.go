@@ -40,7 +40,7 @@ func (e Endpoint) explainFault(f *Fault, sentImages bool) *llm.Error {
 	return err
 }
 
-// remedy words a cause, around what the server said. docs/model-errors.md has the same list.
+// remedy words a cause, around what the server said.
 func (e Endpoint) remedy(why cause, said string) *llm.Error {
 	model := e.Model.String()
 	provider := e.Model.Provider
