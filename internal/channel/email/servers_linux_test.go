@@ -74,7 +74,8 @@ match from any for domain <domains> action "deliver"
 `
 
 // OpenSMTPD's paths are fixed, so both servers run in a mount namespace in which
-// those are empty. Its resolver there reads only the hosts file.
+// those are empty. Its resolver there reads only the hosts file. To make the
+// namespace, an ordinary user needs a range in /etc/subuid.
 const startScript = `
 set -eu
 PATH=$PATH:/usr/sbin

@@ -3,6 +3,13 @@
 // A [Client] takes the place of a real one that is configured but never connected.
 // It obeys that client's settings, writes to its real store what whatsmeow would,
 // and returns whatsmeow's errors. Encryption and the wire are left out.
+//
+// WhatsApp publishes no protocol. So this fake, package wire and the adapter all
+// assume that:
+//   - the apps drop a message whose id they have seen, take edits for 15 minutes,
+//     show 16 KiB of text, and leave marks alone within code;
+//   - the server's errors 401, 403 and 404 are final;
+//   - a new account on a number has a new LID.
 package whatsapp
 
 import (
