@@ -105,6 +105,10 @@ func (p *prompt) setting() string {
 	}
 	bound := p.scope.policy.Bindings(c.Group)
 	for _, name := range slices.Sorted(maps.Keys(bound)) {
+		if b := bound[name]; b.Origin != "" {
+			lines = append(lines, fmt.Sprintf("$%s works in commands as a secret address at %s.", b.Variable, b.Origin))
+			continue
+		}
 		lines = append(lines, fmt.Sprintf("$%s works as a credential in request headers to %s.",
 			bound[name].Variable, strings.Join(bound[name].Hosts, ", ")))
 	}

@@ -113,7 +113,9 @@ func (p *Policy) Bindings(group string) map[string]*auth.Binding {
 // BoundHosts returns the hosts that a group's secrets are bound to. In the mode ask the group knows them.
 func (p *Policy) BoundHosts(group string) (hosts []string) {
 	for _, binding := range p.Bindings(group) {
-		hosts = append(hosts, binding.Hosts...)
+		if binding.Origin == "" { // a secret address opens only itself
+			hosts = append(hosts, binding.Hosts...)
+		}
 	}
 	return hosts
 }

@@ -135,8 +135,10 @@ func (n *Network) commandProxy(c policy.Caller, own *sites.Gate) ProxyFunc {
 func (n *Network) secrets(group string) (secrets []egress.Secret) {
 	for name, binding := range n.Policy.Bindings(group) {
 		if key := n.Auth.Key(name); key != "" {
-			placeholder := egress.Placeholder(binding.Variable)
-			secrets = append(secrets, egress.Secret{Placeholder: placeholder, Value: key, Hosts: binding.Hosts})
+			secrets = append(secrets, egress.Secret{
+				Placeholder: egress.Placeholder(binding.Variable), Value: key,
+				Hosts: binding.Hosts, IsAddress: binding.Origin != "",
+			})
 		}
 	}
 	return secrets
@@ -155,8 +157,11 @@ func (n *Network) equip(c policy.Caller, group store.Group, spec *sandbox.Spec) 
 		spec.Env = append(spec.Env, "NPM_CONFIG_AUDIT=false")
 	}
 	for _, name := range slices.Sorted(maps.Keys(bound)) {
-		variable := bound[name].Variable
-		spec.Env = append(spec.Env, variable+"="+egress.Placeholder(variable))
+		value := egress.Placeholder(bound[name].Variable)
+		if origin := bound[name].Origin; origin != "" {
+			value = origin + "/" + value
+		}
+		spec.Env = append(spec.Env, bound[name].Variable+"="+value)
 	}
 	spec.Trust, err = n.Proxy.CA()
 	return err

@@ -133,6 +133,16 @@ func (v *visit) prepare(req *http.Request, within *site) (*http.Request, *mask, 
 	if req.Method == http.MethodPost && wanted.Address == v.uploadPack {
 		wanted.Access = netpolicy.Download
 	}
+	secretAddress, err := findAddress(v.grant.Secrets, s, req)
+	if err != nil {
+		return nil, nil, err
+	}
+	if secretAddress != nil {
+		v.allowDownload(wanted)
+		address.Path = secretAddress.Path
+		address.RawPath = secretAddress.RawPath
+		address.RawQuery = secretAddress.RawQuery
+	}
 	if err := v.admit(wanted); err != nil {
 		return nil, nil, err
 	}
@@ -148,7 +158,7 @@ func (v *visit) prepare(req *http.Request, within *site) (*http.Request, *mask, 
 	if isWebSocket(req.Header) {
 		setWebSocket(out.Header)
 	}
-	mask, err := v.addSecrets(out.Header)
+	mask, err := v.addSecrets(out.Header, secretAddress != nil)
 	return out, mask, err
 }
 

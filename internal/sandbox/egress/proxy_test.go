@@ -203,7 +203,7 @@ func TestServeEnds(t *testing.T) {
 					}
 				}()
 				New(silentNetwork()).Serve(ctx, outside, func() (Grant, error) {
-					return publicGrant(Secret{placeholder, token, []string{otherAddr}}), nil
+					return publicGrant(Secret{Placeholder: placeholder, Value: token, Hosts: []string{otherAddr}}), nil
 				})
 				if _, err := outside.Write([]byte{0}); !errors.Is(err, io.ErrClosedPipe) {
 					t.Errorf("the connection is still open: %v", err)

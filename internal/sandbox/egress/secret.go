@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -23,6 +24,9 @@ type Secret struct {
 	Value       string `json:"-"`
 	// Hosts are HOST, *.HOST or HOST:PORT. Binding a host opens no private address.
 	Hosts []string
+	// IsAddress says that the value is a URL. It is used for a request whose whole
+	// path is the placeholder, and is never put in a header.
+	IsAddress bool
 }
 
 // Placeholder returns what a sandbox finds in the variable. It depends on the
@@ -57,6 +61,15 @@ func (s Secret) hosts() ([]netpolicy.Entry, error) {
 	return entries, nil
 }
 
+// spellings returns what must be masked in a response.
+func (s Secret) spellings() []string {
+	forms := Spellings(s.Value)
+	if address, err := parseSecretAddress(s.Value); err == nil && s.IsAddress {
+		forms = append(forms, address.spellings()...)
+	}
+	return forms
+}
+
 // String leaves the value out.
 func (s Secret) String() string { return "secret for " + strings.Join(s.Hosts, ", ") }
 
@@ -78,7 +91,8 @@ func boundTo(secrets []Secret, to netpolicy.Target) []Secret {
 
 // addSecrets swaps the placeholders in the header of a request to v.origin. It
 // returns the mask for the response, or nil if no secret is bound to the host.
-func (v *visit) addSecrets(h http.Header) (*mask, error) {
+// inAddress says that the request's address is a secret.
+func (v *visit) addSecrets(h http.Header, inAddress bool) (*mask, error) {
 	o := v.origin
 	secrets := boundTo(v.grant.Secrets, o.site.to)
 	if len(secrets) == 0 {
@@ -90,9 +104,10 @@ func (v *visit) addSecrets(h http.Header) (*mask, error) {
 
 	var forms []string
 	for _, s := range secrets {
-		forms = append(forms, Spellings(s.Value)...)
+		forms = append(forms, s.spellings()...)
 	}
-	swapped, basic := swapHeader(h, secrets)
+	swapped, basic := swapHeader(h, slices.DeleteFunc(secrets, func(s Secret) bool { return s.IsAddress }))
+	swapped = swapped || inAddress
 	if swapped && o.site.scheme != "https" && !o.route.listed {
 		return nil, refusef("to send a secret to %s without TLS: its address is not in sandbox.network.allow; "+
 			"use https://; or %s", o.site.to, howToAllow(v.grant.Group, fmt.Sprint("ADDRESS:", o.site.to.Port)))

@@ -33,7 +33,7 @@ var (
 )
 
 func (w *world) bind(hosts ...string) {
-	w.edit(func() { w.grant.Secrets = []Secret{{placeholder, token, hosts}} })
+	w.edit(func() { w.grant.Secrets = []Secret{{Placeholder: placeholder, Value: token, Hosts: hosts}} })
 }
 
 // boundWorld has the token bound to api.example.com, which handle serves over TLS.
@@ -373,7 +373,7 @@ func TestMaskHoldsBackRightAndWrongGuessesAlike(t *testing.T) {
 }
 
 func TestSecretsPrintWithoutTheirValue(t *testing.T) {
-	g := Grant{Secrets: []Secret{{placeholder, token, []string{"api.example.com"}}}}
+	g := Grant{Secrets: []Secret{{Placeholder: placeholder, Value: token, Hosts: []string{"api.example.com"}}}}
 	var log strings.Builder
 	slog.New(slog.NewJSONHandler(&log, nil)).Info("", "one", g.Secrets[0], "all", g.Secrets)
 	printed := fmt.Sprintf("%v %+v %#v %s", g, g, g, &log)
@@ -383,9 +383,12 @@ func TestSecretsPrintWithoutTheirValue(t *testing.T) {
 
 func TestUnusableSecrets(t *testing.T) {
 	for _, s := range []Secret{
-		{"", token, nil}, {placeholder, "", nil}, {placeholder, token + "\r\nX: y", nil},
-		{placeholder, token + " ", nil},
-		{placeholder, token, []string{"10.0.0.0/8"}}, {placeholder, token, []string{"*"}},
+		{Value: token},
+		{Placeholder: placeholder},
+		{Placeholder: placeholder, Value: token + "\r\nX: y"},
+		{Placeholder: placeholder, Value: token + " "},
+		{Placeholder: placeholder, Value: token, Hosts: []string{"10.0.0.0/8"}},
+		{Placeholder: placeholder, Value: token, Hosts: []string{"*"}},
 	} {
 		s.Hosts = append(s.Hosts, "api.example.com")
 		err := s.Validate()

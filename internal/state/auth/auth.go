@@ -55,6 +55,8 @@ type Binding struct {
 	Variable string   `json:"env"`    // holds the placeholder inside
 	Hosts    []string `json:"hosts"`  // get the real value
 	Groups   []string `json:"groups"` // may use it
+	// Origin is set, as in https://example.com, if the secret is an address there.
+	Origin string `json:"origin,omitempty"`
 }
 
 // A Grant is what an OAuth login leaves besides its access token.

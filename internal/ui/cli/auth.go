@@ -105,6 +105,14 @@ func bindCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if len(b.Hosts) == 0 && key != "" {
+				origin, host, err := egress.SplitAddress(key)
+				if err != nil {
+					return kit.UsageError{Err: err}
+				}
+				b.Origin = origin
+				b.Hosts = []string{host}
+			}
 			return changeSecret(call, args[0], "is bound: "+describeBinding(&b),
 				func(all auth.Secrets, name string) error {
 					if all[name].OAuth != nil {
@@ -128,9 +136,9 @@ func bindCommand() *cobra.Command {
 		})
 	cmd.Flags().StringVar(&b.Variable, "env", "",
 		"the `VARIABLE` that stands for it in the sandbox (default: NAME in capitals)")
-	cmd.Flags().StringSliceVar(&b.Hosts, "host", nil, "the `HOSTS` that get the real value")
+	cmd.Flags().StringSliceVar(&b.Hosts, "host", nil,
+		"the `HOSTS` that get the real value; none if the secret is an address")
 	cmd.Flags().StringSliceVar(&b.Groups, "group", []string{home.Main}, "the `GROUPS` that may use it")
-	cmd.MarkFlagsOneRequired("host")
 	return cmd
 }
 
