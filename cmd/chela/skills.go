@@ -2,6 +2,12 @@
 
 package main
 
-import "chela/internal/part/skills"
+import (
+	"chela/internal/part/skills"
+	"chela/internal/part/skills/programs"
+)
 
-func init() { parts = append(parts, skills.Part()) }
+func init() {
+	programs.RunIfNamed()
+	parts = append(parts, skills.Part())
+}

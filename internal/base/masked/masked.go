@@ -6,6 +6,7 @@ package masked
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -32,6 +33,11 @@ func Cover(secret []byte) {
 			return
 		}
 	}
+}
+
+// In reports whether a text holds a marker.
+func In(text string) bool {
+	return slices.ContainsFunc(tags(), func(t string) bool { return strings.Contains(text, t) })
 }
 
 // Check refuses the JSON arguments of a tool call if they hold a marker.

@@ -69,7 +69,7 @@ func findAddress(secrets []Secret, s site, req *http.Request) (*url.URL, error) 
 		}
 		a, err := parseSecretAddress(secret.Value)
 		if err != nil || a.site != s {
-			return nil, refusef("%s: the secret is not an address at %s://%s; the owner can run `chela auth bind` again",
+			return nil, refusef("%s: the secret is no address at %s://%s; the owner can run `chela auth bind` again",
 				s.to, s.scheme, s.to.Host)
 		}
 		return a.url, nil
