@@ -28,6 +28,7 @@ require (
 	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
 	github.com/teambition/rrule-go v1.8.2
 	github.com/tidwall/gjson v1.20.0
+	github.com/titanous/json5 v1.0.0
 	github.com/tmaxmax/go-sse v0.12.0
 	github.com/xuri/nfp v0.0.1
 	github.com/yuin/goldmark/v2 v2.1.16

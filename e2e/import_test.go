@@ -278,7 +278,7 @@ func TestImportRefusesWhatIsNotASource(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	empty := filepath.Dir(w.write("empty/file", ""))
-	for _, program := range []string{"nanoclaw", "picoclaw", "pi"} {
+	for _, program := range []string{"nanoclaw", "picoclaw", "pi", "openclaw", "hermes"} {
 		w.want(w.fails(1, "import", program, empty), "name ")
 	}
 	w.want(w.fails(1, "import", "pi", "nowhere"), "is not a folder")

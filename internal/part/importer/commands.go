@@ -14,7 +14,11 @@ import (
 func Part() kit.Part { return kit.Part{Command: importCommand, Heading: kit.Moving} }
 
 func importCommand() *cobra.Command {
-	return kit.Family("import", "Move in from NanoClaw, PicoClaw or Pi",
+	return kit.Family("import", "Move in from OpenClaw, Hermes, NanoClaw, PicoClaw or Pi",
+		importFrom("openclaw PATH", "Take persona, memory, skills, models, channels and MCP servers from ~/.openclaw",
+			OpenClaw),
+		importFrom("hermes PATH", "Take persona, memory, skills, models, channels and MCP servers from ~/.hermes",
+			Hermes),
 		importFrom("nanoclaw PATH", "Take groups, memory, tasks, messages and mounts from a NanoClaw 1 checkout",
 			NanoClaw),
 		importFrom("picoclaw PATH", "Take settings, models, channels, jobs, memory and skills from ~/.picoclaw",

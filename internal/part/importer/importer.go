@@ -1,4 +1,4 @@
-// Package importer moves an owner in from NanoClaw, PicoClaw or Pi.
+// Package importer moves an owner in from OpenClaw, Hermes, NanoClaw, PicoClaw or Pi.
 //
 // Each [Source] reads its program's files and offers what it finds, piece by
 // piece, to the parts of a move. Those hold the rules that all share: what the

@@ -58,13 +58,13 @@ func NanoClaw(ctx context.Context, m *move) error {
 	n := &nanoClaw{
 		from: m.from, report: m.report, ledger: m.ledger, files: m.files, tasks: m.tasks,
 		state: m.state, hub: m.hub, mounts: m.mounts,
-		db: db, name: cmp.Or(envValue(env, "ASSISTANT_NAME"), "Andy"), zone: envValue(env, "TZ"),
+		db: db, name: cmp.Or(parseEnv(env)["ASSISTANT_NAME"], "Andy"), zone: parseEnv(env)["TZ"],
 		folders: map[string]string{home.Global: home.Global}, lanes: map[string]store.Lane{},
 	}
 	if _, err := time.LoadLocation(n.zone); err != nil {
 		n.zone = "" // NanoClaw too falls back on the machine's
 	}
-	m.settings.set("assistant.name", envValue(env, "ASSISTANT_NAME"))
+	m.settings.set("assistant.name", parseEnv(env)["ASSISTANT_NAME"])
 	m.settings.set("assistant.timezone", n.zone)
 	for _, step := range []func(context.Context) error{n.addGroups, n.addFiles, n.addTasks, n.addMessages} {
 		if err := step(ctx); err != nil {
@@ -80,15 +80,6 @@ func NanoClaw(ctx context.Context, m *move) error {
 	m.from.leaveFiles("each chat starts a new session, and recall finds its old messages", "data/sessions")
 	m.from.leaveFiles("put those that you wrote in "+m.files.target.Path("skills"), "container/skills")
 	return nil
-}
-
-func envValue(env []byte, name string) (value string) {
-	for line := range strings.Lines(string(env)) {
-		if key, text, ok := strings.Cut(line, "="); ok && strings.TrimSpace(key) == name {
-			value = strings.Trim(strings.TrimSpace(text), `"'`)
-		}
-	}
-	return value
 }
 
 // nanoAddress returns a chat's id as an address, which may be of no channel.

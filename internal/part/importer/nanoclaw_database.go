@@ -1,18 +1,11 @@
 package importer
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"slices"
 
-	"chela/internal/state/home"
 	"chela/internal/state/store"
 )
 
@@ -22,45 +15,12 @@ const nanoDatabaseFile = "messages.db"
 // original, beside which even a reader may make or change files.
 type nanoDatabase struct{ sql *sql.DB }
 
-// copyNanoDatabase copies the database in dir, with its log or journal, to scratch.
-func copyNanoDatabase(ctx context.Context, dir, scratch string) error {
-	names := []string{nanoDatabaseFile, nanoDatabaseFile + "-wal", nanoDatabaseFile + "-journal"}
-	copied := map[string]fs.FileInfo{}
-	err := home.Hostile(dir).Walk(func(e home.Entry) error {
-		switch {
-		case e.Name == ".":
-			return e.Err
-		case !slices.Contains(names, e.Name):
-			return fs.SkipDir
-		case e.File == nil || e.IsDir():
-			cause := cmp.Or(e.Err, errors.New("it is not a regular file"))
-			return fmt.Errorf("cannot read %s: %w", filepath.Join(dir, e.Name), cause)
-		}
-		out, err := os.Create(filepath.Join(scratch, e.Name))
-		if err != nil {
-			return err
-		}
-		copied[e.Name] = e.Info
-		_, err = io.Copy(out, e.File)
-		return errors.Join(err, out.Close(), ctx.Err())
-	})
-	if err != nil {
-		return err
-	}
-	if copied[nanoDatabaseFile] == nil {
-		return fmt.Errorf("there is no %s; name the checkout of a NanoClaw 1 that has run",
-			filepath.Join(dir, nanoDatabaseFile))
-	}
-	for name, before := range copied {
-		if after, err := os.Lstat(filepath.Join(dir, name)); err != nil || !after.ModTime().Equal(before.ModTime()) {
-			return errors.New("the database changed while it was read; stop NanoClaw and import again")
-		}
-	}
-	return nil
-}
-
 func openNanoDatabase(ctx context.Context, dir, scratch string) (nanoDatabase, error) {
-	if err := copyNanoDatabase(ctx, dir, scratch); err != nil {
+	path := filepath.Join(dir, nanoDatabaseFile)
+	if !exists(path) {
+		return nanoDatabase{}, fmt.Errorf("there is no %s; name the checkout of a NanoClaw 1 that has run", path)
+	}
+	if err := copyDatabase(ctx, path, scratch, "NanoClaw"); err != nil {
 		return nanoDatabase{}, err
 	}
 	db, err := store.OpenForeign(filepath.Join(scratch, nanoDatabaseFile))
@@ -74,7 +34,7 @@ func openNanoDatabase(ctx context.Context, dir, scratch string) (nanoDatabase, e
 	if err != nil || tables != 3 {
 		db.Close()
 		return nanoDatabase{}, fmt.Errorf("%s is damaged or from a very early NanoClaw; run NanoClaw 1.2 on it once",
-			filepath.Join(dir, nanoDatabaseFile))
+			path)
 	}
 	return nanoDatabase{db}, nil
 }

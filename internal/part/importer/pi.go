@@ -9,7 +9,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"chela/internal/agent/session"
 	"chela/internal/state/home"
@@ -48,15 +47,9 @@ func Pi(ctx context.Context, m *move) error {
 	addPiModels(m, settings, models.Providers, logins)
 	m.settings.set("agents.defaults.thinking", settings.DefaultThinkingLevel)
 	m.settings.set("proxy", settings.HTTPProxy)
-	for _, key := range []string{
+	m.settings.leaveOthers(slices.Sorted(maps.Keys(all)), []string{
 		"defaultProvider", "defaultModel", "defaultThinkingLevel", "httpProxy", "sessionDir", "lastChangelogVersion",
-	} {
-		delete(all, key)
-	}
-	if len(all) > 0 {
-		names := strings.Join(slices.Sorted(maps.Keys(all)), ", ")
-		m.report.leave("the settings "+names, "Chela has none that mean the same")
-	}
+	})
 	m.from.leaveFiles("Chela does not run Pi's extensions, and adds a package with chela package add",
 		"extensions", "npm", "git")
 	m.from.leaveFiles("trust a project again with chela trust", "trust.json")

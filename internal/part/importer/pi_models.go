@@ -83,14 +83,20 @@ func (p piProvider) convert(name string, login piLogin) (found foundProvider, st
 		found.keyErr = errors.New("it is a login that only Pi can renew")
 	}
 
-	config := models.Provider{API: p.API, BaseURL: p.BaseURL, Headers: map[string]string{}}
+	found.config, strays = p.settings(name)
 	for _, header := range slices.Sorted(maps.Keys(p.Headers)) {
 		value, err := piValue(p.Headers[header])
 		if err != nil {
 			found.err = fmt.Errorf("its header %s cannot be read: %w; define it under providers yourself", header, err)
 		}
-		config.Headers[header] = value
+		found.config.Headers[header] = value
 	}
+	return found, strays
+}
+
+// settings returns the provider without its headers, and the ids of the models that it leaves out.
+func (p piProvider) settings(name string) (config models.Provider, strays []string) {
+	config = models.Provider{API: p.API, BaseURL: p.BaseURL, Headers: map[string]string{}}
 	for _, model := range p.Models {
 		config.API = cmp.Or(config.API, model.API)
 		sameAPI := model.API == "" || model.API == config.API
@@ -102,8 +108,7 @@ func (p piProvider) convert(name string, login piLogin) (found foundProvider, st
 		config.Models = append(config.Models, model.convert())
 	}
 	config.API = piProtocol(name, config.API)
-	found.config = config
-	return found, strays
+	return config, strays
 }
 
 // piProtocol returns the protocol that Pi speaks to a provider. It may be one

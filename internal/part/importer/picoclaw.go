@@ -1,13 +1,11 @@
 package importer
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -19,7 +17,6 @@ import (
 	"chela/internal/assistant/hub"
 	"chela/internal/assistant/task"
 	"chela/internal/part/mcp"
-	"chela/internal/runner/memory"
 	"chela/internal/state"
 	"chela/internal/state/home"
 	"chela/internal/state/store"
@@ -203,48 +200,19 @@ func (p *picoClaw) addServers() {
 			// Here that would be filled from the owner's secrets.
 			p.report.leave(what, "it has an env_file or a ${NAME}; add it with chela mcp add")
 		default:
-			p.ledger.once(what, func() error { return p.addServer(name, s) })
+			server := mcp.Server{
+				Name: name, Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL, Headers: s.Headers,
+			}
+			p.ledger.once(what, func() error { return saveServer(mcp.Open(p.state.Home), server) })
 		}
 	}
-}
-
-func (p *picoClaw) addServer(name string, s picoServer) error {
-	file := mcp.Open(p.state.Home)
-	here, err := file.Find(name)
-	if err == nil && here.Command == s.Command && slices.Equal(here.Args, s.Args) && here.URL == s.URL {
-		return errAlready
-	}
-	return file.Add(mcp.Server{
-		Name: name, Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL, Headers: s.Headers,
-	})
-}
-
-// addMemory makes main's memory of the two files that PicoClaw shows its model.
-func (p *picoClaw) addMemory(workspace string) {
-	const what = "PicoClaw's USER.md and MEMORY.md as main's memory"
-	var text []byte
-	for _, name := range []string{"USER.md", "memory/MEMORY.md"} {
-		data, err := readText(workspace, name)
-		if err != nil {
-			p.report.leave(what, "%v", err)
-			return
-		}
-		data = bytes.TrimSpace(data)
-		if len(data) > 0 {
-			text = fmt.Appendf(text, "%s\n\n", data)
-		}
-	}
-	if text == nil {
-		return
-	}
-	content := io.NewSectionReader(bytes.NewReader(text), 0, int64(len(text)))
-	p.ledger.once(what, func() error { return p.files.put(mainDir(), memory.MainFile, content, 0o644, time.Now()) })
 }
 
 // addWorkspace gives main the memory and the skills that the agent could write.
 // The rest stays, since a workspace may be any folder, with anything in it.
 func (p *picoClaw) addWorkspace(ctx context.Context, dir string) error {
-	p.addMemory(dir)
+	addMemory(p.ledger, p.files, "PicoClaw's USER.md and MEMORY.md as main's memory", dir,
+		"USER.md", "memory/MEMORY.md")
 	return p.files.copy(ctx, dir, mainDir(), under(func(top string) bool {
 		wanted := top == "memory" || top == "skills" || filepath.Ext(top) == ".md"
 		if !wanted && top != "cron" && top != "state" {

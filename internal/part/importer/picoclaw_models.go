@@ -23,48 +23,25 @@ type picoModel struct {
 	Headers         map[string]string `json:"custom_headers"`
 }
 
-// A picoChoice is what an alias stands for here.
-type picoChoice struct {
-	provider carriedProvider
-	id       string
-}
-
 // addModels carries the default model and its fallbacks, with their providers.
 func (p *picoClaw) addModels() {
 	defaults := p.config.Agents.Defaults
 	first := cmp.Or(defaults.ModelName, defaults.Model)
 	choices := p.addProviders(first, defaults.Fallbacks)
-	choose := func(alias string) picoChoice {
-		if choice, found := choices[alias]; found {
-			return choice
+	p.providers.setModels(first, defaults.Fallbacks, func(alias string) choice {
+		if chosen, found := choices[alias]; found {
+			return chosen
 		}
-		return picoChoice{carriedProvider{err: errors.New("model_list does not have it")}, alias}
-	}
-	if first != "" {
-		choice := choose(first)
-		p.providers.setModel(choice.provider, choice.id)
-	}
-	var fallbacks []string
-	for _, alias := range defaults.Fallbacks {
-		choice := choose(alias)
-		ref, err := p.providers.callable(choice.provider, choice.id)
-		if err != nil {
-			p.report.leave("the fallback "+alias, "%v; then add it to agents.defaults.fallbacks", err)
-			continue
-		}
-		fallbacks = append(fallbacks, ref)
-	}
-	if fallbacks != nil {
-		p.settings.set("agents.defaults.fallbacks", fallbacks)
-	}
+		return choice{carriedProvider{err: errors.New("model_list does not have it")}, alias}
+	})
 }
 
 // addProviders carries the providers of the models that have a key or are in
 // use, and returns those models by alias. A new PicoClaw lists thirty more as examples.
-func (p *picoClaw) addProviders(first string, fallbacks []string) map[string]picoChoice {
-	choices := map[string]picoChoice{}
-	seen := map[string]int{}         // how often each alias has come
-	servers := map[string][]string{} // each provider's addresses
+func (p *picoClaw) addProviders(first string, fallbacks []string) map[string]choice {
+	choices := map[string]choice{}
+	seen := map[string]int{} // how often each alias has come
+	servers := addresses{}
 	for _, model := range p.models(first) {
 		if name, id, ok := strings.Cut(model.Model, "/"); model.Provider == "" && ok {
 			model.Provider = name
@@ -80,19 +57,10 @@ func (p *picoClaw) addProviders(first string, fallbacks []string) map[string]pic
 		if found.key == "" && found.keyErr == nil && !inUse {
 			continue
 		}
-		if found.builtin == "" {
-			name := found.name
-			address := found.config.BaseURL
-			if !slices.Contains(servers[name], address) {
-				servers[name] = append(servers[name], address)
-			}
-			if i := slices.Index(servers[name], address); i > 0 {
-				found.name = fmt.Sprint(name, "-", i+1)
-			}
-		}
+		servers.number(&found)
 		here := p.providers.add(found)
 		if earlier, taken := choices[model.Alias]; !taken || earlier.provider.err != nil {
-			choices[model.Alias] = picoChoice{here, model.Model}
+			choices[model.Alias] = choice{here, model.Model}
 		}
 	}
 	return choices

@@ -46,8 +46,7 @@ func (p *picoClaw) addChannels() {
 			p.addToken("slack", t.BotToken, plain.BotToken)
 			p.addToken("slack-app", t.AppToken, plain.AppToken)
 		default:
-			p.report.leave("the channel "+name,
-				"its login cannot be carried; chela channel list shows those that you can add")
+			p.report.leave("the channel "+name, otherChannel)
 			continue
 		}
 		if plain.Proxy != "" || plain.BaseURL != "" {

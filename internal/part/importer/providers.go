@@ -199,3 +199,46 @@ func (c *providers) setModel(p carriedProvider, id string) {
 	}
 	c.settings.set("agents.defaults.model", ref)
 }
+
+// A choice is a model of a carried provider.
+type choice struct {
+	provider carriedProvider
+	id       string
+}
+
+// setModels carries the default model and its fallbacks. choose knows them by their names in the source.
+func (c *providers) setModels(first string, fallbacks []string, choose func(name string) choice) {
+	if first != "" {
+		chosen := choose(first)
+		c.setModel(chosen.provider, chosen.id)
+	}
+	var refs []string
+	for _, name := range fallbacks {
+		chosen := choose(name)
+		ref, err := c.callable(chosen.provider, chosen.id)
+		if err != nil {
+			c.report.leave("the fallback "+name, "%v; then add it to agents.defaults.fallbacks", err)
+			continue
+		}
+		refs = append(refs, ref)
+	}
+	if refs != nil {
+		c.settings.set("agents.defaults.fallbacks", refs)
+	}
+}
+
+// addresses holds those at which a source has each provider, by its name here.
+type addresses map[string][]string
+
+// number renames a provider whose name one at another address has taken.
+func (a addresses) number(p *foundProvider) {
+	if p.builtin != "" {
+		return
+	}
+	if !slices.Contains(a[p.name], p.config.BaseURL) {
+		a[p.name] = append(a[p.name], p.config.BaseURL)
+	}
+	if i := slices.Index(a[p.name], p.config.BaseURL); i > 0 {
+		p.name = fmt.Sprint(p.name, "-", i+1)
+	}
+}

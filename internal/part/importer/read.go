@@ -2,12 +2,16 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"chela/internal/base/textfile"
@@ -97,4 +101,38 @@ func (d sourceDir) leaveFiles(why string, names ...string) {
 			d.report.leave(name, "%s", why)
 		}
 	}
+}
+
+// copyDatabase copies a program's database, with its log or journal, to scratch.
+func copyDatabase(ctx context.Context, path, scratch, program string) error {
+	dir, file := filepath.Split(path)
+	names := []string{file, file + "-wal", file + "-journal"}
+	copied := map[string]fs.FileInfo{}
+	err := home.Hostile(dir).Walk(func(e home.Entry) error {
+		switch {
+		case e.Name == ".":
+			return e.Err
+		case !slices.Contains(names, e.Name):
+			return fs.SkipDir
+		case e.File == nil || e.IsDir():
+			cause := cmp.Or(e.Err, errors.New("it is not a regular file"))
+			return fmt.Errorf("cannot read %s: %w", filepath.Join(dir, e.Name), cause)
+		}
+		out, err := os.Create(filepath.Join(scratch, e.Name))
+		if err != nil {
+			return err
+		}
+		copied[e.Name] = e.Info
+		_, err = io.Copy(out, e.File)
+		return errors.Join(err, out.Close(), ctx.Err())
+	})
+	if err != nil {
+		return err
+	}
+	for name, before := range copied {
+		if after, err := os.Lstat(filepath.Join(dir, name)); err != nil || !after.ModTime().Equal(before.ModTime()) {
+			return fmt.Errorf("the database changed while it was read; stop %s and import again", program)
+		}
+	}
+	return nil
 }

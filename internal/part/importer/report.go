@@ -2,6 +2,7 @@ package importer
 
 import (
 	"fmt"
+	"strings"
 
 	"chela/internal/base/clip"
 )
@@ -24,3 +25,18 @@ func (r *Report) leave(what, why string, args ...any) {
 	reason := clip.Line(fmt.Sprintf(why, args...), maxReportLine)
 	r.Left = append(r.Left, clip.Line(what, maxReportLine)+": "+reason)
 }
+
+// leaveAudience says how people come to be heard on a channel. An import gives nobody that right.
+func (m *move) leaveAudience(kind string, allowed []string) {
+	advice := "pair with chela channel add " + kind + ", and give others a group with chela group add"
+	if len(allowed) > 0 {
+		advice += "; its list had " + strings.Join(allowed, ", ")
+	}
+	m.report.leave("who is heard on "+kind, "%s", advice)
+}
+
+// Why something stays behind.
+const (
+	otherLimits  = "here commands run in a sandbox, without asking you; see tools.exec and the tool list of main"
+	otherChannel = "its login cannot be carried; chela channel list shows those that you can add"
+)

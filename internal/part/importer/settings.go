@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -94,6 +95,14 @@ func (s *settings) writeSecret(name, key string) error {
 // askAgain lists a secret that cannot be read out of the source.
 func (s *settings) askAgain(name, why string) {
 	s.report.leave("the secret "+name, "%s; run chela auth set %s", why, strings.ToLower(name))
+}
+
+// leaveOthers lists those of a source's settings that the import has not read.
+func (s *settings) leaveOthers(all, read []string) {
+	others := slices.DeleteFunc(all, func(name string) bool { return slices.Contains(read, name) })
+	if len(others) > 0 {
+		s.report.leave("the settings "+strings.Join(others, ", "), "Chela has its own, or none that mean the same")
+	}
 }
 
 func mainDir() string { return groupDir(home.Main) }

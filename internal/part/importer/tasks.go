@@ -2,8 +2,12 @@ package importer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"chela/internal/assistant/task"
 	"chela/internal/base/clip"
@@ -57,4 +61,24 @@ func (c *tasks) add(j job) bool {
 // words says what a job was for, so that the owner can ask for it again.
 func (j job) words() string {
 	return fmt.Sprintf("it says %q", clip.Line(cmp.Or(j.Prompt, j.Message, j.Command), maxReportLine/2))
+}
+
+// leaveJobs lists the jobs in cron/jobs.json with their words, which are at one of the paths.
+func (m *move) leaveJobs(paths ...string) {
+	const advice = "ask for it again in the chat that it is for"
+	data, err := readText(m.from.path, "cron/jobs.json")
+	if err == nil && len(data) > 0 && !gjson.ValidBytes(data) {
+		err = errors.New("cron/jobs.json is not JSON")
+	}
+	if err != nil {
+		m.report.leave("the jobs", "%v", err)
+	}
+	for _, job := range gjson.GetBytes(data, "jobs").Array() {
+		var words strings.Builder
+		for _, path := range paths {
+			words.WriteString(job.Get(path).String())
+		}
+		m.report.leave("the job "+job.Get("name").String(), "%s; it says %q, and ran at %s", advice,
+			clip.Line(words.String(), maxReportLine/2), job.Get("schedule|@ugly").Raw)
+	}
 }
