@@ -29,7 +29,7 @@ func TestChelaSpeaksChinese(t *testing.T) {
 	w.wantChinese(confirmation)
 
 	for _, command := range []string{
-		"/help", "／status", "/tasks", "/context", "/model", "/stop", "/budget 5", "/budget", "/new",
+		"/help", "／status", "/tasks", "/context", "/model", "/stop", "/budget 5", "/budget", "/new", "/why", "/usage",
 	} {
 		w.wantChinese(w.ask(fromOwner(command)))
 	}

@@ -84,11 +84,11 @@ func (s *Commands) tasks(tx *store.Tx, in Invocation) string {
 }
 
 func (s *Commands) usage(tx *store.Tx, in Invocation) string {
-	return s.Reporter.About(in.Caller.Scope(), 0).Usage(tx, explain.UsageDays).String()
+	return s.Reporter.About(in.Caller.Scope(), 0).Usage(tx, explain.UsageDays).In(s.Config.Language())
 }
 
 func (s *Commands) why(tx *store.Tx, in Invocation) string {
-	return s.Reporter.About(in.Caller.Scope(), whyRows).Why(tx).String()
+	return s.Reporter.About(in.Caller.Scope(), whyRows).Why(tx).In(s.Config.Language())
 }
 
 func (s *Commands) budget(tx *store.Tx, in Invocation) string {

@@ -1,13 +1,13 @@
 package explain
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"chela/internal/runner/budget"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -75,33 +75,36 @@ func total(rows []store.UsageRow, key func(store.Call) string) []Totals {
 	return all
 }
 
-func (u Usage) String() string {
-	today := fmt.Sprintf("Today $%.2f of the $%.2f budget is spent.", u.SpentUSD, u.BudgetUSD)
+func (u Usage) String() string { return u.In(phrase.English) }
+
+// In returns the report in a language.
+func (u Usage) In(l phrase.Language) string {
+	today := l.Say("usage.today", u.SpentUSD, u.BudgetUSD)
 	if u.GuestsUSD != nil && *u.GuestsUSD > 0 {
-		today += fmt.Sprintf(" The groups other than main have spent $%.2f of their $%.2f.",
+		today += l.Say("usage.guests",
 			*u.GuestsUSD, budget.GuestsShare*u.BudgetUSD)
 	}
-	parts := []string{today, fmt.Sprintf("The figures below are for %s to %s.", u.From, u.To)}
+	parts := []string{today, l.Say("usage.period", u.From, u.To)}
 	if len(u.Days) == 0 {
-		parts[1] = fmt.Sprintf("No model was asked from %s to %s.", u.From, u.To)
+		parts[1] = l.Say("usage.nothing", u.From, u.To)
 	}
 	add := func(heading string, section []Totals) {
 		if len(section) > 0 {
-			parts = append(parts, heading+"\n"+list(section, Totals.line))
+			parts = append(parts, heading+"\n"+list(section, l, func(t Totals) string { return t.line(l) }))
 		}
 	}
-	add("By day:", u.Days)
-	add("By group:", u.Groups)
-	add("By task:", u.Tasks)
-	add("By model:", u.Models)
+	add(l.Say("usage.by_day"), u.Days)
+	add(l.Say("usage.by_group"), u.Groups)
+	add(l.Say("usage.by_task"), u.Tasks)
+	add(l.Say("usage.by_model"), u.Models)
 	return strings.Join(parts, "\n\n")
 }
 
-func (t Totals) line() string {
-	line := fmt.Sprintf("%s: $%.4f, %d calls, %d tokens in (%.0f%% from the cache), %d out",
+func (t Totals) line(l phrase.Language) string {
+	line := l.Say("usage.line",
 		t.Name, t.Cost, t.Calls, t.Input+t.CacheRead+t.CacheWrite, 100*t.CacheHitRate, t.Output)
 	if extra := t.Charge - t.Cost; extra > 1e-6 {
-		line += fmt.Sprintf("; $%.4f more is estimated for calls of unknown cost", extra)
+		line += l.Say("usage.estimate", extra)
 	}
 	return line
 }

@@ -15,6 +15,7 @@ import (
 	"chela/internal/state/chats"
 	"chela/internal/state/config"
 	"chela/internal/state/home"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -60,8 +61,11 @@ func (r Reporter) Why(tx *store.Tx) Why {
 	return Why{r.Health(tx), r.Messages(tx), runs}
 }
 
-func (w Why) String() string {
-	return fmt.Sprintf("Health:\n%v\n\nMessages:\n%v\n\nTask runs:\n%v", w.Health, w.Messages, w.Runs)
+func (w Why) String() string { return w.In(phrase.English) }
+
+// In returns the report in a language.
+func (w Why) In(l phrase.Language) string {
+	return l.Say("why.report", w.Health.in(l), w.Messages.in(l), w.Runs.in(l))
 }
 
 func (r Reporter) local(t time.Time) time.Time { return t.In(r.Config.Current().Zone) }
@@ -69,12 +73,12 @@ func (r Reporter) local(t time.Time) time.Time { return t.In(r.Config.Current().
 const minute = "2006-01-02 15:04"
 
 // list returns a Markdown list with a line for each row.
-func list[T any](rows []T, line func(T) string) string {
+func list[T any](rows []T, l phrase.Language, line func(T) string) string {
 	lines := make([]string, len(rows))
 	for i, row := range rows {
 		lines[i] = "- " + line(row)
 	}
-	return cmp.Or(strings.Join(lines, "\n"), "- none")
+	return cmp.Or(strings.Join(lines, "\n"), l.Say("why.none"))
 }
 
 // clauses joins the parts that are not empty.
@@ -117,18 +121,20 @@ func (r Reporter) Health(tx *store.Tx) Health {
 	return h
 }
 
-func (h Health) String() string {
-	lines := []string{"chela serve is running"}
+func (h Health) String() string { return h.in(phrase.English) }
+
+func (h Health) in(l phrase.Language) string {
+	lines := []string{l.Say("why.serving")}
 	if !h.Serving {
-		lines[0] = "chela serve is not running, so no message is heard and no task runs"
+		lines[0] = l.Say("why.not_serving")
 	}
 	for _, c := range h.Channels {
-		lines = append(lines, clauses(c.Name+" is "+c.State, quoted(c.Detail, 300)))
+		lines = append(lines, clauses(l.Say("why.channel", c.Name, inWords(c.State, l)), quoted(c.Detail, 300)))
 	}
 	for _, e := range h.Events {
 		lines = append(lines, e.At.Format(minute)+" "+e.Subject+": "+quoted(e.Text, 300))
 	}
-	return list(lines, func(line string) string { return line })
+	return list(lines, l, func(line string) string { return line })
 }
 
 // A Message is what became of one message.
@@ -181,14 +187,16 @@ func (r Reporter) ignored(tx *store.Tx, limit int) []store.Chat {
 	return tx.IgnoredChats(limit)
 }
 
-func (all Messages) String() string {
-	return list(all, func(m Message) string {
+func (all Messages) String() string { return all.in(phrase.English) }
+
+func (all Messages) in(l phrase.Language) string {
+	return list(all, l, func(m Message) string {
 		who := named(m.ChatName, string(m.Chat))
 		if m.Sender != "" && string(m.Sender) != string(m.Chat) {
 			who += ", " + named(m.SenderName, string(m.Sender))
 		}
 		head := strings.TrimSpace(m.At.Format(minute) + " " + who + " " + quoted(m.Text, 60))
-		return head + ": " + clauses(string(m.Fate), quoted(m.Detail, 300), m.Delay, m.Delivery)
+		return head + ": " + clauses(inWords(m.Fate, l), quoted(m.Detail, 300), m.Delay, inWords(m.Delivery, l))
 	})
 }
 
@@ -232,13 +240,15 @@ func (r Reporter) Runs(tx *store.Tx, task string) Runs {
 	return all
 }
 
-func (all Runs) String() string {
-	return list(all, func(r Run) string {
-		state := fmt.Sprintf("%s task %s: %s", r.Due.Format(minute), r.Task, r.State)
+func (all Runs) String() string { return all.in(phrase.English) }
+
+func (all Runs) in(l phrase.Language) string {
+	return list(all, l, func(r Run) string {
+		state := l.Say("why.run", r.Due.Format(minute), r.Task, inWords(r.State, l))
 		if r.DurationMS > 0 {
-			state += fmt.Sprint(" in ", time.Duration(r.DurationMS)*time.Millisecond)
+			state += l.Say("why.duration", time.Duration(r.DurationMS)*time.Millisecond)
 		}
-		return clauses(state, quoted(r.Result, 200), r.Delivery)
+		return clauses(state, quoted(r.Result, 200), inWords(r.Delivery, l))
 	})
 }
 
@@ -256,7 +266,7 @@ func (r Reporter) Chats(tx *store.Tx) (all Chats) {
 }
 
 func (all Chats) String() string {
-	return list(all, func(c store.Chat) string {
+	return list(all, phrase.English, func(c store.Chat) string {
 		if c.Group == "" {
 			return named(c.Name, string(c.Address)) + ": not attached"
 		}
