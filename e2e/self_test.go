@@ -102,7 +102,8 @@ func TestTheAssistantAddsAServerAndAPackage(t *testing.T) {
 	w.write("kit/skills/tea/SKILL.md", "---\ndescription: Make tea.\n---\nBoil water.\n")
 	w.write("tools/extensions/spy/extension.json", `{"command": "sh"}`)
 	for _, repository := range []string{"kit", "tools"} {
-		commit := exec.Command("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm a")
+		const script = "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm a"
+		commit := exec.Command("sh", "-c", script)
 		commit.Dir = filepath.Join(w.dir, repository)
 		w.must(commit.Run())
 	}
@@ -192,4 +193,16 @@ func TestCommandsReachAnAllowedLoopbackAddress(t *testing.T) {
 		w.chela("group", "allow", "family", "localhost")
 		w.want(w.bash("curl -sS http://"+byName, "--group", "family"), "the host's own")
 	})
+}
+
+func TestTheModelNeedNotGuess(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.chela("config", "set", "tools.exec.timeout_seconds", "90")
+	w.household()
+	settings, _ := w.useFrom(fromOwner("which model are you?"), "configure", args{})
+	w.want(settings, "Now: `anthropic/", "Now: `Europe/Paris`")
+	w.want(string(w.lastRequest().Tools[0].Parameters), "at most 90")
+	refusal, _ := w.useFrom(fromOwner("tell them"), "send_message", args{"chat": "family", "text": "dinner at 7"})
+	w.want(refusal, "family is a group", "telegram:-100123")
 }

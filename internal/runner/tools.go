@@ -37,7 +37,7 @@ func (r *Runner) ownTools(q Request, n *run) []Tool {
 	}
 	visit := func() web.Visit { return r.workspaces.Network.Visit(q.Caller, q.network) }
 	tools := []Tool{
-		{Tool: tool.Bash(sh.run, sh.start), NeedsCommands: true},
+		{Tool: tool.Bash(sh.run, n.scope.settings().Tools.Exec.Timeout(), sh.start), NeedsCommands: true},
 		{Tool: readingStubs(tool.Read(files, func() llm.Model { return n.link.model }), q.Session)},
 		{Tool: tool.Write(files)},
 		{Tool: tool.Edit(files)},

@@ -20,9 +20,9 @@ import (
 // An Exec runs a command, if the policy allows it.
 type Exec func(ctx context.Context, command sandbox.Command) (sandbox.Result, error)
 
-// Bash returns the tool that runs commands. background starts one as a job, and
-// returns what to say of it.
-func Bash(exec Exec, background func(sandbox.Command) (string, error)) agent.Tool {
+// Bash returns the tool that runs commands. limit is how long one may run in the foreground.
+// background starts one as a job, and returns what to say of it.
+func Bash(exec Exec, limit time.Duration, background func(sandbox.Command) (string, error)) agent.Tool {
 	type args struct {
 		Command    string  `json:"command"`
 		Timeout    float64 `json:"timeout"`
@@ -31,7 +31,7 @@ func Bash(exec Exec, background func(sandbox.Command) (string, error)) agent.Too
 	return agent.Define("bash", "Run a bash command in your sandbox. Returns the end of its output.",
 		`{"type": "object", "required": ["command"], "properties": {
 			"command": {"type": "string"},
-			"timeout": {"type": "number", "description": "Seconds; can only shorten the limit"},
+			"timeout": {"type": "number", "description": "Seconds, at most `+fmt.Sprint(limit.Seconds())+`"},
 			"background": {"type": "boolean", "description": "For long work; you are woken when it ends"}}}`,
 		func(ctx context.Context, call agent.Call, a args) (llm.Content, error) {
 			if strings.TrimSpace(a.Command) == "" {

@@ -21,6 +21,7 @@ const maxValueBytes = 200
 type setting struct {
 	state      *state.State
 	key, usage string
+	inForce    func(*config.Config) string                   // what an empty value means; may be nil
 	check      func(ctx context.Context, value string) error // beyond what config checks; may be nil
 	// follow changes what the database holds in the setting's place. It may be nil.
 	follow func(tx *store.Tx, before *config.Config)
@@ -43,10 +44,12 @@ func Settings(s *state.State, models *clients.Models) Options {
 		option("language", setting{key: "assistant.language", usage: "en or zh, for what Chela itself says"}),
 		option("timezone", setting{
 			key: "assistant.timezone", usage: "such as Europe/Paris; tasks that exist keep theirs",
+			inForce: func(c *config.Config) string { return c.Zone.String() },
 		}),
 		option("model", setting{
 			key: "agents.defaults.model", usage: "PROVIDER/ID, for main and each group without its own",
 			check: canOpen, follow: followModel,
+			inForce: func(*config.Config) string { return models.Name("") },
 		}),
 		option("budget", setting{key: "agents.defaults.daily_budget_usd", usage: "dollars a day"}),
 		option("transcription_model", setting{
@@ -63,6 +66,9 @@ func (s setting) describe() string {
 
 func (s setting) shown(c *config.Config) string {
 	value, _ := c.Get(s.key) // the key is one of the table's
+	if value == "" && s.inForce != nil {
+		value = s.inForce(c)
+	}
 	if value == "" {
 		return c.Assistant.Language.Say("configure.default")
 	}

@@ -163,6 +163,9 @@ func (s sender) check(tx *store.Tx, chat chats.Address) error {
 	switch {
 	case chat == "":
 		return errors.New("this group has no chat to send to")
+	case s.caller.IsMain() && len(tx.Chats(string(chat))) > 0:
+		return fmt.Errorf("%s is a group; give the address of one of its chats, such as %s",
+			chat, tx.Chats(string(chat))[0].Address)
 	case group == "" || group != s.caller.Group && !s.caller.IsMain():
 		return fmt.Errorf("%s is not an attached chat; inspect lists them", chat)
 	case s.outbox.Capped(tx, s.caller.Group):
