@@ -320,20 +320,24 @@ func TestAChatWithoutButtonsIsToldOfAnAnswerGivenElsewhere(t *testing.T) {
 func TestSingleKeysAtTheTerminal(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t).needSandbox()
-	term := w.terminal()
+	win := w.window()
 
-	// A word that starts with a choice's key is a message.
+	// A paste is a message, and so is what was typed before the question.
 	w.script(tidies(), says("Asked."), says("See [the log](https://example.org/?q=1)."))
-	term.enter(prompt, "tidy\r")
-	term.enter("Enter leaves it", "you there?\r")
-	term.expect("https://example.org/?q=1")
-	w.want(w.lastRequest().LastUserText(), "you there?")
+	win.press("tidy", "Enter", "y")
+	win.endsWith("┃ [1] Approve once   [2] Always in this group   [3] No", "┃ To answer, first *", "", "> y", footer)
+	win.press("BSpace")
+	win.expect("Press a number")
+	win.paste("y")
+	win.press("Enter")
+	win.endsWith("Not answered. *", "", "> y", "", "See the log (https://example.org/?q=1).", idle)
 	w.wantNot(transcript(w.lastRequest()), "An owner approved")
 
 	w.script(calls("bash", args{"command": "rm -r notes"}), says("Asked."), says("Understood."))
-	term.enter(prompt, "clear\r")
-	term.enter("Enter leaves it", "n")
-	term.expect("Refused.", "Understood.")
+	win.press("clear", "Enter")
+	win.answer("n")
+	win.expect("\n┃ rm -r notes\n", "Refused.", "Understood.")
+	w.wantNot(win.text(), "```")
 	w.want(w.lastRequest().LastUserText(), "An owner said no")
 }
 
@@ -369,12 +373,12 @@ func TestAPromptAnswerLetsAHeldConnectionGoOn(t *testing.T) {
 			w.settle()
 		},
 		"at the terminal": func(w *world) {
-			term := w.terminal()
-			term.enter(prompt, "go\r")
-			term.enter("Press 1 (Always)", "1")
-			term.expect("Fetched.")
-			term.enter(prompt, "\x04")
-			w.must(term.cmd.Wait())
+			win := w.window()
+			win.press("go", "Enter")
+			win.answer("1")
+			win.endsWith("Fetched.", idle)
+			win.press("C-d")
+			win.expect("exit 0")
 		},
 		"over RPC": func(w *world) {
 			c := w.rpc()

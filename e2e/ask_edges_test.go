@@ -32,13 +32,13 @@ func TestALateKeyAtTheTerminalOpensTheWeb(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t).needSandbox()
 	o := w.outside()
-	term := w.terminal()
+	win := w.window()
 	brief := calls("bash", args{"command": "curl -sS https://" + siteAt(1), "timeout": 4})
 	w.script(brief, says("Asked."), fetches("https://"+siteAt(2)+"/late"), says("I have read it."))
-	term.enter(prompt, "go\r")
-	term.expect("Asked.")
-	term.enter("Enter leaves it", "2")
-	term.expect("I have read it.")
+	win.press("go", "Enter")
+	win.expect("Asked.")
+	win.answer("2")
+	win.expect("I have read it.")
 	w.want(o.received(), "/late")
 }
 

@@ -11,7 +11,7 @@ import (
 
 // coreTags leave out every optional part but Telegram.
 const coreTags = "no_browser,no_claudecode,no_discord,no_email,no_importer,no_matrix,no_mcp,no_rpc,no_signal," +
-	"no_skills,no_slack,no_web,no_whatsapp"
+	"no_screen,no_skills,no_slack,no_web,no_whatsapp"
 
 func TestTheCoreLinksNoOptionalPart(t *testing.T) {
 	t.Parallel()

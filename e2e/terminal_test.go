@@ -75,29 +75,26 @@ func (term *terminal) enter(prompt, keys string) {
 	term.w.must(err)
 }
 
-// prompt is what the line editor shows when it is ready.
-const prompt = "\x1b[?2004h> "
+// prompt is what the line mode shows when it is ready. A world has no TERM, and so gets that mode.
+const prompt = "\n> "
 
-func TestTheTerminal(t *testing.T) {
+func TestADumbTerminal(t *testing.T) {
 	t.Parallel()
 	asEachUser(t, func(_ *testing.T, w *world) {
 		w.needSandbox()
-		w.env = append(w.env, "ANTHROPIC_API_KEY=")
+		w.env = append(w.env, "ANTHROPIC_API_KEY=", "TERM=dumb")
 		term := w.terminal()
 		term.enter("Provider [anthropic]: ", "\r")
 		term.enter("API key (not shown): ", apiKey+"\r")
 		w.wantNot(term.expect("/help lists"), apiKey)
 
 		w.script(calls("bash", args{"command": "echo tool-output"}), says("Hi<internal>hidden</internal> there\x1b[2J"))
-		term.enter(prompt, "scrap that\x03hllo\x1b[D\x1b[D\x1b[De\r")
-		w.wantNot(term.expect("● bash echo tool-output", "└ tool-output", "Hi there[2J"), "hidden")
+		term.enter(prompt, "hello\r")
+		w.wantNot(term.expect("● bash echo tool-output", "└ tool-output", "Hi there[2J"), "hidden", "\x1b")
 		w.want(transcript(w.lastRequest()), "</note>\nhello\n")
 
 		term.enter(prompt, "/attach\r")
 		term.expect("name a file")
-		term.enter(prompt, "see: \x1b[200~one\rtwo\x1b[201~\r")
-		term.expect("ok")
-		w.want(w.lastRequest().LastUserText(), "see: one\ntwo")
 
 		w.script(calls("bash", args{"command": "echo begun > begun; sleep 1000"}))
 		term.enter(prompt, "slow\r")
@@ -105,17 +102,12 @@ func TestTheTerminal(t *testing.T) {
 		term.enter("● bash", "\x03")
 		term.expect("stopped")
 
-		w.script(calls("bash", args{"command": "rm -r notes"}), says("Asked."))
-		term.enter(prompt, "clear\r")
-		term.enter("Enter leaves it for /approve", "\r") // a bare Enter is no yes
-		term.enter(prompt, "/status\r")
-		term.expect("Network")
-		w.wantNot(transcript(w.lastRequest()), "approved this")
-
 		refused := calls("bash", args{"command": "mkdir d; rm -r d; echo tidied-$?"})
 		w.script(refused, says("Asked."), refused)
 		term.enter(prompt, "tidy\r")
-		term.enter("Press 1 (Approve once)", "y")
+		asked := term.expect("To agree, type", "For another choice")
+		w.wantNot(asked, "```")
+		term.enter(prompt, "/approve "+codeIn(asked)+"\r")
 		term.expect("└ tidied-0")
 		term.enter(prompt, "\x04")
 		w.must(term.cmd.Wait())

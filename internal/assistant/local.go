@@ -12,6 +12,7 @@ import (
 	"chela/internal/assistant/command"
 	"chela/internal/assistant/job"
 	"chela/internal/assistant/toolkit"
+	"chela/internal/channel"
 	"chela/internal/runner"
 	"chela/internal/runner/policy"
 	"chela/internal/runner/sites"
@@ -85,6 +86,9 @@ func (l *Local) Command(ctx context.Context, q runner.Request, c command.Command
 	})
 	return answer, err
 }
+
+// Menu returns the commands that a person may want to choose from.
+func (l *Local) Menu() []channel.MenuItem { return l.commands.Menu() }
 
 // Approve answers a request with CODE or CODE CHOICE, and returns the reply for the owner. If q's
 // session made the request and is not waiting for the answer, it returns the input that wakes that.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/yuin/goldmark/v2/ast"
 	extast "github.com/yuin/goldmark/v2/extension/ast"
@@ -22,12 +23,13 @@ const (
 
 // A writer lays out a syntax tree as styled text.
 type writer struct {
-	source []byte
-	body   strings.Builder
-	spans  []Span
-	styles Style  // those now open
-	indent string // what each new line starts with
-	inCell bool
+	source  []byte
+	body    strings.Builder
+	spans   []Span
+	styles  Style  // those now open
+	indent  string // what each new line starts with
+	inCell  bool
+	columns int // of a terminal; 0 for a chat app
 }
 
 func (w *writer) text() Text {
@@ -77,7 +79,7 @@ func (w *writer) blocks(parent ast.Node, gap string) {
 func (w *writer) block(node ast.Node) {
 	switch n := node.(type) {
 	case *ast.Heading:
-		w.styledInlines(Bold, n)
+		w.heading(n)
 	case *ast.ThematicBreak:
 		w.write("———")
 	case *ast.CodeBlock:
@@ -129,11 +131,27 @@ func (w *writer) list(list *ast.List) {
 		if item != list.FirstChild() {
 			w.write(gap + w.indent)
 		}
-		marker := bullet
-		if list.IsOrdered() {
-			marker = Number(list, item, w.source) + string(list.Marker) + " "
-		}
-		w.indented(marker, "   ", func() { w.blocks(item, gap) })
+		w.item(list, item, gap)
+	}
+}
+
+func (w *writer) item(list *ast.List, item ast.Node, gap string) {
+	marker := bullet
+	if list.IsOrdered() {
+		marker = Number(list, item, w.source) + string(list.Marker) + " "
+	}
+	indent := "   "
+	if w.columns > 0 {
+		indent = strings.Repeat(" ", utf8.RuneCountInString(marker))
+	}
+	w.indented(marker, indent, func() { w.blocks(item, gap) })
+}
+
+func (w *writer) heading(n *ast.Heading) {
+	if w.columns > 0 {
+		w.styledInlines(Heading, n)
+	} else {
+		w.styledInlines(Bold, n)
 	}
 }
 

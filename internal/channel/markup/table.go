@@ -31,6 +31,7 @@ func (tableFinder) Transform(paragraph *ast.Paragraph, r text.Reader, _ parser.C
 		return
 	}
 	table := extast.NewTable()
+	table.SetPos(lines[rule-1].Start)
 	for _, line := range slices.Concat(lines[rule-1:rule], lines[rule+1:]) {
 		table.AppendChild(tableRow(line, source))
 	}
@@ -73,7 +74,7 @@ func tableRow(line text.Segment, source []byte) ast.Node {
 	return row
 }
 
-// table writes a grid if a phone can show one, and otherwise a list.
+// table writes a grid if the screen can show one, and otherwise a list.
 func (w *writer) table(table ast.Node) {
 	var rows [][]Text
 	for row := range table.Children() {
@@ -85,31 +86,42 @@ func (w *writer) table(table ast.Node) {
 		}
 		rows = append(rows, cells)
 	}
-	if widths, ok := gridWidths(rows); ok {
+	widths, total := gridWidths(rows)
+	switch {
+	case w.columns > 0 && total <= w.columns-len(w.indent):
+		w.styledGrid(table, rows, widths)
+	case w.columns == 0 && total <= phoneWidth && fitsCodeBlock(rows):
 		w.styled(Span{Style: CodeBlock}, func() { w.grid(rows, widths) })
-		return
+	default:
+		w.records(table, rows[0])
 	}
-	w.records(table, rows[0])
 }
 
-// gridWidths returns the width of each column, and whether a grid will do.
-func gridWidths(rows [][]Text) (widths []int, ok bool) {
+// fitsCodeBlock reports whether the cells can do without their styles.
+func fitsCodeBlock(rows [][]Text) bool {
+	for _, cell := range slices.Concat(rows...) {
+		if slices.ContainsFunc(cell.Spans, func(s Span) bool { return s.Style&(Link|Strike) != 0 }) {
+			return false
+		}
+	}
+	return true
+}
+
+// gridWidths returns the width of each column, and that of the whole.
+func gridWidths(rows [][]Text) (widths []int, total int) {
 	for _, row := range rows {
 		for i, cell := range row {
-			if slices.ContainsFunc(cell.Spans, func(s Span) bool { return s.Style&(Link|Strike) != 0 }) {
-				return nil, false // a code block could not show it
-			}
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
 			widths[i] = max(widths[i], uniseg.StringWidth(cell.Body))
 		}
 	}
-	total := columnGap * (len(widths) - 1)
+	total = columnGap * (len(widths) - 1)
 	for _, width := range widths {
 		total += width
 	}
-	return widths, total <= phoneWidth
+	return widths, total
 }
 
 func (w *writer) grid(rows [][]Text, widths []int) {

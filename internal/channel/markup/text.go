@@ -24,6 +24,7 @@ const (
 	CodeBlock
 	Quote
 	Link
+	Heading // only from [Blocks]
 )
 
 // A Span gives a style to the bytes from Start up to End. It is never empty.

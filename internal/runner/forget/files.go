@@ -22,7 +22,7 @@ const (
 // the owner's settings and resources, or a copy of the database.
 func isOurs(name string) bool {
 	top, _, _ := strings.Cut(name, "/")
-	return slices.Contains([]string{"groups", "sessions", "agents", "archive", "uploads", "sent"}, top)
+	return slices.Contains([]string{"groups", "sessions", "agents", "archive", "uploads", "sent", home.HistoryFile}, top)
 }
 
 func isSession(name string) bool {
@@ -79,7 +79,7 @@ func (w fileWalk) visit(e home.Entry) error {
 	}
 	var masked []byte
 	switch {
-	case isSession(e.Name):
+	case isSession(e.Name), e.Name == home.HistoryFile:
 		masked = w.secret.maskLines(data)
 	case isText(data):
 		masked = w.secret.mask(data)

@@ -3,7 +3,9 @@
 package reply
 
 import (
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -48,4 +50,12 @@ func (d *Draft) String() string { return d.text.String() }
 // About returns the argument that says most about a tool call.
 func About(call llm.Block) string {
 	return gjson.GetBytes(call.Arguments, "[command,path,query,url,text,@values.0].0").String()
+}
+
+// Retry returns what to tell a person of a [llm.RetryDelta].
+func Retry(retry llm.Delta) string {
+	if retry.Wait == 0 {
+		return retry.Text
+	}
+	return fmt.Sprintf("%s (retrying in %v)", retry.Text, retry.Wait.Round(100*time.Millisecond))
 }

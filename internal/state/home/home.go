@@ -18,6 +18,9 @@ const (
 	Global = "global" // memory that every group reads; not a group
 )
 
+// HistoryFile holds what was typed at the terminal, as one JSON string to a line.
+const HistoryFile = "history.jsonl"
+
 // A Home is the absolute path of the folder that holds all of Chela's state.
 type Home string
 

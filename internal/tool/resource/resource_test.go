@@ -192,7 +192,9 @@ func TestThemes(t *testing.T) {
 	u.write(".chela/themes/typo.json", `{"tol": "1"}`)
 	set := u.load(Options{})
 	want(t, set, "error:home error:home")
-	if styles, err := set.Theme("sea"); err != nil || styles != (Styles{Aside: "2", Tool: "1;36", Error: "31"}) {
+	sea := defaultStyles()
+	sea.Tool = "1;36"
+	if styles, err := set.Theme("sea"); err != nil || styles != sea {
 		t.Errorf("got %v, %v", styles, err)
 	}
 	if _, err := set.Theme("title"); err == nil {

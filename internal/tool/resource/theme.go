@@ -10,12 +10,15 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// Styles are the SGR parameters, such as "1;31", of what the terminal shows
-// besides the model's answer.
+// Styles are the SGR parameters, such as "1;31", of what the terminal shows.
 type Styles struct {
-	Aside string `json:"aside"`
-	Tool  string `json:"tool"`
-	Error string `json:"error"`
+	Aside   string `json:"aside"`
+	Tool    string `json:"tool"`
+	Error   string `json:"error"`
+	Accent  string `json:"accent"`
+	Code    string `json:"code"`
+	Added   string `json:"added"`
+	Removed string `json:"removed"`
 }
 
 // A Theme is a named set of styles.
@@ -24,7 +27,9 @@ type Theme struct {
 	Styles
 }
 
-func defaultStyles() Styles { return Styles{Aside: "2", Tool: "2", Error: "31"} }
+func defaultStyles() Styles {
+	return Styles{Aside: "2", Tool: "2", Error: "31", Accent: "35", Code: "36", Added: "32", Removed: "31"}
+}
 
 // Theme finds a theme by its name. With none, or on error, it returns the
 // built-in styles.
@@ -61,7 +66,8 @@ func parseStyles(text string) (Styles, error) {
 		return styles, fmt.Errorf("%w; %s", err, form)
 	}
 	// Anything else would let a theme send the terminal commands.
-	if strings.Trim(styles.Aside+styles.Tool+styles.Error, "0123456789;:") != "" {
+	all := styles.Aside + styles.Tool + styles.Error + styles.Accent + styles.Code + styles.Added + styles.Removed
+	if strings.Trim(all, "0123456789;:") != "" {
 		return styles, errors.New("a style is numbers and semicolons; " + form)
 	}
 	return styles, nil

@@ -43,8 +43,8 @@ func (c *Console) readLine() (string, error) {
 }
 
 func (c *Console) askTerminal(prompt string, hidden bool) (string, error) {
-	screen := NewScreen(c.Input, c.Stderr, prompt)
-	return ReadRaw(c.Stdin, screen, func() (string, error) {
+	screen := newScreen(c.Input, c.Stderr, prompt)
+	return readRaw(c.Stdin, screen, func() (string, error) {
 		if hidden {
 			return screen.ReadPassword(prompt)
 		}
@@ -71,6 +71,7 @@ func IsYes(answer string) bool {
 func (c *Console) Lines() <-chan string {
 	lines := make(chan string)
 	go func() {
+		defer close(lines)
 		for {
 			line, _ := c.Input.ReadString('\n')
 			if line == "" {
@@ -82,8 +83,8 @@ func (c *Console) Lines() <-chan string {
 	return lines
 }
 
-// NewScreen returns a line editor.
-func NewScreen(keys io.Reader, out io.Writer, prompt string) *term.Terminal {
+// newScreen returns a line editor.
+func newScreen(keys io.Reader, out io.Writer, prompt string) *term.Terminal {
 	both := struct {
 		io.Reader
 		io.Writer
@@ -91,8 +92,8 @@ func NewScreen(keys io.Reader, out io.Writer, prompt string) *term.Terminal {
 	return term.NewTerminal(both, prompt)
 }
 
-// ReadRaw calls read in raw mode. There Ctrl-C ends the line, and does not kill us with echo off.
-func ReadRaw(in *os.File, screen *term.Terminal, read func() (string, error)) (string, error) {
+// readRaw calls read in raw mode. There Ctrl-C ends the line, and does not kill us with echo off.
+func readRaw(in *os.File, screen *term.Terminal, read func() (string, error)) (string, error) {
 	before, err := term.MakeRaw(int(in.Fd()))
 	if err != nil {
 		return "", err

@@ -38,6 +38,7 @@ type Call struct {
 	Services  *runner.Services
 	Assistant *assistant.Assistant
 
+	log     logOutput
 	started bool // the command line was accepted
 }
 
@@ -108,7 +109,8 @@ func (c *Call) Open(openConfig config.Opener) error {
 	if _, err := c.FindHome(); err != nil {
 		return err
 	}
-	log := slog.New(slog.NewTextHandler(c.Console.Stderr, &slog.HandlerOptions{Level: &c.LogLevel}))
+	c.LogTo(c.Console.Stderr)
+	log := slog.New(slog.NewTextHandler(&c.log, &slog.HandlerOptions{Level: &c.LogLevel}))
 	opened, err := state.Open(openConfig, c.Getenv, log)
 	if err != nil {
 		return err

@@ -36,6 +36,8 @@ type Part struct {
 	Login func(ctx context.Context, call *Call, name string, device bool) (found bool, err error)
 	// Protocol serves --mode json and --mode rpc.
 	Protocol Protocol
+	// Screen is the interactive terminal.
+	Screen Screen
 	// Browser is checked and installed by chela sandbox.
 	Browser Browser
 }
@@ -127,6 +129,16 @@ func (all Parts) Protocol() Protocol {
 	for _, p := range all {
 		if p.Protocol != nil {
 			return p.Protocol
+		}
+	}
+	return nil
+}
+
+// Screen returns nil if the build has none.
+func (all Parts) Screen() Screen {
+	for _, p := range all {
+		if p.Screen != nil {
+			return p.Screen
 		}
 	}
 	return nil

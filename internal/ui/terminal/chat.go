@@ -118,10 +118,11 @@ func chat(ctx context.Context, call *kit.Call, f chatFlags) (err error) {
 			return err
 		}
 	}
-	c, err := newConversation(ctx, call, f)
+	lines, err := newLineMode(ctx, call, f)
 	if err != nil {
 		return err
 	}
+	c := lines.chat
 	defer c.closeSession()
 	if err := c.resumeSession(ctx); err != nil {
 		return err
@@ -130,14 +131,23 @@ func chat(ctx context.Context, call *kit.Call, f chatFlags) (err error) {
 	case f.mode == modeRPC:
 		return c.serveRPC(ctx, protocol, out)
 	case f.mode == modeJSON:
-		return c.answerInEvents(ctx, protocol, out)
+		return lines.answerInEvents(ctx, protocol, out)
 	case f.oneShot:
-		return c.answerOnce(ctx, f.prompt)
+		return lines.answerOnce(ctx, f.prompt)
+	case !call.Console.Attended() || !console.IsTerminal(call.Console.Stdout):
+		return lines.answerLines(ctx)
 	}
-	return c.converse(ctx)
+	screen := call.Parts.Screen()
+	if screen == nil || isDumb(call) {
+		return lines.converse(ctx)
+	}
+	c.request.Waiters = call.Services.Waiters
+	c.request.LiveOutput = true
+	return screen(ctx, call, c, lines.display.styles)
 }
 
-func newConversation(ctx context.Context, call *kit.Call, f chatFlags) (*conversation, error) {
+// newLineMode opens the conversation that the flags ask for.
+func newLineMode(ctx context.Context, call *kit.Call, f chatFlags) (*lineMode, error) {
 	group, err := call.State.Store.Group(f.group)
 	if err != nil {
 		return nil, err
@@ -164,21 +174,18 @@ func newConversation(ctx context.Context, call *kit.Call, f chatFlags) (*convers
 		}
 	}
 
-	screen := &display{console: call.Console, home: call.State.Home, styles: styles, oneShot: f.oneShot}
 	c := &conversation{
-		call: call, console: call.Console, services: call.Services, local: call.Assistant.Local,
-		flags: f, files: f.files, display: screen, news: newMailbox(), questions: newQuestions(),
+		call: call, services: call.Services, local: call.Assistant.Local, flags: f, files: f.files, news: newMailbox(),
 		sessions: sessionChooser{
-			home: call.State.Home, local: call.Assistant.Local, flags: f, caller: caller, aside: screen.aside,
+			home: call.State.Home, local: call.Assistant.Local, flags: f, caller: caller,
 			dir: cmp.Or(f.sessionDir, call.State.Home.Sessions(group.Name)),
 		},
+		request: runner.Request{Caller: caller, Model: model, Thinking: models.Level(f.thinking), Lasting: !f.oneShot},
 	}
-	c.request = runner.Request{
-		Caller: caller, Model: model, Thinking: models.Level(f.thinking), Emit: screen.follow, Show: c.questions.keep,
-		Lasting: !f.oneShot,
-	}
+	plain := &display{console: call.Console, styles: styles, oneShot: f.oneShot}
+	c.ShowOn(plain)
 	c.request.Session, err = c.sessions.open()
-	return c, err
+	return &lineMode{chat: c, console: call.Console, display: plain}, err
 }
 
 // callerOf settles the project, its trust, the extensions and the tool list.

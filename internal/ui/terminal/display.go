@@ -2,42 +2,37 @@ package terminal
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
-	"time"
+	"sync"
 
 	"chela/internal/agent"
 	"chela/internal/agent/llm"
 	"chela/internal/base/clip"
-	"chela/internal/runner"
 	"chela/internal/runner/policy"
 	"chela/internal/runner/reply"
-	"chela/internal/state/chats"
-	"chela/internal/state/home"
-	"chela/internal/state/phrase"
 	"chela/internal/tool/resource"
 	"chela/internal/ui/console"
 	"chela/internal/ui/kit"
 )
 
-// A display shows runs as they go. The answer goes to standard output, and all else to standard error.
+// A display is the [kit.View] of the line mode. The answer goes to standard output, and all else to standard error.
 type display struct {
 	console *console.Console
-	home    home.Home
 	styles  resource.Styles // zero where there is no colour
 	oneShot bool            // only the whole answer is shown
 
 	draft   reply.Draft
 	midLine bool // streamed text has not ended its line
+
+	mu        sync.Mutex
+	questions []kit.Question
 }
 
 // loadTheme loads a theme if there is colour, and checks one that was asked for by name.
 func loadTheme(call *kit.Call, c policy.Caller, name string) (resource.Styles, error) {
-	colour := console.IsTerminal(call.Console.Stderr) && call.Getenv("NO_COLOR") == ""
+	colour := console.IsTerminal(call.Console.Stderr) && call.Getenv("NO_COLOR") == "" && !isDumb(call)
 	if !colour && name == "" {
 		return resource.Styles{}, nil
 	}
@@ -48,15 +43,22 @@ func loadTheme(call *kit.Call, c policy.Caller, name string) (resource.Styles, e
 	return styles, err
 }
 
+// isDumb reports whether the terminal may not understand escape sequences.
+func isDumb(call *kit.Call) bool {
+	name := call.Getenv("TERM")
+	return name == "" || name == "dumb"
+}
+
 // begin comes before each answer.
 func (d *display) begin() {
 	d.draft = reply.Draft{Private: true}
 	d.midLine = false
 }
 
-func (d *display) follow(e agent.Event) {
+// Follow implements [kit.View].
+func (d *display) Follow(e agent.Event) {
 	if e.Type == agent.Notice {
-		d.aside(e.Text)
+		d.Aside(e.Text)
 	}
 	if d.oneShot {
 		return
@@ -65,7 +67,7 @@ func (d *display) follow(e agent.Event) {
 	switch e.Type {
 	case agent.Writing:
 		if e.Delta.Kind == llm.RetryDelta {
-			d.aside(describeRetry(e.Delta))
+			d.Aside(reply.Retry(e.Delta))
 		}
 	case agent.Replied:
 		d.endLine()
@@ -74,13 +76,6 @@ func (d *display) follow(e agent.Event) {
 	case agent.CallEnded:
 		d.styled(d.styles.Tool, "  └ "+describeResult(e.Message))
 	}
-}
-
-func describeRetry(retry llm.Delta) string {
-	if retry.Wait == 0 {
-		return retry.Text
-	}
-	return fmt.Sprintf("%s (retrying in %v)", retry.Text, retry.Wait.Round(100*time.Millisecond))
 }
 
 func describeResult(result llm.Message) string {
@@ -109,8 +104,8 @@ func (d *display) endLine() {
 	d.midLine = false
 }
 
-// aside shows something that is not the answer.
-func (d *display) aside(text string) { d.styled(d.styles.Aside, text) }
+// Aside implements [kit.View].
+func (d *display) Aside(text string) { d.styled(d.styles.Aside, text) }
 
 func (d *display) failure(err error) { d.styled(d.styles.Error, "chela: "+err.Error()) }
 
@@ -126,59 +121,38 @@ func (d *display) styled(style, text string) {
 	fmt.Fprintln(d.console.Stderr, text)
 }
 
-// showAnswer shows what streaming has not.
-func (d *display) showAnswer(answer runner.Answer) error {
-	if answer.CutOff() {
-		defer d.aside(runner.CutOffNotice(phrase.English))
-	}
-	text := answer.Visible()
-	if !d.oneShot || text == "" {
+// Say implements [kit.View].
+func (d *display) Say(markdown string) error {
+	d.endLine()
+	return d.console.Say("%s", markdown)
+}
+
+// Ask implements [kit.View]. A question waits for the run's end, so that it stands right above the prompt.
+func (d *display) Ask(q kit.Question) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.questions = append(d.questions, q)
+}
+
+func (d *display) takeQuestions() []kit.Question {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	questions := d.questions
+	d.questions = nil
+	return questions
+}
+
+// Steer implements [kit.View]. No line is read during a run.
+func (*display) Steer() []string { return nil }
+
+// printAnswer prints the answer of -p.
+func printAnswer(c *console.Console, text string) error {
+	if text == "" {
 		return nil
 	}
-	if console.IsTerminal(d.console.Stdout) { // a pipe gets it as it is, since no escape can harm that
+	if console.IsTerminal(c.Stdout) { // a pipe gets it as it is, since no escape can harm that
 		text = clip.Printable(text)
 	}
-	_, err := io.WriteString(d.console.Stdout, text+"\n")
+	_, err := io.WriteString(c.Stdout, text+"\n")
 	return err
-}
-
-// showSent is send_message at the terminal.
-func (d *display) showSent(text string, files []chats.File) error {
-	if d.oneShot {
-		d.aside(text)
-	} else {
-		d.stream(text)
-		d.endLine()
-	}
-	paths, err := d.keepSent(files)
-	for _, path := range paths {
-		d.aside("File: " + path)
-	}
-	return err
-}
-
-// keepSent copies files out of the sandbox's reach, so that what the owner
-// opens is what was sent.
-func (d *display) keepSent(files []chats.File) (paths []string, err error) {
-	dir := d.home.Path("sent", time.Now().Format("2006-01-02-150405.000"))
-	for _, file := range files {
-		path := filepath.Join(dir, filepath.Base(file.Name))
-		if err := saveFile(path, file.Open()); err != nil {
-			return paths, err
-		}
-		paths = append(paths, path)
-	}
-	return paths, nil
-}
-
-func saveFile(path string, content io.Reader) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	return errors.Join(err, f.Close())
 }

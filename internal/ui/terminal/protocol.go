@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"chela/internal/state/chats"
 	"chela/internal/ui/console"
 	"chela/internal/ui/kit"
 )
@@ -33,12 +34,13 @@ func takeStdout(c *console.Console) (*os.File, error) {
 }
 
 // answerInEvents is a one-shot run that prints the protocol's events.
-func (c *conversation) answerInEvents(ctx context.Context, protocol kit.Protocol, out *os.File) error {
+func (m lineMode) answerInEvents(ctx context.Context, protocol kit.Protocol, out *os.File) error {
 	ctx, broken := context.WithCancelCause(ctx)
 	defer broken(nil)
+	c := m.chat
 	c.events = protocol.Events(out, c.request.Session, broken)
 	c.request.Emit = c.events.Follow
-	err := c.answerOnce(ctx, c.flags.prompt)
+	err := m.answerOnce(ctx, c.flags.prompt)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -61,7 +63,8 @@ func (c *conversation) serveRPC(ctx context.Context, protocol kit.Protocol, out 
 		}
 	}()
 
-	start := kit.Conversation{Request: c.request, Keep: c.display.keepSent}
+	keep := func(files []chats.File) ([]string, error) { return keepSent(c.call.State.Home, files) }
+	start := kit.Conversation{Request: c.request, Keep: keep}
 	start.Request.Emit = nil
 	if !c.flags.unstored {
 		start.Sessions = c.sessions.dir

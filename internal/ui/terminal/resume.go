@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"strings"
 
 	"chela/internal/agent/session"
 	"chela/internal/assistant"
+	"chela/internal/base/clip"
 	"chela/internal/runner/policy"
 	"chela/internal/runner/workspace"
 	"chela/internal/state/home"
@@ -110,16 +112,85 @@ func (s sessionChooser) withID(id string) (string, error) {
 	return "", err
 }
 
-// latest returns the newest session that the terminal had in the same folder, or "".
-func (s sessionChooser) latest() (string, error) {
+// past yields the sessions that the terminal had in the same folder, the latest first.
+func (s sessionChooser) past() (iter.Seq2[session.File, *session.Session], error) {
 	files, err := session.List(s.dir)
-	for _, f := range files {
-		peeked, err := session.Peek(f.Path)
-		if err == nil && peeked.Dir() == s.workDir() && peeked.State().Inputs == nil {
-			return f.Path, nil
+	return func(yield func(session.File, *session.Session) bool) {
+		for _, f := range files {
+			peeked, err := session.Peek(f.Path)
+			if err == nil && peeked.Dir() == s.workDir() && peeked.State().Inputs == nil && !yield(f, peeked) {
+				return
+			}
 		}
+	}, err
+}
+
+// latest returns the path of the first of those, or "".
+func (s sessionChooser) latest() (string, error) {
+	past, err := s.past()
+	for f := range past {
+		return f.Path, nil
 	}
 	return "", err
+}
+
+// Sessions implements [kit.Chat].
+func (c *conversation) Sessions() (found []kit.PastSession, err error) {
+	const most = 50
+	past, err := c.sessions.past()
+	for f, peeked := range past {
+		said := peeked.Transcript()
+		if len(said) == 0 || f.ID == c.request.Session.ID() {
+			continue
+		}
+		title := clip.Line(cmp.Or(peeked.State().Name, said[0].Content.Text()), 200)
+		found = append(found, kit.PastSession{ID: f.ID, Title: title, Modified: f.Modified})
+		if len(found) == most {
+			break
+		}
+	}
+	return found, err
+}
+
+// resume is the command /resume.
+func (c *conversation) resume(ctx context.Context, id string) error {
+	switch {
+	case c.flags.unstored:
+		return errors.New("a stored conversation cannot go on under --no-session")
+	case id == "":
+		return c.listSessions()
+	}
+	path, err := c.sessions.named(id)
+	if err != nil || path == c.request.Session.Path() {
+		return err
+	}
+	opened, err := session.Open(path, c.sessions.workDir())
+	if err != nil {
+		return err
+	}
+	c.switchTo(opened)
+	c.request.Model = ""
+	c.request.Thinking = ""
+	return c.services.Runner.Restore(ctx, &c.request)
+}
+
+func (c *conversation) listSessions() error {
+	past, err := c.Sessions()
+	if err != nil {
+		return err
+	}
+	var lines []string
+	for _, s := range past {
+		lines = append(lines, fmt.Sprintf("- /resume %s: %s, %s", s.ID, c.call.When(s.Modified), clip.Line(s.Title, 60)))
+	}
+	return c.view.Say(cmp.Or(strings.Join(lines, "\n"), "There is no earlier conversation here."))
+}
+
+func (c *conversation) switchTo(next *session.Session) {
+	c.switching.Lock()
+	defer c.switching.Unlock()
+	c.closeSession()
+	c.request.Session = next
 }
 
 // resumeSession names the session, and restores the model and level of one that
@@ -129,7 +200,7 @@ func (c *conversation) resumeSession(ctx context.Context) error {
 	chosen := f.resume || f.session+f.sessionID+f.fork != ""
 	if chosen && f.mode != modeRPC {
 		if err := c.services.Runner.Restore(ctx, &c.request); err != nil {
-			c.console.Warn(err.Error())
+			c.call.Console.Warn(err.Error())
 		}
 	}
 	if name := strings.TrimSpace(f.name); name != "" && name != c.request.Session.State().Name {
@@ -143,6 +214,6 @@ func (c *conversation) closeSession() {
 		return
 	}
 	if err := c.request.Session.Close(); err != nil {
-		c.console.Warn(err.Error())
+		c.call.Console.Warn(err.Error())
 	}
 }
