@@ -137,10 +137,17 @@ func TestOtherModelsGetAPDFsTextAndItsScannedPages(t *testing.T) {
 	w.want(w.look(args{"path": "cut.pdf"}), "damaged")
 
 	w.bash("cd inbox; pdfunite lease.pdf scan.pdf scan.pdf scan.pdf scan.pdf scan.pdf ~/long.pdf")
-	// A model that reads PDFs gets this too, if the whole would fill its window.
-	w.useModel(models.AnthropicMessages, 40_000, `, "pdf": true`)
-	w.want(w.look(args{"path": "~/long.pdf"}), "押金", "# Page 2 (little or no text", "Page 5:", "pdf_page=6")
+	w.want(w.look(args{"path": "~/long.pdf"}), "押金", "# Page 2 (little or no text", "Page 5:", "To see page 6")
 	w.wantImages(4, "image/jpeg")
+
+	// The calls of one step share the room. One such PDF would go whole.
+	w.useModel(models.AnthropicMessages, 64_000, `, "pdf": true`)
+	long := call("read", args{"path": "~/long.pdf"})
+	w.script(model.Reply{Calls: []model.Call{long, long}})
+	w.chela("--no-session", "-p", "go")
+	w.wantImages(8, "image/jpeg")
+	w.look(args{"path": "~/long.pdf"})
+	w.wantImages(1, llm.PDFType)
 
 	w.useModel(models.OpenAICompletions, 200_000, `, "vision": false`)
 	w.want(w.look(args{"path": "inbox/scan.pdf"}), "cannot read a scanned page")

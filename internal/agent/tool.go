@@ -41,6 +41,7 @@ type Tool struct {
 type Call struct {
 	Arguments json.RawMessage
 	MaxBytes  int // of output that the context has room for
+	MaxTokens int // of images and PDFs, likewise
 	// ShowOutput shows the user the output so far, until the call returns. It is nil if nobody watches.
 	ShowOutput func(text string)
 }
@@ -94,7 +95,7 @@ func (box Toolbox) run(ctx context.Context, calls []llm.Block, cutOff bool, emit
 		tool := box.find(call, cutOff)
 		answer := func() {
 			report(Event{Type: CallStarted, Call: call})
-			use := Call{MaxBytes: share}
+			use := Call{MaxBytes: share, MaxTokens: box.MaxBytes / len(calls)} // dense text has a token for each byte
 			if box.LiveOutput {
 				use.ShowOutput = func(text string) { report(Event{Type: CallOutput, Call: call, Text: text}) }
 			}

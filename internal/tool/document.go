@@ -123,8 +123,11 @@ func (d document) run(ctx context.Context, command []string, maxLines, maxBytes 
 		return out, nil
 	}
 	exit, err := process.Wait()
-	if !timer.Stop() {
+	switch {
+	case !timer.Stop():
 		err = errors.New("it takes more than a minute")
+	case err == nil && exit.Code == 0 && d.isPDF && out.text == "": // even an empty page prints something
+		err = errors.New("it is damaged, and no page of it can be found")
 	}
 	if err := cmp.Or(err, explainExit(command[0], exit)); err != nil {
 		return out, fmt.Errorf("cannot read %s: %w", d.name, err)

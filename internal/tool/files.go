@@ -65,7 +65,7 @@ func Read(open Open, model func() llm.Model) agent.Tool {
 			case d.isPDF && a.Page > 0:
 				return d.page(ctx, model(), a.Page)
 			case d.isPDF:
-				return d.readPDF(ctx, model(), want)
+				return d.readPDF(ctx, model(), want, call.MaxTokens/llm.PageTokens)
 			}
 			return d.readOffice(ctx, want)
 		})

@@ -20,7 +20,7 @@ const (
 	maxWholePDF   = 10 << 20
 
 	// minPageText is the least text, in bytes, of a page that is no scan. Scanning apps add their name.
-	minPageText  = 50
+	minPageText  = 100
 	maxScans     = 4 // pages that one call shows as images
 	pageSide     = "1600"
 	scanHeading  = "# Page %d (little or no text; it may be a scan)\n"
@@ -28,9 +28,10 @@ const (
 )
 
 // readPDF gives the PDF itself to a model that takes it, and otherwise its text.
-func (d document) readPDF(ctx context.Context, model llm.Model, want span) (llm.Content, error) {
+// room is how many pages the context can take in any other form than text.
+func (d document) readPDF(ctx context.Context, model llm.Model, want span, room int) (llm.Content, error) {
 	if model.ReadsPDF && want.first == 1 {
-		if whole, ok := d.whole(ctx, min(maxWholePages, model.ContextWindow/3/llm.PageTokens)); ok {
+		if whole, ok := d.whole(ctx, min(maxWholePages, room)); ok {
 			// The text's first line is only a heading.
 			return append(llm.Text("This is the whole PDF. If you cannot see it, offset=2 gives its text."), whole), nil
 		}
@@ -41,7 +42,7 @@ func (d document) readPDF(ctx context.Context, model llm.Model, want span) (llm.
 	if err != nil {
 		return nil, err
 	}
-	return append(content, d.scans(ctx, model, lines.Text)...), nil
+	return append(content, d.scans(ctx, model, lines.Text, min(room, maxScans))...), nil
 }
 
 // whole returns the PDF as a block, if it is small and looks sound. Reading it as text reports any fault.
@@ -76,7 +77,7 @@ func withPageHeadings(output string) string {
 }
 
 // scans returns images of the first pages that are marked as scans in a text.
-func (d document) scans(ctx context.Context, model llm.Model, text string) llm.Content {
+func (d document) scans(ctx context.Context, model llm.Model, text string, most int) llm.Content {
 	var content llm.Content
 	shown := 0
 	for line := range strings.Lines(text) {
@@ -84,8 +85,8 @@ func (d document) scans(ctx context.Context, model llm.Model, text string) llm.C
 		if _, err := fmt.Sscanf(line, scanHeading, &number); err != nil {
 			continue
 		}
-		if shown == maxScans {
-			return append(content, llm.Text(fmt.Sprintf("[To see more, read pdf_page=%d and so on.]", number))...)
+		if shown == most {
+			return append(content, llm.Text(fmt.Sprintf("[To see page %d or a later one, give pdf_page.]", number))...)
 		}
 		page, err := d.page(ctx, model, number)
 		if err != nil {

@@ -21,7 +21,7 @@ func (s *setup) languageStep(context.Context) error {
 			return err
 		}
 	}
-	return s.console.Say("Chela's own messages are in %s. The model answers in the language that you write.",
+	return s.console.Say("The language is %s. The model answers in whichever you write.",
 		s.state.Config.Language())
 }
 
