@@ -115,7 +115,7 @@ func TestAPDFThatTheProviderRefusesIsReadAsText(t *testing.T) {
 	needProgram(t, "pdftotext")
 	w := newWorld(t).needSandbox().withDocuments("main")
 	w.script(calls("read", args{"path": "inbox/lease.pdf"}),
-		model.Reply{Status: 400, Error: "messages.2.content.0.pdf.source.base64.data: The PDF specified was not valid."},
+		model.Reply{Status: 400, Error: "pdf.source.base64.data: The PDF specified was not valid."},
 		calls("read", args{"path": "inbox/lease.pdf", "offset": 2}), says("done"))
 	w.want(w.chela("-p", "go"), "done")
 	w.want(string(w.model.Requests()[1].Body), `"type":"document"`)

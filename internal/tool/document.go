@@ -144,7 +144,8 @@ func explainExit(program string, exit sandbox.Exit) error {
 	case missing && program == wire.TextProgram:
 		return errors.New("the binary of Chela has been moved; the owner must restart Chela")
 	case missing:
-		return fmt.Errorf("%s is not in the sandbox; tell the owner to install poppler-utils, as chela doctor shows", program)
+		return fmt.Errorf("%s is not in the sandbox; tell the owner to install poppler-utils (see chela doctor)",
+			program)
 	case strings.Contains(exit.Stderr, "Incorrect password"):
 		return errors.New("it has a password; ask for that, and use bash: pdftotext -upw PASSWORD FILE -")
 	case exit.Signal != "":

@@ -93,7 +93,7 @@ func read(ctx context.Context, files Files, name string, want span) (llm.Content
 		}
 	}
 	if !picture.Is(data) {
-		const format = "%s is neither UTF-8 text, a document, nor a JPEG, PNG, GIF or WebP image; use bash to convert it"
+		const format = "%s is neither UTF-8 text, a document, nor a JPEG, PNG, GIF or WebP image; convert it with bash"
 		return nil, fmt.Errorf(format, name)
 	}
 	image, err := picture.Fit(data)

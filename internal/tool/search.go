@@ -92,7 +92,8 @@ func (sc scope) run(
 	if err != nil {
 		return nil, err
 	}
-	s := &search{files: files, root: expandHome(path.Clean(sc.Path)), resultsLeft: defaultLimit, maxBytes: call.MaxBytes}
+	root := expandHome(path.Clean(sc.Path))
+	s := &search{files: files, root: root, resultsLeft: defaultLimit, maxBytes: call.MaxBytes}
 	if sc.Limit > 0 {
 		s.resultsLeft = sc.Limit
 	}

@@ -40,7 +40,7 @@ func (s sender) voiceNote(ctx context.Context, to chats.Address, text string) (c
 	}
 	note := chats.NewFile("voice.ogg", audio)
 	if !note.IsVoice() {
-		return chats.File{}, errors.New("the answer of assistant.speech_model is not Opus in Ogg, which a voice note must be")
+		return chats.File{}, errors.New("the answer of assistant.speech_model is not Opus in Ogg")
 	}
 	return *note, nil
 }

@@ -57,7 +57,7 @@ func (s section) date(days float64, epoch Epoch) string {
 		chinese:    slices.ContainsFunc(s, namesChinese),
 	}
 	var text strings.Builder
-	var order string // of the day, month and year, where they are numbers
+	var order strings.Builder // of the day, month and year, where they are numbers
 	for i, t := range s {
 		switch code := upper(t); {
 		case t.TType == nfp.TokenTypeElapsedDateTimes:
@@ -73,12 +73,12 @@ func (s section) date(days float64, epoch Epoch) string {
 		default:
 			text.WriteString(m.field(code))
 			if slices.Contains([]string{"D", "DD", "M", "MM", "YYYY"}, code) {
-				order += code[:1]
+				order.WriteString(code[:1])
 			}
 		}
 	}
 	// A reader who does not know the format cannot tell whether 03/04 is in March or in April.
-	isAmbiguous := strings.HasPrefix(order, "DM") || strings.HasPrefix(order, "MD")
+	isAmbiguous := strings.HasPrefix(order.String(), "DM") || strings.HasPrefix(order.String(), "MD")
 	if isAmbiguous && m.time.Day() <= 12 && !strings.Contains(text.String(), "月") {
 		fmt.Fprintf(&text, " (%s)", m.time.Format(time.DateOnly))
 	}

@@ -100,19 +100,20 @@ func (s section) fixed(value float64) string {
 	whole, fraction := round(value, len(after.digits()))
 	required := strings.LastIndexByte(after.digits(), '0') + 1
 	fraction = fraction[:max(len(strings.TrimRight(fraction, "0")), min(required, len(fraction)))]
-	text := before.fillWhole(whole)
+	var text strings.Builder
+	text.WriteString(before.fillWhole(whole))
 	if fraction != "" {
-		text += "."
+		text.WriteString(".")
 	}
 	for _, t := range after {
-		text += literal(t)
+		text.WriteString(literal(t))
 		if isDigits(t) {
 			n := min(len(t.TValue), len(fraction))
-			text += fraction[:n]
+			text.WriteString(fraction[:n])
 			fraction = fraction[n:]
 		}
 	}
-	return text
+	return text.String()
 }
 
 // fillWhole puts digits into the placeholders, from the right. The first placeholder takes all that are left.

@@ -202,7 +202,8 @@ func (m *Models) Speak(ctx context.Context, group, text string) (audio []byte, e
 	if err != nil {
 		return nil, err
 	}
-	meter := budget.Meter{Store: m.store, Config: settings, Group: group, Model: speaker.Model, Client: llm.Retry(speaker)}
+	client := llm.Retry(speaker)
+	meter := budget.Meter{Store: m.store, Config: settings, Group: group, Model: speaker.Model, Client: client}
 	request := llm.Request{Messages: []llm.Message{{Role: llm.User, Content: llm.Text(text)}}}
 	_, err = meter.Stream(ctx, request, func(llm.Delta) {})
 	return speaker.Audio, err

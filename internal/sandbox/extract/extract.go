@@ -33,7 +33,7 @@ func init() {
 func run(out io.Writer, args []string) error {
 	countsPages := len(args) == 2 && args[0] == CountPages
 	if len(args) != 1 && !countsPages {
-		return errors.New("usage: chela-text FILE; it prints the text of a Word, Excel, PowerPoint or OpenDocument file")
+		return errors.New("usage: chela-text FILE; it prints the text of an office file")
 	}
 	file, err := os.Open(args[len(args)-1])
 	if err != nil {

@@ -51,7 +51,8 @@ func Command() *cobra.Command {
 	flags.StringVar(&s.baseURL, "base-url", "", "the `URL` of that provider's server")
 	flags.StringVar(&s.zone, "timezone", "", "your time zone's IANA `NAME`")
 	flags.StringVar(&s.language, "language", "", "the `CODE` of the language of Chela's own messages: en or zh")
-	flags.StringVar(&s.transcription, "transcription", "", "send voice notes to this `PROVIDER` or PROVIDER/ID, or none")
+	flags.StringVar(&s.transcription, "transcription", "",
+		"send voice notes to this `PROVIDER` or PROVIDER/ID, or none")
 	flags.StringVar(&s.channel, "channel", "", "set up the channel of this `NAME`, or none")
 	flags.BoolVar(&s.asService, "service", false, "install the service")
 	flags.BoolVar(&s.unattended, "unattended", false,

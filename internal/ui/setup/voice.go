@@ -42,7 +42,7 @@ func (s *setup) voiceStep(ctx context.Context) error {
 			usual = cmp.Or(usual, b.Name)
 		}
 	}
-	s.console.Tell("To understand voice notes, Chela needs a transcription service: %s, or %s for a server of your own.",
+	s.console.Tell("Voice notes need a transcription service: %s, or %s for a server of your own.",
 		strings.Join(names, ", "), ownTranscriber)
 	return s.settle(s.transcription, "Transcription", cmp.Or(usual, "none"), func(answer string) error {
 		if strings.EqualFold(answer, "none") {
@@ -70,7 +70,8 @@ func (s *setup) chooseTranscriber(ctx context.Context, answer string) (c choice,
 	case c.provider == ownTranscriber:
 		return s.completeOwnTranscriber(ctx, c)
 	case !builtin && !defined || c.id == "":
-		return c, fmt.Errorf("%q has no known transcription model; choose another, or give PROVIDER/ID", clip.Line(name, 12))
+		return c, fmt.Errorf("%q has no known transcription model; choose another, or give PROVIDER/ID",
+			clip.Line(name, 12))
 	case builtin && !s.hasKey(b):
 		c.key, err = s.askKey(c.provider, b)
 	}

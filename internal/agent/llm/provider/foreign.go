@@ -62,7 +62,8 @@ func (r *Registry) Check(name, id string) (Verdict, error) {
 	}
 	for _, start := range s.builtin.Retired {
 		if strings.HasPrefix(plainID(id), plainID(start)) {
-			return Verdict{}, fmt.Errorf("%s has retired %s; choose another with /model or `chela setup --model %[1]s`", name, id)
+			return Verdict{}, fmt.Errorf("%s has retired %s; choose another with /model or `chela setup --model %[1]s`",
+				name, id)
 		}
 	}
 	verdict.Unlisted = s.builtin.Models != nil || s.builtin.ModelsOf != ""
