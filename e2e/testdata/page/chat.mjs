@@ -35,15 +35,20 @@ await visit(async (page, context) => {
   assert.equal(await page.locator(".log img, .log script").count(), 0);
   assert.doesNotMatch(await page.getByRole("log").innerText(), /private thought/);
 
-  // A message whose response is lost is sent again, even after a reload. The Go test counts its runs.
+  // A message whose response is lost is sent again, even after a reload or by hand. The Go test counts its runs.
   await cue("lose");
   await say(page, "Do it once");
   await see(page, "No answer yet");
   await page.reload();
   await see(page, "No answer yet");
+  await page.getByRole("button", { name: "Cancel" }).click();
+  assert.equal(await box.inputValue(), "Do it once");
+  await box.press("Enter");
+  await see(page, "No answer yet");
   await cue("mend");
   await page.locator(".outgoing").waitFor({ state: "detached" });
-  await see(page, "Only once.");
+  await see(page.getByRole("log"), "Only once.");
+  assert.equal(await page.getByRole("log").getByText("Only once.").count(), 1);
 
   // A slow upload shows its progress, and what is attached meanwhile stays for the next message.
   await cue("hold");

@@ -117,8 +117,9 @@ func (e entry) rank() int {
 func (p *pageChats) storedEntries(tx *store.Tx, c conversation, period store.Period) (entries []entry) {
 	oldestPart, hasParts := tx.FirstSaid(c.lane)
 	hasParts = hasParts && c.onPage
+	partsFrom := later(oldestPart.CreatedAt, c.parts.From)
 	for _, m := range tx.Talk(c.id, period) {
-		inOutbox := hasParts && m.Kind == store.FromAssistant && !m.StoredAt.Before(oldestPart.CreatedAt)
+		inOutbox := hasParts && m.Kind == store.FromAssistant && !m.StoredAt.Before(partsFrom)
 		if !inOutbox {
 			entries = append(entries, p.messageEntry(c.lane, m))
 		}

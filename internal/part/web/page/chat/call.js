@@ -16,7 +16,7 @@ export class CallView {
   #about = h("code");
   #state = h("span");
   #content = h("div", { className: "content" });
-  #output = h("pre", { className: "output", tabIndex: 0, hidden: true });
+  #output = h("pre", { className: "output", tabIndex: 0, ariaLive: "off", hidden: true });
   #details;
 
   /** @param {Call} call @param {string} path of the whole call */
