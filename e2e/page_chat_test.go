@@ -35,7 +35,9 @@ func (l *badLine) behind(d webListener) webListener {
 	target, err := url.Parse(d.url)
 	d.must(err)
 	forward := httputil.NewSingleHostReverseProxy(target)
-	forward.ErrorHandler = func(out http.ResponseWriter, _ *http.Request, _ error) { out.WriteHeader(http.StatusBadGateway) }
+	forward.ErrorHandler = func(out http.ResponseWriter, _ *http.Request, _ error) {
+		out.WriteHeader(http.StatusBadGateway)
+	}
 	proxy := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		isPost := strings.HasSuffix(r.URL.Path, "/messages")
 		if held := l.held.Load(); isPost && held != nil {
@@ -119,7 +121,8 @@ func (w *world) addAYear() {
 				tx.AddMessage("", asked)
 				tx.AddMessage("", answered)
 			}
-			exchange(page.ID, fmt.Sprintf("How far did I walk on day %d?", day), fmt.Sprintf("You walked **%d** metres.", day*31))
+			walked := fmt.Sprintf("You walked **%d** metres.", day*31)
+			exchange(page.ID, fmt.Sprintf("How far did I walk on day %d?", day), walked)
 			exchange(phone.ID, fmt.Sprintf("What is for dinner on day %d?", day), "Leek soup.")
 			tx.SetSession(phone.ID, fmt.Sprint("day-", day, ".jsonl"))
 		}

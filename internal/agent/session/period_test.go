@@ -2,6 +2,7 @@ package session
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,12 +30,12 @@ func TestAPeriodHasTheResultsOfItsOwnReplies(t *testing.T) {
 			"12345": {}, "12": {second(1), second(2)}, "34": {second(3), second(5)}, "": {{}, second(1)},
 		} {
 			nodes, err := RepliesBetween(s.Path(), period[0], period[1])
-			var got string
+			var got strings.Builder
 			for _, n := range nodes {
-				got += n.Message.Content.Text()
+				got.WriteString(n.Message.Content.Text())
 			}
-			if got != want || err != nil {
-				t.Errorf("got %q, %v; want %q", got, err, want)
+			if got.String() != want || err != nil {
+				t.Errorf("got %q, %v; want %q", &got, err, want)
 			}
 		}
 	})

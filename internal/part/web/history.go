@@ -72,13 +72,15 @@ func (p *pageChats) serveConversations(w http.ResponseWriter, r *http.Request, _
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"rows": append([]row{}, rows...), "more": len(rows) == rowsAtOnce})
+	more := len(rows) == rowsAtOnce
+	return writeJSON(w, http.StatusOK, map[string]any{"rows": append([]row{}, rows...), "more": more})
 }
 
 func listConversations(tx *store.Tx, group store.Group, skip int) (rows []row) {
 	for _, o := range tx.Openings(group.Name, skip, rowsAtOnce) {
 		lane, _ := tx.Lane(o.Lane)
-		rows = append(rows, row{o.Conversation, placeOf(tx, lane), clip.Line(o.Text, maxRowBytes), o.LastAt.UnixMilli()})
+		title := clip.Line(o.Text, maxRowBytes)
+		rows = append(rows, row{o.Conversation, placeOf(tx, lane), title, o.LastAt.UnixMilli()})
 	}
 	return rows
 }

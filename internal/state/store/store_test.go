@@ -274,8 +274,8 @@ func TestAnUpgradeFindsTheConversationsBetweenEachNew(t *testing.T) {
 	err := os.WriteFile(path, nil, 0o600)
 	if err = cmp.Or(err, runOn(t.Context(), path, string(schema)+`PRAGMA user_version = 1;
 		INSERT INTO lanes VALUES (1, 'main', 'web:main', '', '', 'now.jsonl', '');
-		INSERT INTO messages SELECT key + 1, 1, NULL, iif(value GLOB '/*', 'command', 'person'), '', '', 1, 0, 0, '', '',
-			'null', 0, 0, key + 1, key + 1, 'done', 'answered', '', '', 0, value
+		INSERT INTO messages SELECT key + 1, 1, NULL, iif(value GLOB '/*', 'command', 'person'), '', '', 1, 0, 0,
+			'', '', 'null', 0, 0, key + 1, key + 1, 'done', 'answered', '', '', 0, value
 		FROM json_each('["one", "/new", "/new", "two", "more", "/new", "three"]')`)); err != nil {
 		t.Fatal(err)
 	}
