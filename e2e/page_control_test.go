@@ -68,7 +68,7 @@ func addYearOfTasks(tx *store.Tx) {
 		tx.SaveTask(t)
 		for back := range runs {
 			run := store.TaskRun{State: store.RunDone, Result: "Nothing new today."}
-			if back == 0 {
+			if back == 0 || last.State == store.RunFailed {
 				run = last
 			}
 			run.Task = t.ID

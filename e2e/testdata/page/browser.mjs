@@ -94,7 +94,9 @@ export const see = (within, text) => within.getByText(text).filter({ visible: tr
 /** Checks that the page fits a phone. With SCREENSHOTS set to a folder, it also saves how it looks. */
 export async function look(page, name) {
   const desk = page.viewportSize();
-  for (const [size, colorScheme, viewport] of [["phone", "dark", { width: 390, height: 760 }], ["dark", "dark", desk], ["light", "light", desk]]) {
+  const phone = { width: 390, height: 760 };
+  const forScreenshots = process.env.SCREENSHOTS ? [["phone-light", "light", phone], ["dark", "dark", desk]] : [];
+  for (const [size, colorScheme, viewport] of [["phone", "dark", phone], ...forScreenshots, ["light", "light", desk]]) {
     await page.setViewportSize(viewport);
     await page.evaluate((scheme) => (document.documentElement.style.colorScheme = scheme), colorScheme); // Firefox cannot emulate it
     const spill = await page.evaluate(() => [document.documentElement, document.querySelector("dialog[open]") ?? document.querySelector(".pane:not([inert]), .login main")].map((e) => e.scrollWidth - e.clientWidth));

@@ -31,12 +31,12 @@ await visit(async (page) => {
   await standing("Water <b>it</b>", "active").waitFor();
   await dialog.waitFor({ state: "detached" });
   await page.waitForFunction(() => document.activeElement.id === "task-new");
-  await tabTo(page, button(row("Water <b>it</b>"), "Try now"));
+  await tabTo(page, button(row("Water <b>it</b>"), "Try"));
   await page.keyboard.press("Enter");
   await cue("tried");
   await comeBack(page);
   await see(row("Water <b>it</b>"), "done");
-  assert.equal(await page.evaluate(() => document.activeElement.textContent), "Try now");
+  assert.equal(await page.evaluate(() => document.activeElement.textContent), "Try");
 
   await standing("Book the dentist", "failed").and(page.locator(".bad")).waitFor();
   await standing("curl -f https://status.example.org", "failing").and(page.locator(".bad")).waitFor();

@@ -14,10 +14,10 @@ await visit(async (page) => {
   assert.doesNotMatch(await section.getByRole("row", { name: /^main/ }).innerText(), /≈/);
   const day = (back) => new Date(Date.parse(new Date().toLocaleDateString("sv", { timeZone: "Europe/Paris" })) - back * 86_400_000);
   const period = (days) => page.evaluate(([from, to]) => new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" }).formatRange(from, to), [+day(days - 1), +day(0)]);
-  await card(await period(30)).waitFor();
+  await see(card("This period"), await period(30));
   await look(page, "cost");
   await section.getByLabel("Period").selectOption("365");
-  await card(await period(365)).waitFor();
+  await see(card("This period"), await period(365));
   await look(page, "cost-year");
 
   // Chatter that came later hides no problem.
@@ -27,11 +27,12 @@ await visit(async (page) => {
   await see(entry(problems, "When is the match?").locator(".badge.bad"), "not delivered");
   await see(entry(problems, "When is the match?"), "bot was kicked");
   await see(entry(problems, "Book the dentist").locator(".badge.bad"), "failed");
+  assert.equal(await entry(problems, "status.example.org").count(), 1); // though it fails every day
   assert.equal(await problems.getByText("Chatter").count(), 0);
   await see(card("Channels"), "healthy");
+  await look(page, "health");
   await section.getByRole("button", { name: "Run the checks" }).click();
   await see(section, "chela.db is sound");
-  await look(page, "health");
   await section.getByLabel("Show").selectOption("Messages");
   await section.getByLabel("Group").selectOption("family");
   await entry(problems, "Book the dentist").waitFor({ state: "detached" });

@@ -24,7 +24,8 @@ type Selection struct {
 	Offset, Limit int
 }
 
-// Activity returns the happenings that s chooses, the newest first.
+// Activity returns the happenings that s chooses, the newest first. Of a
+// task's problems it gives only the latest, so that they hide no others.
 func (tx *Tx) Activity(s Selection) []Happening {
 	columns := func(h *Happening) []any {
 		return []any{&h.Kind, millis{&h.At}, &h.Group, &h.Place, &h.Sender, &h.Text, &h.State, &h.Detail, &h.Reply}
@@ -41,10 +42,12 @@ func (tx *Tx) Activity(s Selection) []Happening {
 		SELECT 'message', ignored_at, '', address, '', '', 'chat not attached', '', '' FROM chats
 		WHERE ?1 IN ('', 'message') AND ?2 = '' AND NOT ?4 AND folder = '' AND ignored_at >= ?3
 		UNION ALL
-		SELECT 'run', r.due, t.folder, t.id, '', substr(t.body, 1, 200), r.state, substr(r.result, 1, 500), r.reply
+		SELECT 'run', max(r.due), t.folder, t.id, '', substr(t.body, 1, 200), r.state, substr(r.result, 1, 500),
+			r.reply
 		FROM tasks t CROSS JOIN task_runs r ON r.task = t.id AND r.due >= ?3
 		WHERE ?1 IN ('', 'run') AND ?2 IN ('', t.folder)
 			AND (NOT ?4 OR r.state IN ('failed', 'missed', 'waiting for the model') OR r.reply IN unsent)
+		GROUP BY iif(?4, t.id, r.id)
 		UNION ALL
 		SELECT 'event', at, '', subject, '', text, '', '', '' FROM events
 		WHERE ?1 IN ('', 'event') AND ?2 = '' AND NOT ?4 AND at >= ?3

@@ -82,7 +82,7 @@ function draw(usage) {
     h("div", { className: "figures" },
       budget(words.today, costOf(...today), sum(today.map((day) => day.charge_usd)), usage.budget_usd, words.ofBudget),
       budget(words.guestsToday, guestsMark + dollars(usage.guests_spent_usd), usage.guests_spent_usd, usage.guests_budget_usd, words.ofHalf),
-      card(period, h("b", {}, costOf(...groups)), quiet(words.calls(sum(groups.map((group) => group.calls)).toLocaleString(locale))))),
+      card(words.total, h("b", {}, costOf(...groups)), quiet(period), quiet(words.calls(sum(groups.map((group) => group.calls)).toLocaleString(locale))))),
     estimated(groups) > 0 && h("p", { className: "notice" }, words.estimates(dollars(estimated(groups)))),
     card(words.byGroup, quiet(period), groups.some((group) => group.charge_usd > 0) && chart(usage, colourOf), totalsTable(words.group, groups, legend)),
     groups.length > 0 && card(words.byModel, quiet(period), totalsTable(words.model, dearestFirst(usage.by_model))),

@@ -62,7 +62,7 @@ function write(form, values) {
 export function openForm({ id, title, fields, values = {}, adapt, saveLabel = words.save, save }) {
   const draftName = `form.${id}`;
   const outcome = h("div", {});
-  const cancel = closeButton(words.back);
+  const cancel = closeButton(saveLabel === words.save ? words.cancel : words.back); // the action itself may be to cancel
   const form = h("form", {}, ...fields, outcome, h("footer", {}, h("button", { className: "primary" }, saveLabel), cancel));
   write(form, values);
   const initial = read(form);

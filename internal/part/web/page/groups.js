@@ -87,7 +87,7 @@ function openTrigger(chat, assistant, change) {
 
 /** @param {Chat & {suggestion: string}} chat @param {Group[]} groups @param {Change} change */
 function openAttach(chat, groups, change) {
-  const name = h("input", { name: "name", autocapitalize: "off", spellcheck: false });
+  const name = h("input", { name: "name", pattern: "[^.].*", autocapitalize: "off", spellcheck: false });
   const nameField = field(words.newName, name);
   const warning = h("p", { className: "notice" }, chat.private ? words.becomesOwner : words.joinsMain);
   const choices = options([["", words.newGroup], ...groups.map(({ folder }) => /** @type {[string, string]} */ ([folder, folder]))]);

@@ -42,8 +42,8 @@ export function health() {
       h("div", { className: "filters" }, field(words.group, group)),
       card(words.problems, outages, problems.element),
       card(words.channels, overview.element),
-      doctor(),
-      card(words.activity, h("div", { className: "filters" }, field(words.show, kind)), activity.element)),
+      card(words.activity, h("div", { className: "filters" }, field(words.show, kind)), activity.element),
+      doctor()),
     refresh: () => Promise.all([overview.refresh(), problems.refresh(), activity.refresh()]),
   };
 }
@@ -114,10 +114,11 @@ function doctor() {
     try {
       /** @type {{area: string, level: string, text: string, fix?: string}[]} */
       const findings = await ask("doctor");
-      fill(result, ...findings.toSorted((a, b) => rank(a) - rank(b)).map(({ area, level, text, fix }) => entry(level, text, facts(area, fix))));
+      const rows = findings.toSorted((a, b) => rank(a) - rank(b)).map(({ area, level, text, fix }) => entry(level, text, facts(area, fix)));
+      fill(result, h("small", {}, words.checkedAt, when(new Date().toISOString())), ...rows);
     } catch (error) {
       fill(result, problem(error));
     }
   }
-  return card(words.doctor, result, button("doctor", words.runChecks, examine));
+  return card(words.doctor, button("doctor", words.runChecks, examine), result);
 }

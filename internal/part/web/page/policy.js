@@ -131,7 +131,7 @@ class Value {
     if (this.isSwitch) this.input.checked = shown;
     else if (this.input.value !== shown) this.input.value = shown;
     this.input.disabled = variable !== undefined;
-    const inWords = this.isSwitch ? words.onOrOff(inForce) : inForce;
+    const inWords = this.isSwitch ? words.positions[inForce ? "on" : "off"] : inForce;
     fill(this.note, variable ? words.setBy(variable) : shown !== inForce && words.stillInForce(inWords));
   }
 
@@ -148,10 +148,10 @@ const linesOf = (text) => text.split("\n").filter((line) => line.trim() !== "");
 class Patterns {
   note = h("div", { className: "note" });
 
-  /** @param {keyof typeof words.lists} name @param {string} placeholder */
-  constructor(name, placeholder) {
+  /** @param {keyof typeof words.lists} name @param {string} example */
+  constructor(name, example) {
     this.name = name;
-    this.area = h("textarea", { className: "code", placeholder, rows: 5, spellcheck: false, autocapitalize: "off" });
+    this.area = h("textarea", { className: "code", placeholder: words.suchAs + example, rows: 5, spellcheck: false, autocapitalize: "off" });
     this.element = h("div", {}, field(words.lists[name], this.area), this.note);
     /** The text that was typed, and the one that it was made from. @type {{text: string, base: string} | undefined} */
     this.draft = kept(`policy.${name}`, undefined);
@@ -175,7 +175,8 @@ class Patterns {
     const inForce = in_force[this.name] ?? [];
     const variable = variables[this.name];
     const isReplaced = variable !== undefined && this.name !== denyList; // a variable only adds to the deny list
-    if (isReplaced) this.discard();
+    const isAsItWas = this.draft && document.activeElement !== this.area && linesOf(this.draft.text).join() === linesOf(this.draft.base).join();
+    if (isReplaced || isAsItWas) this.discard();
     this.written = (isReplaced ? inForce : (written[this.name] ?? [])).join("\n");
     const shown = this.draft?.text ?? this.written;
     if (this.area.value !== shown) this.area.value = shown;
@@ -204,7 +205,7 @@ class Patterns {
 
 /** @param {() => Edit} readEdit */
 function verdictBox(readEdit) {
-  const command = h("textarea", { className: "code", rows: 1, ariaLabel: words.command, placeholder: "rm -rf ~", spellcheck: false, autocapitalize: "off" });
+  const command = h("textarea", { className: "code", rows: 1, ariaLabel: words.command, placeholder: `${words.suchAs}rm -rf ~`, spellcheck: false, autocapitalize: "off" });
 
   async function load() {
     const edit = readEdit();

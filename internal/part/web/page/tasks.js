@@ -75,10 +75,10 @@ const dueTime = (task) => (task.status === "active" && task.next_run ? Date.pars
 /** @param {Task} task @param {import("./dom.js").Child[]} controls */
 function showTask(task, controls) {
   const { latest } = task;
-  const schedule = task.schedule_type === "once" ? words.schedules.once : words.repeats[task.schedule_type](task.schedule_value);
+  const schedule = words.timings[task.schedule_type](task.schedule_value);
   const element = row(task.body, [
     h("div", { className: "headline" }, h("p", { className: `text clamped ${task.kind}` }, task.body), badge(task.standing)),
-    task.status === "active" && h("p", { className: "next" }, words.next, ...nextRun(task)),
+    task.status === "active" && h("p", {}, words.next, ...nextRun(task)),
     facts(task.group, words.kinds[task.kind], schedule, task.id),
     latest && h("small", { className: "clamped" }, words.latest, when(latest.due), " ", badge(latest.state), " ", latest.delivery_problem ?? (latest.result !== task.body && latest.result)),
   ], ...controls);

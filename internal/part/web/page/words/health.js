@@ -25,6 +25,7 @@ export const words = inLanguage({
     aboutDoctor: "Checks the settings, keys, sandbox, channels and database. It costs no tokens.",
     runChecks: "Run the checks",
     checking: "Checking…",
+    checkedAt: "Checked at ",
   },
   zh: {
     title: "状态",
@@ -50,5 +51,6 @@ export const words = inLanguage({
     aboutDoctor: "检查设置、密钥、沙箱、渠道和数据库。不消耗 token。",
     runChecks: "运行检查",
     checking: "正在检查…",
+    checkedAt: "检查时间：",
   },
 });
