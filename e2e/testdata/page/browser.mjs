@@ -55,8 +55,10 @@ export async function visit(steps, { alsoAllowed = [] } = {}) {
   } finally {
     await browser.close();
   }
-  for (const fault of faults) console.error(fault);
-  process.exit(faults.length > 0 ? 1 : 0);
+  const isFromScreenshot = (fault) => isFirefox && process.env.SCREENSHOTS && fault.includes("style-src-elem"); // Playwright adds a style
+  const own = faults.filter((fault) => !isFromScreenshot(fault));
+  for (const fault of own) console.error(fault);
+  process.exit(own.length > 0 ? 1 : 0);
 }
 
 /** Runs in the page. A checkbox is touched by its label. */
@@ -80,7 +82,9 @@ export const comeBack = (page) => page.evaluate(() => dispatchEvent(new Event("f
 export async function tabTo(page, control) {
   for (let presses = 0; !(await control.evaluate((e) => e === document.activeElement)); presses++) {
     assert.ok(presses < 60, `Tab does not reach ${control}`);
-    await page.keyboard.press("Tab");
+    // Past the page's end, Firefox would keep the focus in its own toolbar.
+    const isBehind = await control.evaluate((e) => document.activeElement.compareDocumentPosition(e) & Node.DOCUMENT_POSITION_PRECEDING);
+    await page.keyboard.press(isBehind ? "Shift+Tab" : "Tab");
   }
 }
 

@@ -16,7 +16,7 @@ await visit(async (page) => {
   const period = (days) => page.evaluate(([from, to]) => new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" }).formatRange(from, to), [+day(days - 1), +day(0)]);
   await see(card("This period"), await period(30));
   await look(page, "cost");
-  await section.getByLabel("Period").selectOption("365");
+  await section.getByRole("combobox", { name: "Period" }).selectOption("365");
   await see(card("This period"), await period(365));
   await look(page, "cost-year");
 
