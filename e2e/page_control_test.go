@@ -108,7 +108,8 @@ func addYearOfMessages(tx *store.Tx) {
 		add(store.Message{SentAt: ago(back * 24 * 60), Text: "What is for dinner?", Fate: store.Answered})
 	}
 	add(store.Message{SentAt: ago(90), Text: "Is the boiler on?", Fate: store.ModelError, Detail: "overloaded (529)"})
-	add(store.Message{SentAt: ago(80), Text: "When is the match?", Fate: store.Answered, Reply: undelivered(tx, "match")})
+	refused := undelivered(tx, "match")
+	add(store.Message{SentAt: ago(80), Text: "When is the match?", Fate: store.Answered, Reply: refused})
 	for i := range 30 {
 		add(store.Message{SentAt: ago(60 - i), Text: fmt.Sprint("Chatter ", i), Fate: store.NoTrigger})
 	}

@@ -15,6 +15,7 @@ await visit(async (page) => {
   const day = (back) => new Date(Date.parse(new Date().toLocaleDateString("sv", { timeZone: "Europe/Paris" })) - back * 86_400_000);
   const period = (days) => page.evaluate(([from, to]) => new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" }).formatRange(from, to), [+day(days - 1), +day(0)]);
   await see(card("This period"), await period(30));
+  await see(card("The tasks that cost most"), "Sum up the news");
   await look(page, "cost");
   await section.getByRole("combobox", { name: "Period" }).selectOption("365");
   await see(card("This period"), await period(365));

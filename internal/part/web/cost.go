@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"chela/internal/assistant/explain"
+	"chela/internal/base/clip"
 	"chela/internal/runner/budget"
 	"chela/internal/state/store"
 )
@@ -22,7 +23,7 @@ func (c costReport) actions() map[string]action {
 	return map[string]action{"GET /page/usage": reading(c.store, c.usage)}
 }
 
-// usage adds to the report what the chart needs: each group's cost on each day.
+// usage adds to the report each group's cost on each day, and what each task says.
 func (c costReport) usage(tx *store.Tx, r *http.Request) any {
 	days, err := strconv.Atoi(r.URL.Query().Get("days"))
 	if err != nil || days < 1 || days > maxUsageDays {
@@ -36,9 +37,15 @@ func (c costReport) usage(tx *store.Tx, r *http.Request) any {
 		}
 		charges[row.Day][row.Group] += row.Charge
 	}
+	tasks := map[string]string{}
+	for _, totals := range usage.Tasks {
+		t, _ := tx.Task(totals.Name) // one of a removed group has only its id
+		tasks[totals.Name] = clip.Line(t.Body, 60)
+	}
 	return struct {
 		explain.Usage
 		GuestsBudget float64                       `json:"guests_budget_usd"`
 		Charges      map[string]map[string]float64 `json:"charges"`
-	}{usage, budget.GuestsShare * usage.BudgetUSD, charges}
+		TaskTexts    map[string]string             `json:"task_texts"`
+	}{usage, budget.GuestsShare * usage.BudgetUSD, charges, tasks}
 }

@@ -65,7 +65,8 @@ func (c taskControl) list(tx *store.Tx, _ *http.Request) any {
 	}
 	return map[string]any{
 		"zone": c.state.Config.Current().Zone.String(), "groups": groups,
-		"scheduled": showTasks(tx, tx.Tasks("", false)), "ended": showTasks(tx, tx.EndedTasks(recently(), maxEndedTasks)),
+		"scheduled": showTasks(tx, tx.Tasks("", false)),
+		"ended":     showTasks(tx, tx.EndedTasks(recently(), maxEndedTasks)),
 	}
 }
 

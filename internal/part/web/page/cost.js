@@ -19,6 +19,7 @@ import { words } from "./words/cost.js";
  * @property {Totals[]} by_model
  * @property {Totals[]} by_task
  * @property {Record<string, Record<string, number>>} charges by day, then by group
+ * @property {Record<string, string>} task_texts by id
  */
 
 const periods = [7, 30, 90, 365];
@@ -86,7 +87,7 @@ function draw(usage) {
     estimated(groups) > 0 && h("p", { className: "notice" }, words.estimates(dollars(estimated(groups)))),
     card(words.byGroup, quiet(period), groups.some((group) => group.charge_usd > 0) && chart(usage, colourOf), totalsTable(words.group, groups, legend)),
     groups.length > 0 && card(words.byModel, quiet(period), totalsTable(words.model, dearestFirst(usage.by_model))),
-    usage.by_task.length > 0 && card(words.byTask, quiet(period), totalsTable(words.task, dearestFirst(usage.by_task).slice(0, maxTasks))),
+    usage.by_task.length > 0 && card(words.byTask, quiet(period), totalsTable(words.task, dearestFirst(usage.by_task).slice(0, maxTasks), ({ name }) => usage.task_texts[name] || name)),
   ];
 }
 

@@ -71,7 +71,7 @@ function showHappening({ kind, at, place, text, group, chat, sender, detail, out
   if (kind === "event") return entry("", `${place}: ${words.events[text] ?? text}`, facts(when(at)));
   const where = kind === "run" ? words.task(place) : [chat, place].filter(Boolean).join(" ");
   const causes = [detail !== text && detail, outcome.delivery_problem].filter(Boolean).join("\n");
-  return entry(outcome.state, text || chat || place, facts(when(at), group, where, sender), causes && h("small", { className: "text clamped" }, causes));
+  return entry(outcome.state, text || chat || place, facts(when(at), group, where, sender !== where && sender), causes && h("small", { className: "text clamped" }, causes));
 }
 
 /** @param {string} id @param {() => Record<string, string>} filter @param {string} ifEmpty */
