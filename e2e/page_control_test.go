@@ -250,3 +250,14 @@ func TestPageRefusesWhatItCannotDo(t *testing.T) {
 	}
 	w.want(w.read(".chela/groups/main/notes/old.md"), "caf\xe9")
 }
+
+func TestPageTaskSpeaksOnThePageIfThereIsNoOtherChat(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.serve()
+	d := w.openWeb()
+	const task = `{"message": "Tea", "schedule_type": "interval", "schedule_value": "1h", "run_now": true}`
+	cookie := d.logIn()
+	w.wantNot(d.expect(200, "POST /page/tasks", task, cookie, "Origin: "+d.url), "no chat")
+	w.eventually("the delivery", func() bool { return strings.Contains(w.chela("task", "runs"), "; delivered") })
+}

@@ -92,12 +92,17 @@ func laneOf(tx *store.Tx, group, thread string) store.Lane {
 // post stores a message for a thread of a group's chat, as part of tx. source must be new.
 func (b *board) post(tx *store.Tx, group, thread, source string, m store.Message) {
 	l := laneOf(tx, group, thread)
-	if tx.Chat(l.Chat).Group != l.Group {
+	attachPage(tx, l.Group)
+	b.postTo(tx, l, source, m)
+}
+
+// attachPage makes the page one of a group's chats, unless it is.
+func attachPage(tx *store.Tx, group string) {
+	if tx.Chat(chatOf(group)).Group != group {
 		tx.SaveChat(store.Chat{
-			Address: l.Chat, Name: "Web page", Group: l.Group, Private: true, AttachedAt: time.Now(),
+			Address: chatOf(group), Name: "Web page", Group: group, Private: true, AttachedAt: time.Now(),
 		})
 	}
-	b.postTo(tx, l, source, m)
 }
 
 // postHook stores a webhook's payload for the group's first chat, as part of tx.

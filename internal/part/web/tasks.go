@@ -114,7 +114,11 @@ func (f taskForm) spec() task.Spec {
 }
 
 func (c taskControl) add(_ *http.Request, in taskForm) (any, error) {
-	return c.change(func(m task.Manager, tx *store.Tx) store.Task { return m.Add(tx, in.Group, in.spec()) })
+	return c.change(func(m task.Manager, tx *store.Tx) store.Task {
+		t := m.Add(tx, in.Group, in.spec())
+		attachPage(tx, t.Group) // where it speaks if the group has no other chat
+		return t
+	})
 }
 
 func (c taskControl) update(r *http.Request, in taskForm) (any, error) {
