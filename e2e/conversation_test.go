@@ -245,7 +245,8 @@ func TestTheBudget(t *testing.T) {
 		t.Errorf("usage is %+v", main)
 	}
 
-	day := strings.Fields(w.ask(fromOwner("/usage")))[11][:10]
+	day := decode[struct{ To string }](w, w.chela("usage", "--json")).To
+	w.want(w.ask(fromOwner("/usage")), " to "+day)
 	w.change(func(tx *store.Tx) { tx.SaveDay(day, store.Day{Total: 4.999, Guests: 4.999}) })
 	asks := len(w.model.Requests())
 	w.want(w.ask(inFamily(guestID, "@Andy hi")), "their half", "/budget")
