@@ -50,7 +50,7 @@ func toText(value any) string {
 		return text
 	}
 	data, _ := json.Marshal(value) // it was read from JSON
-	if string(data) == "[]" {
+	if string(data) == "[]" || string(data) == "null" {
 		return ""
 	}
 	return string(data)

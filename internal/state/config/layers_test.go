@@ -82,3 +82,13 @@ func TestTheManualIsCurrent(t *testing.T) {
 	}
 	docstest.Check(t, "../../../docs/settings.md", table.String())
 }
+
+func TestANewProviderChangesOnlyWhatItSets(t *testing.T) {
+	next, err := parse(`{"providers": {"nas": {"base_url": "http://nas:8080/v1"}}}`, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := slices.Sorted(maps.Keys(Differences(defaults(), next))); fmt.Sprint(got) != "[providers.nas.base_url]" {
+		t.Errorf("these changed: %v", got)
+	}
+}
