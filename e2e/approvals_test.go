@@ -377,6 +377,7 @@ func TestAPromptAnswerLetsAHeldConnectionGoOn(t *testing.T) {
 			win.press("go", "Enter")
 			win.answer("1")
 			win.endsWith("Fetched.", idle)
+			w.want(win.text(), "┃ ")
 			win.press("C-d")
 			win.expect("exit 0")
 		},

@@ -18,8 +18,8 @@ func (m *model) press(key tea.KeyPressMsg) {
 	}
 	switch {
 	case m.leaving:
-		if key.String() == "ctrl+c" { // the run does not end
-			m.commands = append(m.commands, tea.Quit)
+		if key.String() == "ctrl+c" {
+			m.leave()
 		}
 	case m.picker != nil:
 		m.pressInPicker(key)

@@ -136,7 +136,11 @@ func (m *model) fail(err error) {
 	m.printer.paragraph(m.paint.prose(m.paint.styles.Error, "chela: "+err.Error()))
 }
 
+// leave waits for the job to end, unless it is asked twice.
 func (m *model) leave() {
+	if m.leaving {
+		m.commands = append(m.commands, tea.Quit)
+	}
 	m.leaving = true
 	m.stop()
 }

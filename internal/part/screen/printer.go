@@ -1,10 +1,12 @@
 package screen
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 )
 
@@ -74,9 +76,18 @@ func (p *printer) take(width, room int) string {
 	return strings.Join(batch, "\n") + ansi.ResetStyle // and so never empty, which would print no line
 }
 
-// fold returns the rows that a line takes on a terminal.
+// fold returns the rows that a line takes on a terminal, each with its own styles.
 func fold(line string, width int) []string {
-	return strings.Split(ansi.Hardwrap(expandTabs(line), max(width, 2), true), "\n")
+	const widestCharacter = 4
+	folded := ansi.Hardwrap(expandTabs(line), max(width, widestCharacter), true)
+	if !strings.Contains(folded, "\n") {
+		return []string{folded}
+	}
+	var rows strings.Builder
+	restyler := lipgloss.NewWrapWriter(&rows)
+	fmt.Fprint(restyler, folded)
+	restyler.Close()
+	return strings.Split(rows.String(), "\n")
 }
 
 func expandTabs(line string) string {

@@ -21,7 +21,7 @@ const typingPause = 400 * time.Millisecond
 // is empty, and there is a pause both before and after the key. A paste never does.
 type question struct {
 	kit.Question
-	printed int    // what printer.added was after its text
+	printed int    // what printer.added was after its text; 0 until that is printed
 	pauses  int    // how many have been started; only the latest counts
 	ready   bool   // the pause before the key is over
 	key     string // which answers if its pause ends too
@@ -48,10 +48,20 @@ func (m *model) openQuestion() {
 	if i < 0 || m.question != nil || m.picker != nil {
 		return
 	}
-	m.printer.paragraph(m.paint.request(m.waiting[i].Text))
-	m.question = &question{Question: m.waiting[i], printed: m.printer.added}
+	m.question = &question{Question: m.waiting[i]}
+	if m.job == nil || len(m.paint.request(m.question.Text)) > m.listRows() {
+		m.printQuestion()
+	}
 	m.waiting = slices.Delete(m.waiting, i, i+1)
 	m.commands = append(m.commands, m.question.startPause())
+}
+
+// printQuestion prints the text once. During a run a short one stays in the view, and is printed when it is closed.
+func (m *model) printQuestion() {
+	if q := m.question; q.printed == 0 {
+		m.printer.paragraph(m.paint.request(q.Text))
+		q.printed = m.printer.added
+	}
 }
 
 // pressForQuestion reports whether the question has used a key up.
@@ -108,11 +118,13 @@ func (m *model) endPause(p pause) {
 }
 
 func (m *model) answerQuestion() {
+	m.printQuestion()
 	m.approve(m.question.Code + " " + m.question.key)
 	m.question = nil
 }
 
 func (m *model) leaveQuestion() {
+	m.printQuestion()
 	m.remark("Not answered. To agree later, send /approve " + m.question.Code)
 	m.question = nil
 }
@@ -138,7 +150,6 @@ func (p painter) request(text string) (rows []string) {
 func (p painter) bar() string { return styled(p.styles.Accent, "┃") + " " }
 
 func (m *model) questionRows() (rows []string) {
-	const reminderRows = 4
 	q := m.question
 	if q == nil {
 		return nil
@@ -146,7 +157,7 @@ func (m *model) questionRows() (rows []string) {
 	p := m.paint
 	if m.printer.added != q.printed || m.isBusy() { // what stands right above is not the question
 		rows = p.request(q.Text)
-		rows = paragraph(rows[:min(len(rows), reminderRows)])
+		rows = paragraph(rows[:min(len(rows), m.listRows())])
 	}
 	var choices []string
 	for i, option := range approval.Options(q.Kind, q.Language) {

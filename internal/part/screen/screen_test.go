@@ -98,6 +98,13 @@ func TestLinesBreakBetweenWordsAndChineseCharacters(t *testing.T) {
 	}
 }
 
+func TestAFoldedLineKeepsItsStyleInEachRow(t *testing.T) {
+	want := []string{styled("36", "abcd"), styled("36", "ef")}
+	if got := fold(styled("36", "abcdef"), 4); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestNoCodeLeavesTheFrameOfARequest(t *testing.T) {
 	got := ansi.Strip(strings.Join(painter{width: 12}.request("Run?\n\n```\nrm -r a b c d e\n```"), "\n"))
 	if want := "┃ Run?\n┃ \n┃ rm -r a b \n┃ c d e"; got != want {
