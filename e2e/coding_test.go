@@ -142,7 +142,8 @@ func TestWorktreesAndSubmodules(t *testing.T) {
 
 		got := w.bash(`cd deps/lib && git commit -q --allow-empty -m nested && echo committed
 			grep -rs canary /workspace/{git,project} /var/pins; cd /workspace/git
-			for file in config hooks/pre-commit worktrees/other/HEAD worktrees/feature/commondir ../project/.git; do
+			for file in config hooks/pre-commit worktrees/other/HEAD worktrees/feature/commondir \
+				worktrees/feature/modules/deps/lib/hooks/pre-commit ../project/.git; do
 				echo >>$file && echo changed $file
 			done`, "--cwd", "feature")
 		w.want(got, "committed")
@@ -229,6 +230,7 @@ func TestOrdinaryUseOfGitIsLeftAlone(t *testing.T) {
 	asEachCoder(t, func(t *testing.T, w *world) {
 		w.onHost("shop", "git init -q own; git -C own config alias.st status; install /dev/null own/.git/hooks/pre-push")
 		w.write("shop/.env", "canary")
+		w.onHost("shop", "echo a=b >.npmrc; git add .npmrc; git commit -qm npm; echo token=canary >>.npmrc")
 		if w.user != nil { // as a database in a container leaves one
 			w.must(os.Mkdir(w.dir+"/shop/data", 0o700))
 		}
@@ -248,7 +250,9 @@ func TestOrdinaryUseOfGitIsLeftAlone(t *testing.T) {
 		w.must(cmd.Wait())
 		w.want(w.lastResult(), "checkout")
 		w.wantNot(transcript(w.lastRequest()), "Tell the owner")
-		if got := w.onHost("shop", "git -C own config alias.st; git ls-files"); got != "status\n.gitignore\nREADME\n" {
+		const want = "status\n.gitignore\n.npmrc\nREADME\na=b\n M .npmrc\n"
+		got := w.onHost("shop", "git -C own config alias.st; git ls-files; git show :.npmrc; git status -suno")
+		if got != want {
 			t.Errorf("the owner finds %q", got)
 		}
 	})

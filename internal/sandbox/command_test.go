@@ -80,7 +80,8 @@ func testExit(t *testing.T, f *fixture) {
 		"kill -TERM $$":              {ExitCode: 143, Signal: "SIGTERM"},
 		"exec >&- 2>&-; exit 4":      {ExitCode: 4},
 	} {
-		if got := run(t, f.Sandbox, Command{Script: script}); got != want {
+		want.Timeout = 5 * time.Minute
+		if got := run(t, f.Sandbox, Command{Script: script, Timeout: want.Timeout}); got != want {
 			t.Errorf("%q: got %+v, want %+v", script, got, want)
 		}
 	}

@@ -23,6 +23,31 @@ fi
 exec cat
 `
 
+// refreshFunction defines "refresh", which has git note that a hidden file is as the index has it.
+// Git takes a file of another size for changed without asking the filter, and git stash would
+// then fail halfway, when it tries to restore the file.
+const refreshFunction = `refresh() {
+	cd "$1" && [ -f "$2" ] && [ ! -L "$2" ] && [[ $(git check-attr filter -- "$2") = *": chela-hidden" ]] &&
+		git -c core.fileMode=false update-index -- "$2"
+}
+`
+
+// refreshScript returns what to run before a sandbox's first command, or nil.
+func refreshScript(mounts []Mount) []byte {
+	var calls []byte
+	for _, m := range mounts {
+		for _, name := range m.covered {
+			if q, inRepository := questionAbout(m, name); inRepository && m.Git != nil {
+				calls = fmt.Appendf(calls, "refresh %s %s\n", wire.Quote(q.repository), wire.Quote(q.name))
+			}
+		}
+	}
+	if calls == nil {
+		return nil
+	}
+	return append([]byte(refreshFunction), calls...)
+}
+
 // gitFiles returns git's settings, by their paths inside. They name the author, and make git leave
 // hidden entries alone: it does not add one that is untracked, nor change one that is tracked.
 func (s Spec) gitFiles() map[string]string {

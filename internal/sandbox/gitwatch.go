@@ -94,7 +94,7 @@ func (w *gitWatch) close() {
 func (w *gitWatch) check(ended int) {
 	for _, guard := range w.guards {
 		for _, change := range guard.Check(ended) {
-			w.log.Warn("git could have run a program from the sandbox on the host", "chela", change)
+			w.log.Warn("git could have run a program from the sandbox on the host", "action", change)
 			if len(w.done) < maxReported {
 				w.done = append(w.done, change)
 			}

@@ -121,14 +121,7 @@ func (s *Sandbox) Run(ctx context.Context, command Command) (Result, error) {
 			defer remove()
 			request.Env = append(proxyEnv(address), command.Env...)
 		}
-		request.Census = len(slot.git.guards) > 0
-		end := slot.git.begin()
-		reply, output, err = slot.instance.callLive(ctx, request, []byte(command.Script), command.OnOutput)
-		if reply.Exit.Alone {
-			end(nothing)
-		} else {
-			end(something)
-		}
+		reply, output, err = slot.run(ctx, request, command)
 		note = strings.TrimSpace(note + " " + slot.git.takeNote())
 		return err
 	})

@@ -25,6 +25,7 @@ type slot struct {
 	instance *instance // may be read once started is set
 	started  atomic.Bool
 	revoked  atomic.Bool
+	refresh  sync.Once
 }
 
 // Start searches the mounts for credentials, and starts the sandbox.
@@ -109,6 +110,25 @@ func (s *slot) perform(ctx context.Context, operation func(*slot) error) error {
 	}
 	defer s.screen.ignoreOwnGit()
 	return operation(s)
+}
+
+// run runs a command while the guards of the sandbox's repositories watch.
+func (s *slot) run(ctx context.Context, request wire.Request, command Command) (wire.Reply, []byte, error) {
+	end := s.git.begin()
+	s.refresh.Do(func() {
+		if script := refreshScript(s.screen.applied); script != nil {
+			refresh := wire.Request{Op: wire.OpRun, Timeout: gitTimeout, MaxBytes: maxAnswer, MaxLines: 1}
+			_, _, _ = s.instance.call(ctx, refresh, script) // a fault of the sandbox's will show in the command
+		}
+	})
+	request.Census = len(s.git.guards) > 0
+	reply, output, err := s.instance.callLive(ctx, request, []byte(command.Script), command.OnOutput)
+	if reply.Exit.Alone {
+		end(nothing)
+	} else {
+		end(something)
+	}
+	return reply, output, err
 }
 
 // usable reports whether the sandbox is starting or in working order.

@@ -84,11 +84,14 @@ func (l *Link) Rewrite(inside func(path string) string) map[string]string {
 }
 
 // Sensitive returns the paths that a sandbox with this git folder must not change.
-// own is the worktree's part of it that the sandbox uses, if any.
+// own is as in [Link].
 func Sensitive(gitDir, own string) []string {
 	var paths []string
 	for _, name := range []string{"config", "config.worktree", "hooks"} {
 		paths = append(paths, filepath.Join(gitDir, name), filepath.Join(own, name))
+	}
+	for _, submodule := range submodulesIn(filepath.Join(own, "modules")) {
+		paths = append(paths, filepath.Join(submodule, "hooks"))
 	}
 	// In the sandbox the other worktrees seem to be gone, and git would prune them.
 	worktrees, _ := os.ReadDir(filepath.Join(gitDir, "worktrees")) // there may be none

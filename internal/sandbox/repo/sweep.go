@@ -249,7 +249,7 @@ func (s *sweep) checkFile(name string, isHarmless func(text string) bool) {
 	}
 }
 
-// checkConfig disables one statement at a time, since that can change the section of the next.
+// checkConfig comments out the new statements that are not known to be harmless.
 func (s *sweep) checkConfig(name string) {
 	text, ok := s.load(name)
 	if !ok {
