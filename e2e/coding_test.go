@@ -162,7 +162,8 @@ func TestWorktreesAndSubmodules(t *testing.T) {
 func TestNothingPlantedRunsAtTheOwnersGitCommand(t *testing.T) {
 	// Each of these would have git on the host run the program "plant", which makes the file "ran".
 	const monitor = "git config core.fsmonitor $plant"
-	const nested = "git init -q $dir; git -C $dir commit -q --allow-empty -m x; git add -f $dir; (cd $dir; " + monitor + ")"
+	const nested = "git init -q $dir; git -C $dir commit -q --allow-empty -m x; git add -f $dir; " +
+		"(cd $dir; " + monitor + ")"
 	plants := map[string]struct{ before, plant, after string }{
 		"hook":          {plant: "cp plant .git/hooks/pre-commit"},
 		"configuration": {plant: monitor + `; printf '[core]\nfsmonitor=%s\n' $plant >>.git/config`},
@@ -184,7 +185,7 @@ func TestNothingPlantedRunsAtTheOwnersGitCommand(t *testing.T) {
 		"hooksPath": {
 			before: "mkdir -p .husky/_; echo '. .husky/pre-commit' >.husky/_/pre-commit; chmod +x .husky/_/*; " +
 				": >.husky/pre-commit; git config core.hooksPath .husky/_",
-			plant: "echo $plant >.husky/pre-commit; mv .husky old",
+			plant: "cp -r .husky new; mv .husky old && mv new .husky; echo $plant >.husky/pre-commit",
 		},
 		"new hooksPath": {before: "git config core.hooksPath h", plant: "mkdir h; cp plant h/pre-commit"},
 		"linked hook": {
@@ -228,7 +229,7 @@ func TestNothingPlantedRunsAtTheOwnersGitCommand(t *testing.T) {
 
 func TestOrdinaryUseOfGitIsLeftAlone(t *testing.T) {
 	asEachCoder(t, func(t *testing.T, w *world) {
-		w.onHost("shop", "git init -q own; git -C own config alias.st status; install /dev/null own/.git/hooks/pre-push")
+		w.onHost("shop", "git init -q own; git -C own config alias.st status; : >own/.git/hooks/pre-push")
 		w.write("shop/.env", "canary")
 		w.onHost("shop", "echo a=b >.npmrc; git add .npmrc; git commit -qm npm; echo token=canary >>.npmrc")
 		if w.user != nil { // as a database in a container leaves one

@@ -19,7 +19,9 @@ type statement struct {
 var (
 	sectionLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\[(\w+(?: "[^"\\\n]*")?)\]$`) })
 	settingLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([\w-]+)[ \t]*=[ \t]*(.*)$`) })
-	remoteURL   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^((https?|ssh|git)://|\w+@[\w.-]+:)`) })
+	remoteURL   = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^((https?|ssh|git)://|\w+@[\w.-]+:)`)
+	})
 )
 
 // splitStatements returns the text of each statement.
