@@ -26,7 +26,7 @@ const openClawConfig = "\uFEFF// JSON5, as people write it\r\n" + `{
 	agents: {
 		defaults: {
 			workspace: "/home/before/.openclaw/workspace", userTimezone: "Asia/Shanghai", thinkingDefault: "low",
-			model: { primary: "home", fallbacks: ["anthropic/claude-haiku-4-5", "openai-codex/gpt-5.5"], },
+			model: { primary: "home", fallbacks: ["anthropic/claude-haiku-4-5", "openai-codex/gpt-5.5", "ollama/m"], },
 			models: { "gate/qwen3": { alias: "home" } },
 		},
 		entries: { family: {}, main: {} },
@@ -34,7 +34,8 @@ const openClawConfig = "\uFEFF// JSON5, as people write it\r\n" + `{
 	models: { $include: "./parts/models.json5" },
 	channels: {
 		telegram: { botToken: { source: "env", provider: "default", id: "TG" }, allowFrom: [123456789, "@ann"] },
-		slack: { accounts: { default: { botToken: "canary-slack", appToken: "${APP}" }, work: { botToken: "canary" } } },
+		slack: { accounts: {
+			default: { botToken: "canary-slack", appToken: "${APP}" }, work: { botToken: "canary" } } },
 		discord: { token: { source: "exec", provider: "vault", id: "discord" } },
 		whatsapp: { allowFrom: ["+15555550123"] },
 	},
@@ -53,8 +54,10 @@ func TestImportOpenClaw(t *testing.T) {
 	w := newWorld(t).withoutProviders()
 	source := filepath.Dir(w.write(".openclaw/openclaw.json", openClawConfig))
 	for name, text := range map[string]string{
-		".env":               "# keys\r\nexport TG=\"canary-telegram\"\r\nAPP=canary-app # Slack's\r\nGATE_KEY=" + apiKey,
-		"parts/models.json5": `{ providers: { gate: { $include: "gate.json5", apiKey: "GATE_KEY" } } }`,
+		".env": "# keys\r\nexport TG=\"canary-telegram\"\r\nAPP=canary-app # Slack's\r\n" +
+			"GATE_KEY=" + apiKey,
+		"parts/models.json5": `{ providers: { gate: { $include: "gate.json5", apiKey: "GATE_KEY" },
+			ollama: { baseUrl: "http://127.0.0.1:11434", api: "ollama", apiKey: "OLLAMA_API_KEY" } } }`,
 		"parts/gate.json5": fmt.Sprintf(`{ baseUrl: "%s/v1", api: "openai-completions", `+
 			`models: [{ id: "qwen3", contextWindow: 128000 }] }`, w.model.URL),
 		"agents/main/agent/auth-profiles.json": `{"version": 1, "profiles": {
@@ -93,7 +96,8 @@ func TestImportOpenClaw(t *testing.T) {
 	if got := w.storedKeys(); got != want {
 		t.Errorf("the keys are %s", got)
 	}
-	w.want(w.read(".chela/config.json"), `"gate/qwen3"`, `["anthropic/claude-haiku-4-5"]`, `"Asia/Shanghai"`, `"low"`)
+	w.want(w.read(".chela/config.json"), `"gate/qwen3"`, `["anthropic/claude-haiku-4-5","ollama/m"]`,
+		`"Asia/Shanghai"`, `"low"`)
 	w.want(w.read(".chela/mcp.json"), `"canary-notes"`, `"3000"`, `"60"`, "tracker")
 	w.wantNot(w.read(".chela/mcp.json")+w.read(".chela/groups/main/skills/tides/.env"), "bank", "thief", "KEY=")
 
@@ -136,7 +140,8 @@ func TestBrokenSettingsAreNotImported(t *testing.T) {
 		w.want(problem, want)
 		w.wantNot(problem, "canary")
 	}
-	problem := w.fails(1, "import", "hermes", filepath.Dir(w.write("source/config.yaml", "model: a\nproviders: canary")))
+	w.write("source/config.yaml", "model: a\nproviders: canary")
+	problem := w.fails(1, "import", "hermes", "source")
 	w.want(problem, "line 2")
 	w.wantNot(problem, "canary")
 	w.wantNot(w.read(".chela/config.json"), "model")
@@ -155,7 +160,7 @@ custom_providers:
     base_url: %s/v1
     key_env: GATE_KEY
 timezone: Asia/Tokyo
-agent: {reasoning_effort: none}
+agent: {reasoning_effort: false}
 telegram: {channel_prompts: {-100123: Be brief}}
 skills: {disabled: [loud]}
 mcp_servers:
@@ -196,7 +201,8 @@ func TestImportHermes(t *testing.T) {
 	if got := w.storedKeys(); got != want {
 		t.Errorf("the keys are %s", got)
 	}
-	w.want(w.read(".chela/config.json"), `"my-gate/qwen3"`, `["anthropic/claude-haiku-4-5"]`, "131072", "Tokyo", `"off"`)
+	w.want(w.read(".chela/config.json"), `"my-gate/qwen3"`, `["anthropic/claude-haiku-4-5"]`, "131072",
+		"Tokyo", `"off"`)
 	w.want(w.read(".chela/mcp.json"), `"canary-notes"`, `"3000"`)
 
 	w.chela("config", "set", "agents.defaults.fallbacks", "[]") // they are at their vendors' real addresses

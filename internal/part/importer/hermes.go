@@ -78,7 +78,8 @@ func Hermes(ctx context.Context, m *move) error {
 		return err
 	}
 	m.settings.set("assistant.timezone", cmp.Or(env["HERMES_TIMEZONE"], config.Timezone))
-	m.settings.set("agents.defaults.thinking", strings.Replace(config.Agent.Effort, "none", "off", 1))
+	thinking := strings.NewReplacer("none", "off", "false", "off").Replace(config.Agent.Effort)
+	m.settings.set("agents.defaults.thinking", thinking)
 	addHermesModels(m, config, env)
 	addHermesChannels(m, env)
 	for _, name := range slices.Sorted(maps.Keys(config.Servers)) {

@@ -117,6 +117,8 @@ func (o *openClaw) provider(name string, profiles map[string]clawProfile) (found
 	}
 	found.key, found.keyErr = o.env.expand(key)
 	switch {
+	case found.builtin != "" && b.KeyVariable == "": // OpenClaw wants a key even where the server takes none
+		found.keyErr = nil
 	case hasLogin && key != "":
 		o.report.leave("the login to "+name, "only OpenClaw can use it; here the API key pays for every request")
 	case hasLogin && found.builtin == "":
