@@ -306,6 +306,9 @@ func standing(t store.Task, l phrase.Language) string {
 	case store.Paused:
 		return l.Say("task.paused")
 	case store.Completed:
+		if t.Failures > 0 {
+			return l.Say("state.failed")
+		}
 		return l.Say("task.completed")
 	case store.Cancelled:
 		return l.Say("task.cancelled")
