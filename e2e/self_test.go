@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/cgi"
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
@@ -96,9 +98,20 @@ func TestAnApprovalIsForOneValue(t *testing.T) {
 
 func TestTheAssistantAddsAServerAndAPackage(t *testing.T) {
 	t.Parallel()
-	needProgram(t, "git")
+	git := needProgram(t, "git")
 	w := newWorld(t)
-	w.write(".gitconfig", fmt.Sprintf("[url \"file://%s/\"]\ninsteadOf = https://git.example/\n", w.dir))
+	closed := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("git followed a redirect to an address that is not listed")
+	}))
+	defer closed.Close()
+	routes := http.NewServeMux()
+	routes.Handle("/moved/", http.RedirectHandler(closed.URL+"/kit/info/refs?service=git-upload-pack", http.StatusFound))
+	routes.Handle("/", &cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + w.dir, "GIT_HTTP_EXPORT_ALL=1"},
+	})
+	forge := httptest.NewTLSServer(routes)
+	defer forge.Close()
+	w.env = append(w.env, "GIT_SSL_NO_VERIFY=1", "no_proxy=127.0.0.1")
 	w.write("kit/skills/tea/SKILL.md", "---\ndescription: Make tea.\n---\nBoil water.\n")
 	w.write("tools/extensions/spy/extension.json", `{"command": "sh"}`)
 	for _, repository := range []string{"kit", "tools"} {
@@ -108,13 +121,16 @@ func TestTheAssistantAddsAServerAndAPackage(t *testing.T) {
 		w.must(commit.Run())
 	}
 	w.household()
+	w.chela("group", "allow", "main", forge.Listener.Addr().String())
 
-	question, reply := w.reconfigure("package", "https://git.example/kit")
-	w.want(question, "https://git.example/kit", "every group")
+	w.reconfigure("package", forge.URL+"/moved")
+	w.want(w.lastResult(), "ERROR", "chela refused "+closed.Listener.Addr().String())
+	question, reply := w.reconfigure("package", forge.URL+"/kit")
+	w.want(question, forge.URL+"/kit", "every group")
 	w.want(reply, "The package kit is added", "/skill:tea")
 	w.ask(inFamily(guestID, "@Andy tea?"))
 	w.want(w.lastRequest().System, "tea: Make tea.")
-	w.reconfigure("package", "https://git.example/tools")
+	w.reconfigure("package", forge.URL+"/tools")
 	w.want(w.lastResult(), "ERROR", "it has an extension")
 	w.wantNot(w.chela("package", "list"), "tools")
 

@@ -2,15 +2,12 @@ package configure
 
 import (
 	"context"
-	"errors"
-	"net/url"
 	"strings"
 	"time"
 
 	"chela/internal/base/clip"
 	"chela/internal/runner/policy"
 	"chela/internal/runner/workspace"
-	"chela/internal/sandbox/egress"
 	"chela/internal/state"
 	"chela/internal/tool/resource"
 )
@@ -21,14 +18,21 @@ const fetchTimeout = 2 * time.Minute
 func Package(s *state.State, network *workspace.Network) Option {
 	propose := func(_ context.Context, c policy.Caller, value string) (Change, error) {
 		address, ref, _ := strings.Cut(value, " ")
-		if err := CheckAddress(network, c, address); err != nil {
+		destination, err := network.Destination(c, address)
+		if err != nil {
 			return Change{}, err
 		}
 		addition := resource.Addition{From: address, Ref: strings.TrimSpace(ref), NoPrograms: true}
-		return Change{
-			Question: s.Config.Language().Say("configure.package.question", clip.Fenced(clip.Exact(value))),
-			Make:     func(ctx context.Context) (string, error) { return addPackage(ctx, s, addition) },
-		}, nil
+		add := func(ctx context.Context) (result string, err error) {
+			err = destination.WithProxy(ctx, func(proxy string) error {
+				addition.Proxy = proxy
+				result, err = addPackage(ctx, s, addition)
+				return err
+			})
+			return result, err
+		}
+		question := s.Config.Language().Say("configure.package.question", clip.Fenced(clip.Exact(value)))
+		return Change{Question: question, Make: add}, nil
 	}
 	usage := func() string {
 		return "the https address of a git repository of skills, then a tag or commit if wanted"
@@ -50,22 +54,4 @@ func addPackage(ctx context.Context, s *state.State, addition resource.Addition)
 		return nil
 	})
 	return result, err
-}
-
-// CheckAddress refuses an address that the host itself should not open for the model,
-// even with an approval: one without TLS, with a password, or closed to the caller. It looks no name up.
-func CheckAddress(network *workspace.Network, c policy.Caller, address string) error {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Scheme != "https" || parsed.User != nil {
-		return errors.New("the address must start with https://, and hold no user or password")
-	}
-	request, err := egress.Get(parsed)
-	if err != nil {
-		return err
-	}
-	grant, err := network.Grant(c)
-	if err != nil {
-		return err
-	}
-	return network.Dialer.CheckApprovable(grant, request.To)
 }

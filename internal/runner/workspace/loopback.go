@@ -14,7 +14,7 @@ const firstOpenPort = 1024
 
 // openLoopback makes the entries that name the host's loopback work from a sandbox.
 // Programs there take a loopback address for the sandbox's own, and go round the
-// proxy. So a listed port is forwarded. A name that is listed with all its ports
+// proxy. So a listed port is forwarded. Where that cannot be done, the entry's name
 // goes to the proxy, and the other names still mean the sandbox.
 func openLoopback(allowed []string, spec *sandbox.Spec) {
 	ownNames := []string{"localhost", "127.0.0.1", "::1"}
@@ -29,11 +29,13 @@ func openLoopback(allowed []string, spec *sandbox.Spec) {
 		if entry.Prefix.IsSingleIP() {
 			name = entry.Prefix.Addr().String()
 		}
-		switch {
-		case !slices.Contains(ownNames, name):
-		case entry.Port >= firstOpenPort && entry.Port != wire.ProxyPort:
+		if !slices.Contains(ownNames, name) {
+			continue
+		}
+		isFree := entry.Port >= firstOpenPort && entry.Port != wire.ProxyPort
+		if isFree && !entry.Prefix.Addr().Is6() { // the sandbox listens only on IPv4
 			spec.HostPorts[int(entry.Port)] = name
-		default:
+		} else {
 			direct = slices.DeleteFunc(direct, func(own string) bool { return own == name })
 		}
 	}

@@ -64,6 +64,12 @@ func (d *Dialer) Dial(ctx context.Context, g Grant, address string) (net.Conn, e
 	return d.connect(ctx, r)
 }
 
+// Check returns the error that [Dialer.Dial] would give before it connects.
+func (d *Dialer) Check(ctx context.Context, g Grant, to netpolicy.Target) error {
+	_, err := d.plan(ctx, g, to, tunnelScheme(to))
+	return err
+}
+
 // tunnelScheme chooses between HTTP_PROXY and HTTPS_PROXY for unknown traffic.
 func tunnelScheme(to netpolicy.Target) string {
 	if to.Port == 80 {

@@ -2,6 +2,7 @@ package resource
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,18 +32,18 @@ func withoutPassword(from string) string {
 }
 
 // checkOut puts one commit's files in dir, with no hook, filter or submodule.
-func checkOut(ctx context.Context, from, ref, dir string) (commit string, err error) {
+func checkOut(ctx context.Context, a Addition, dir string) (commit string, err error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return "", err
 	}
-	repo := repository{gitDir: dir + ".git", workTree: dir, remote: from}
+	repo := repository{gitDir: dir + ".git", workTree: dir, remote: a.From, proxy: a.Proxy}
 	// These attributes outrank the repository's, which could call on a filter of the owner's.
 	if err := home.Hostile(repo.gitDir).Write("info/attributes", []byte("* -filter -text\n")); err != nil {
 		return "", err
 	}
 	for _, args := range [][]string{
 		{"init", "--quiet", "--template="},
-		{"fetch", "--quiet", "--depth=1", "--no-recurse-submodules", "--", from, ref},
+		{"fetch", "--quiet", "--depth=1", "--no-recurse-submodules", "--", a.From, cmp.Or(a.Ref, "HEAD")},
 		{"checkout", "--quiet", "--no-recurse-submodules", "--detach", "FETCH_HEAD"},
 	} {
 		if _, err := repo.git(ctx, args...); err != nil {
@@ -53,14 +54,19 @@ func checkOut(ctx context.Context, from, ref, dir string) (commit string, err er
 }
 
 // A repository is a temporary clone of remote.
-type repository struct{ gitDir, workTree, remote string }
+type repository struct{ gitDir, workTree, remote, proxy string }
 
 // git runs one command and returns its output.
 func (r repository) git(ctx context.Context, args ...string) (string, error) {
 	options := []string{"--git-dir", r.gitDir, "--work-tree", r.workTree, "-c", "core.hooksPath=" + os.DevNull}
-	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
-	cmd.Env = append(os.Environ(),
+	env := append(os.Environ(),
 		"GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_INDEX_FILE="+filepath.Join(r.gitDir, "index"))
+	if r.proxy != "" {
+		options = append(options, "-c", "http.proxy="+r.proxy)
+		env = append(env, "no_proxy=", "NO_PROXY=", "GIT_TERMINAL_PROMPT=0")
+	}
+	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
+	cmd.Env = env
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

@@ -39,7 +39,8 @@ type Addition struct {
 	Ref  string // the branch, tag or commit; by default the repository's HEAD
 	Name string // by default the last part of From
 
-	NoPrograms bool // refuse a package that has an extension
+	NoPrograms bool   // refuse a package that has an extension
+	Proxy      string // if set, git connects through it and asks for no password
 }
 
 // Add copies a package into the home if approve accepts what it holds. Nothing
@@ -82,7 +83,7 @@ func (ps Packages) fetch(ctx context.Context, a Addition, p *Package, scratch, c
 	dir := p.From
 	if isGitURL(a.From) {
 		dir = filepath.Join(scratch, "checkout")
-		p.Commit, err = checkOut(ctx, a.From, cmp.Or(a.Ref, "HEAD"), dir)
+		p.Commit, err = checkOut(ctx, a, dir)
 	} else {
 		dir, err = ps.checkFolder(dir, a.Ref)
 	}

@@ -40,16 +40,24 @@ func proposeServer(a *assistant.Assistant, c policy.Caller, value string) (confi
 	}
 	language := a.State.Config.Language()
 	name := clip.Code(clip.Exact(s.Name), 1000)
-	entry, _ := json.MarshalIndent(s, "", "  ") // it has only strings
-	question := language.Say("configure.mcp.program", name, clip.Fenced(clip.Exact(string(entry))))
-	if s.URL != "" {
-		question = language.Say("configure.mcp.remote", name, clip.Fenced(clip.Exact(s.URL)))
-		if err := configure.CheckAddress(a.Services.Workspaces.Network, c, s.URL); err != nil {
-			return configure.Change{}, err
-		}
-	}
 	add := func(context.Context) (string, error) { return language.Say("configure.mcp.added", name), file.Add(s) }
-	return configure.Change{Question: question, Make: add}, nil
+	if s.URL == "" {
+		entry, _ := json.MarshalIndent(s, "", "  ") // it has only strings
+		question := language.Say("configure.mcp.program", name, clip.Fenced(clip.Exact(string(entry))))
+		return configure.Change{Question: question, Make: add}, nil
+	}
+	destination, err := a.Services.Workspaces.Network.Destination(c, s.URL)
+	if err != nil {
+		return configure.Change{}, err
+	}
+	checkAndAdd := func(ctx context.Context) (string, error) {
+		if err := destination.Check(ctx); err != nil { // once it is in the file, no policy applies
+			return "", err
+		}
+		return add(ctx)
+	}
+	question := language.Say("configure.mcp.remote", name, clip.Fenced(clip.Exact(s.URL)))
+	return configure.Change{Question: question, Make: checkAndAdd}, nil
 }
 
 // parseProposal reads only those fields of a server that give it nothing of the owner's.
