@@ -165,6 +165,7 @@ func (m Manager) save(tx *store.Tx, t store.Task, spec Spec) store.Task {
 	} else if m.caller.Tools != nil {
 		t.Tools = slices.DeleteFunc(t.Tools, func(name string) bool { return !slices.Contains(m.caller.Tools, name) })
 	}
+	earlierBody := t.Body
 	tx.Fail(applyBody(&t, spec))
 	if m.caller.Project != "" && t.Kind != store.MessageTask {
 		tx.Fail(errors.New("a task runs in its group, without a project's folder or limits, " +
@@ -177,7 +178,7 @@ func (m Manager) save(tx *store.Tx, t store.Task, spec Spec) store.Task {
 	m.checkRights(tx, t)
 	tx.SaveTask(t)
 	if m.asker == nil { // an owner wrote it
-		links.Given(spec.Prompt).Add(tx, t.Group)
+		links.Given(spec.Prompt, earlierBody).Add(tx, t.Group)
 	}
 	if spec.RunNow {
 		if tx.IsTaskRunning(t.ID) {

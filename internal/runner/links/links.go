@@ -9,9 +9,10 @@
 package links
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"chela/internal/agent/llm"
 	"chela/internal/state/store"
@@ -51,8 +52,13 @@ func Results(addresses []string) Batch {
 	return Batch{normalize(addresses), store.ByOutside, []store.Author{store.ByOutside, store.ByModel}}
 }
 
-// Given returns the addresses in a task that an owner wrote.
-func Given(text string) Batch { return Approved(findInProse(text)) }
+// Given returns the addresses that an owner has written into a task. Those that its
+// text had before are left out, since they may be the model's.
+func Given(text, before string) Batch {
+	earlier := findInProse(before)
+	wasThere := func(address string) bool { return slices.Contains(earlier, address) }
+	return Approved(slices.DeleteFunc(findInProse(text), wasThere))
+}
 
 // Approved returns the addresses that an owner has approved for a task. Each is taken
 // whole, since the model can hide another site's address in a path or a query.
@@ -64,18 +70,23 @@ func Approved(addresses []string) Batch {
 func Composed(reply llm.Message) Batch {
 	addresses := findInProse(reply.Content.Text())
 	for _, call := range reply.Content.Calls() {
-		var arguments map[string]any
-		_ = json.Unmarshal(call.Arguments, &arguments) // a call that cannot be read is not run
-		for name, value := range arguments {
-			text, _ := value.(string)
-			if name == "text" || name == "message" { // words for people; in code, os.path would pass for a host
-				addresses = append(addresses, findInProse(text)...)
-			} else {
-				addresses = append(addresses, Find(text)...)
-			}
-		}
+		addresses = append(addresses, findInArgument("", gjson.ParseBytes(call.Arguments))...)
 	}
 	return Batch{addresses: addresses, author: store.ByModel}
+}
+
+// findInArgument returns the addresses in a value of a tool call, and in those within it.
+func findInArgument(name string, value gjson.Result) (addresses []string) {
+	switch {
+	case value.Type == gjson.JSON:
+		for key, inner := range value.ForEach {
+			addresses = append(addresses, findInArgument(key.Str, inner)...)
+		}
+		return addresses
+	case name == "text" || name == "message": // words for people; in code, os.path would pass for a host
+		return findInProse(value.Str)
+	}
+	return Find(value.Str)
 }
 
 // Said returns the addresses in a message as Chela sends it. The model can put one there

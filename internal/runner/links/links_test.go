@@ -43,6 +43,15 @@ func TestWhatTheModelWroteDoesNotComeBack(t *testing.T) {
 	})
 }
 
+func TestAddressesDeepInACallAreTheModels(t *testing.T) {
+	const arguments = `{"n": 1, "arguments": {"text": "a.example/1", "lines": ["os.path", "https://b.example/2"]}}`
+	reply := llm.Message{Content: llm.Content{{Type: llm.CallBlock, Arguments: []byte(arguments)}}}
+	want := []string{"https://a.example/1", "https://b.example/2"}
+	if got := Composed(reply).addresses; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestTheOldestLinksGoExceptThoseOfTasksAndPeople(t *testing.T) {
 	statetest.Write(t, statetest.Open(t, nil), func(tx *store.Tx) {
 		Published("https://old.example https://task.example/feed").Add(tx, "main")
