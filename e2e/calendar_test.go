@@ -156,8 +156,10 @@ func TestTheCalendarSkillWithASecretFeed(t *testing.T) {
 	feed := siteAt(1) + "/ical/" + token + "/basic.ics"
 	o.Handle(feed, serving("text/calendar", strings.Replace(standUp, "UID:", "DESCRIPTION:See "+token+"\nUID:", 1)))
 	o.Handle(siteAt(2)+"/holidays.ics", serving("text/calendar", strings.ReplaceAll(standUp, "Stand-up", "Public")))
-	w.pipe("a-key", "auth", "set", "calendar-work")
-	w.want(w.fails(2, "auth", "bind", "calendar-work"), "--host")
+	for _, other := range []string{"a-key", "https://a-key.example.com/"} { // a stand-in would show the host
+		w.pipe(other, "auth", "set", "calendar-work")
+		w.want(w.fails(2, "auth", "bind", "calendar-work"), "--host")
+	}
 	w.pipe("webcal://"+feed, "auth", "set", "calendar-work")
 	w.wantNot(w.chela("auth", "bind", "calendar-work"), token)
 
@@ -172,6 +174,9 @@ func TestTheCalendarSkillWithASecretFeed(t *testing.T) {
 	w.bash(`curl -sS "$CALENDAR_WORK" https://` + siteAt(1) + `/other "$CALENDAR_WORK?other"; ` +
 		`curl -sS -d other "$CALENDAR_WORK"`)
 	w.want(w.lastResult(), "SUMMARY:Stand-up", "chela refused")
+	w.chela("group", "network", "main", "public")
+	w.want(w.bash(`curl -sS -d other "$CALENDAR_WORK"`), "only for downloads")
+	w.chela("group", "network", "main", "ask")
 	w.wantNot(o.received(), "other")
 
 	w.household()

@@ -138,7 +138,9 @@ func (v *visit) prepare(req *http.Request, within *site) (*http.Request, *mask, 
 		return nil, nil, err
 	}
 	if secretAddress != nil {
-		v.allowDownload(wanted)
+		if err := v.allowDownload(wanted); err != nil {
+			return nil, nil, err
+		}
 		address.Path = secretAddress.Path
 		address.RawPath = secretAddress.RawPath
 		address.RawQuery = secretAddress.RawQuery

@@ -12,7 +12,7 @@ import (
 // minAddressToken is the length from which a piece of a secret address may be its token.
 const minAddressToken = 16
 
-var errNoAddress = errors.New("the secret is not an https:// address without a user and a password; " +
+var errNoAddress = errors.New("the secret is not an https:// address with its key in the path or the query; " +
 	"name the hosts of any other secret with --host")
 
 // A secretAddress is a URL whose path or query is a credential, as that of a calendar's feed is.
@@ -23,7 +23,7 @@ type secretAddress struct {
 
 func parseSecretAddress(value string) (secretAddress, error) {
 	address, err := url.Parse(value)
-	if err != nil || address.User != nil {
+	if err != nil || address.User != nil || address.RequestURI() == "/" {
 		return secretAddress{}, errNoAddress
 	}
 	if address.Scheme == "webcal" || address.Scheme == "webcals" {
@@ -54,10 +54,7 @@ func (a secretAddress) spellings() (forms []string) {
 			forms = append(forms, Spellings(piece)...)
 		}
 	}
-	if a.url.RequestURI() != "/" {
-		forms = append(forms, Spellings(a.url.RequestURI())...)
-	}
-	return forms
+	return append(forms, Spellings(a.url.RequestURI())...)
 }
 
 // findAddress returns the secret address that a request stands for, or nil. The
@@ -77,10 +74,12 @@ func findAddress(secrets []Secret, s site, req *http.Request) (*url.URL, error) 
 	return nil, nil
 }
 
-// allowDownload lets the present request download from a target without a question.
+// allowDownload lets the present request for a secret address pass without a question.
 // The next request gets a new grant, so the site does not become known.
-func (v *visit) allowDownload(r Request) {
-	if r.Access == netpolicy.Download {
-		v.grant.Hosts = append([]string{r.To.String()}, v.grant.Hosts...)
+func (v *visit) allowDownload(r Request) error {
+	if r.Access != netpolicy.Download {
+		return refusef("%s: a secret address is only for downloads", r.To)
 	}
+	v.grant.Hosts = append([]string{r.To.String()}, v.grant.Hosts...)
+	return nil
 }
