@@ -36,7 +36,8 @@ func (p painter) running(c call) []string {
 func (p painter) finished(c llm.Block, result llm.Message) []string {
 	text := strings.TrimRight(result.Content.Text(), "\n")
 	if result.IsError {
-		text = strings.Replace(text, approval.ErrAsked.Error(), "This needs your approval.", 1) // that was for the model
+		forTheModel := approval.ErrAsked.Error()
+		text = strings.Replace(text, forTheModel, "This needs your approval.", 1)
 		return append(p.callTitle(c, p.styles.Error), p.under(p.failure(text))...)
 	}
 	var lines []string

@@ -22,7 +22,8 @@ const (
 // An editor holds the message that is being written.
 type editor struct {
 	area textarea.Model
-	// pastes has labels, each followed by the text that it stands for. The area would change tabs, and is slow when full.
+	// pastes has labels, each followed by the text that it stands for.
+	// The area would change tabs, and is slow when full.
 	pastes []string
 }
 

@@ -102,5 +102,6 @@ func (m *model) send() {
 func (m *model) isCommand(text string) bool {
 	_, _, isChatCommand := command.Parse(text)
 	name := strings.Fields(text)[0]
-	return isChatCommand || slices.ContainsFunc(m.survey.commands, func(c kit.ChatCommand) bool { return "/"+c.Name == name })
+	return isChatCommand ||
+		slices.ContainsFunc(m.survey.commands, func(c kit.ChatCommand) bool { return "/"+c.Name == name })
 }

@@ -171,6 +171,7 @@ func (m *model) questionRows() (rows []string) {
 		hint = "To answer, first send or clear your message."
 	}
 	inner := p.narrower(2)
-	lines := slices.Concat([]string{""}, inner.prose(bold, strings.Join(choices, "   ")), inner.prose(p.styles.Aside, hint))
+	offer := inner.prose(bold, strings.Join(choices, "   "))
+	lines := slices.Concat([]string{""}, offer, inner.prose(p.styles.Aside, hint))
 	return append(rows, hang(p.bar(), p.bar(), lines)...)
 }

@@ -70,7 +70,8 @@ func restoreOnPanic(program *tea.Program) {
 func newModel(call *kit.Call, chat kit.Chat, in *inbox, styles resource.Styles) *model {
 	request := chat.Request()
 	m := &model{
-		chat: chat, inbox: in, surveyor: surveyor{call: call, chat: chat}, out: call.Console.Stdout, getenv: call.Getenv,
+		chat: chat, inbox: in, surveyor: surveyor{call: call, chat: chat},
+		out: call.Console.Stdout, getenv: call.Getenv,
 		paint: painter{styles: styles}, editor: newEditor(),
 		folder: call.State.Home.Group(request.Caller.Group),
 	}

@@ -23,7 +23,8 @@ import (
 
 func samples() []string {
 	return []string{
-		"# Title\nText\n#hashtag\n\nSetext\n---\n\n1. one\n2. two\n   - inner\n\n3. loose\n\n---\n> quote\n> more\n\nEnd",
+		"# Title\nText\n#hashtag\n\nSetext\n---\n\n1. one\n2. two\n   - inner\n\n3. loose\n\n" +
+			"---\n> quote\n> more\n\nEnd",
 		"Before\n| a | b |\n|---|---|\n| 1 | 你好 |\n| longer | 2 |\n\nAfter",
 		"```go\nfunc main() {\n\n\tprintln()\n}\n```\nText\n\n    indented\n\n    code\n\n```\nopen",
 		"- item\n\n  ```sh\n  ls\n  ```\n- next\n-\n\n```sh\n```\n",
@@ -174,7 +175,8 @@ func TestOnlyALoneKeyAnswersAQuestion(t *testing.T) {
 
 func TestTheHistoryIsBoundedAndSurvivesDamage(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "history")
-	if err := os.WriteFile(path, []byte(strings.Repeat("\"old\"\n", 3*maxHistory)+"\"cut\n\"new\"\n"), 0o600); err != nil {
+	stored := strings.Repeat("\"old\"\n", 3*maxHistory) + "\"cut\n\"new\"\n"
+	if err := os.WriteFile(path, []byte(stored), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	h := history{path: path}

@@ -181,7 +181,8 @@ func (c *conversation) listSessions() error {
 	}
 	var lines []string
 	for _, s := range past {
-		lines = append(lines, fmt.Sprintf("- /resume %s: %s, %s", s.ID, c.call.When(s.Modified), clip.Line(s.Title, 60)))
+		title := clip.Line(s.Title, 60)
+		lines = append(lines, fmt.Sprintf("- /resume %s: %s, %s", s.ID, c.call.When(s.Modified), title))
 	}
 	return c.view.Say(cmp.Or(strings.Join(lines, "\n"), "There is no earlier conversation here."))
 }
