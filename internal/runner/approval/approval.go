@@ -47,7 +47,8 @@ func File(tx *store.Tx, a store.Approval) (_ store.Approval, fresh bool, err err
 	default:
 		return a, false, fmt.Errorf("%d other requests are already waiting for an owner", maxWaiting)
 	}
-	a.Code, a.ExpiresAt = rand.Text()[:codeLength], time.Now().Add(Lifetime)
+	a.Code = rand.Text()[:codeLength]
+	a.ExpiresAt = time.Now().Add(Lifetime)
 	tx.SaveApproval(a)
 	return a, true, nil
 }
@@ -75,13 +76,14 @@ func Take(tx *store.Tx, answer string, l phrase.Language) (store.Approval, Optio
 	return a, option, nil
 }
 
+// codePattern also matches the full-width characters in which the command may be typed.
 var codePattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(/approve\S*\s+)[A-Z2-7]{8}\b`)
+	return regexp.MustCompile(`(?i)([/／][aａ][pｐ]{2}[rｒ][oｏ][vｖ][eｅ][^\s\pZ]*[\s\pZ]+)[A-Z2-7]{8}\b`)
 })
 
 // Conceal takes the codes out of text, such as a request that somebody quoted.
 func Conceal(text string) string {
-	if !strings.Contains(text, "/") {
+	if !strings.ContainsAny(text, "/／") {
 		return text
 	}
 	return codePattern().ReplaceAllString(text, "${1}[code]")
