@@ -73,6 +73,8 @@ type Speech struct {
 	// join the chat's conversation, unless Lane says that it knows them already.
 	Spoken bool
 	Lane   int64
+
+	peopleOnly bool // no model may see it
 }
 
 // Say queues a speech as part of tx, and reports whether any of it was new.
@@ -106,7 +108,7 @@ func (o *Outbox) Say(tx *store.Tx, s Speech) (queued bool) {
 		s.Spoken = false
 		return o.Say(tx, s)
 	}
-	if queued && s.Text != "" {
+	if queued && s.Text != "" && !s.peopleOnly {
 		o.remember(tx, s)
 	}
 	for _, file := range s.Files {

@@ -284,3 +284,18 @@ func TestAMessageThatAloneKeepsFailingGoesToTheOwner(t *testing.T) {
 		}
 	})
 }
+
+func TestTheModelIsNotShownWhereATextToForgetStands(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var shown []store.Message
+		w.write(func(tx *store.Tx) {
+			tx.SaveChat(store.Chat{Address: oldChat, Group: home.Main})
+			w.AskOwner(tx, store.Approval{Code: "AAAAAAAA", Kind: store.ForForgetting}, "excerpts")
+			w.AskOwner(tx, store.Approval{Code: "BBBBBBBB", Kind: store.ForMail}, "letter")
+			shown = tx.LaneMessages(tx.EnsureLane(store.Lane{Group: home.Main, Chat: oldChat}).ID, 0, -1)
+		})
+		if len(shown) != 1 || !strings.HasPrefix(shown[0].Text, "letter") {
+			w.Errorf("the model is shown %+v", shown)
+		}
+	})
+}

@@ -21,6 +21,7 @@ const (
 // Ask puts a request for approval to a chat. The speech's text is the question.
 func (o *Outbox) Ask(tx *store.Tx, a store.Approval, s Speech) {
 	s.Subject = RequestSubject + a.Code
+	s.peopleOnly = a.Kind == store.ForForgetting // the question quotes every group's messages and files
 	l := o.config.Language()
 	how := l.Say("approval.by_reply", approval.Menu(a.Kind, l))
 	if o.HasButtons(s.Chat) {
