@@ -22,7 +22,7 @@ import (
 
 // The limits of one input.
 const (
-	maxBatch      = 50 // messages that are owed an answer, and as many for context
+	maxBatch      = 50 // messages that are owed an answer, and as many of each kind of context
 	maxBatchBytes = 32 << 10
 	albumGap      = 1500 * time.Millisecond // of quiet, after which an album is whole
 )
@@ -145,7 +145,13 @@ func readBatch(tx *store.Tx, lane, after int64, room int) []store.Message {
 	if n < len(pending) {
 		before = pending[n].ID
 	}
-	batch := slices.Concat(pending[:n], chooseContext(tx.ContextMessages(lane, after, before, maxBatch), room))
+	newest := func(kind store.Kind) []store.Message { return tx.ContextMessages(lane, kind, after, before, maxBatch) }
+	// A guest can cause any number of Chela's notices, so they get only a part of the room.
+	notices, used := fit(newest(store.FromChela), room/4)
+	// What the assistant itself sent gets its place first, since people will ask about it.
+	others := slices.Concat(newest(store.FromAssistant), newest(store.FromHost), newest(store.FromPerson))
+	others, _ = fit(others, room-used)
+	batch := slices.Concat(pending[:n], notices, others)
 	slices.SortFunc(batch, func(a, b store.Message) int { return cmp.Compare(a.ID, b.ID) })
 	return batch
 }
@@ -167,20 +173,17 @@ func countOwed(pending []store.Message, room int) (n int) {
 	return n
 }
 
-// chooseContext returns the newest messages that fit. What the assistant itself
-// sent gets its place first, since people will ask about it.
-func chooseContext(messages []store.Message, room int) (chosen []store.Message) {
-	slices.SortStableFunc(messages, func(a, b store.Message) int { return cmp.Compare(b.Kind, a.Kind) })
-	left := room
-	for _, m := range slices.Backward(messages) {
+// fit returns the first messages that fit in room, and their size. None takes much more than half of it.
+func fit(messages []store.Message, room int) (chosen []store.Message, used int) {
+	for _, m := range messages {
 		m.Text = clip.Short(m.Text, room/2)
-		left -= size(m)
-		if left < 0 {
+		if used+size(m) > room {
 			break
 		}
+		used += size(m)
 		chosen = append(chosen, m)
 	}
-	return chosen
+	return chosen, used
 }
 
 // size is about how many bytes a message takes in a prompt.

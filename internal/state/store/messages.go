@@ -1,10 +1,8 @@
 package store
 
 import (
-	"cmp"
 	"crypto/rand"
 	"database/sql"
-	"slices"
 	"strings"
 	"time"
 
@@ -173,16 +171,11 @@ func (tx *Tx) PendingMessages(lane, after int64, limit int) []Message {
 	return tx.messages(query, lane, after, limit)
 }
 
-// ContextMessages returns the newest context between two ids, oldest first:
-// up to limit of people's messages, and as many of the assistant's own.
-func (tx *Tx) ContextMessages(lane, after, before int64, limit int) []Message {
-	const query = openMessages + `state = 'context' AND lane = ? AND id > ? AND id < ? AND (kind = 'person') = ?
+// ContextMessages returns the newest context of one kind between two ids, the newest first.
+func (tx *Tx) ContextMessages(lane int64, kind Kind, after, before int64, limit int) []Message {
+	const query = openMessages + `state = 'context' AND lane = ? AND kind = ? AND id > ? AND id < ?
 		ORDER BY id DESC LIMIT +?`
-	fromPeople := tx.messages(query, lane, after, before, true, limit)
-	fromOthers := tx.messages(query, lane, after, before, false, limit)
-	all := slices.Concat(fromPeople, fromOthers)
-	slices.SortFunc(all, func(a, b Message) int { return cmp.Compare(a.ID, b.ID) })
-	return all
+	return tx.messages(query, lane, kind, after, before, limit)
 }
 
 // An Outcome is how the run for some messages ended.
