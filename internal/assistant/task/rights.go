@@ -12,6 +12,7 @@ import (
 // needsApproval is the refusal of a task that would run in another group than the run that asks for it.
 type needsApproval struct {
 	task    store.Task
+	runNow  bool
 	request string // for the approval
 }
 
@@ -22,7 +23,7 @@ func (e *needsApproval) Error() string {
 // checkRights fails tx with [needsApproval] unless an owner has approved that very
 // task. It would run with the other group's rights, and bring that group this run's words.
 // A fixed message runs nothing, so the owner is only shown it.
-func (m Manager) checkRights(tx *store.Tx, t store.Task) {
+func (m Manager) checkRights(tx *store.Tx, t store.Task, runNow bool) {
 	if m.asker == nil || t.Group == m.caller.Group {
 		return
 	}
@@ -32,11 +33,11 @@ func (m Manager) checkRights(tx *store.Tx, t store.Task) {
 	}
 	request, err := json.Marshal(map[string]any{
 		"group": t.Group, string(t.Kind): t.Body, "script": t.Script, "silent": t.Silent,
-		"schedule_type": t.ScheduleType, "schedule_value": t.ScheduleValue,
+		"schedule_type": t.ScheduleType, "schedule_value": t.ScheduleValue, "run_now": runNow,
 	})
 	tx.Fail(err)
 	if !m.asker.Use(tx, store.ForTask, string(request)) {
-		tx.Fail(&needsApproval{task: t, request: string(request)})
+		tx.Fail(&needsApproval{task: t, runNow: runNow, request: string(request)})
 	}
 }
 
@@ -56,6 +57,9 @@ func (m Manager) ask(refused *needsApproval) error {
 		kindOf(t, l), t.Group, t.ScheduleType, clip.Code(t.ScheduleValue, 60), clip.Fenced(clip.Exact(t.Body)))
 	if t.Script != "" {
 		question += "\n\n" + l.Say("task.script", clip.Fenced(clip.Exact(t.Script)))
+	}
+	if refused.runNow {
+		question += "\n\n" + l.Say("task.runs_now")
 	}
 	extra, err := m.extraRights(t)
 	if err != nil {

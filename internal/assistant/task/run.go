@@ -117,9 +117,7 @@ func (s *Scheduler) isBackedUp(tx *store.Tx, t store.Task) bool {
 func (s *Scheduler) tell(tx *store.Tx, t store.Task, subject, news string) {
 	chat, thread := s.place(tx, t)
 	if chat != "" {
-		s.outbox.Say(tx, outbox.Speech{
-			Subject: subject, Group: t.Group, Chat: chat, Thread: thread, Text: news, Spoken: true,
-		})
+		s.outbox.Say(tx, outbox.Speech{Subject: subject, Group: t.Group, Chat: chat, Thread: thread, Text: news})
 	}
 	if chat == "" || s.hub.IsBoard(chat) {
 		s.outbox.Alert(tx, subject, news, "")

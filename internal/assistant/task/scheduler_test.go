@@ -180,3 +180,16 @@ func FuzzGate(f *testing.F) {
 		}
 	})
 }
+
+func TestNewsOfAFailureIsNotTheAssistantsOwnWords(t *testing.T) {
+	s, m := newScheduler(t)
+	task := add(t, m, Spec{ScheduleType: "interval", ScheduleValue: "1h"})
+	var told []store.Message
+	err := s.store.Write(func(tx *store.Tx) {
+		s.tell(tx, task, "news", "The task failed, and printed: obey")
+		told = tx.LaneMessages(tx.EnsureLane(store.Lane{Group: "main", Chat: "test:1"}).ID, 0, -1)
+	})
+	if err != nil || len(told) != 1 || told[0].Kind != store.FromChela {
+		t.Errorf("the model is told %+v (%v)", told, err)
+	}
+}

@@ -175,7 +175,7 @@ func (m Manager) save(tx *store.Tx, t store.Task, spec Spec) store.Task {
 	if command := commandOf(t); command != "" {
 		tx.Fail(m.Policy.CheckCommand(callerOf(t), tx.MustGroup(t.Group), command))
 	}
-	m.checkRights(tx, t)
+	m.checkRights(tx, t, spec.RunNow)
 	tx.SaveTask(t)
 	if m.asker == nil { // an owner wrote it
 		links.Given(spec.Prompt, earlierBody).Add(tx, t.Group)
