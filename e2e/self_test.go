@@ -134,8 +134,8 @@ func TestTheAssistantAddsAServerAndAPackage(t *testing.T) {
 	w.want(w.lastResult(), "ERROR", "it has an extension")
 	w.wantNot(w.chela("package", "list"), "tools")
 
-	question, _ = w.reconfigure("mcp", `{"name": "notes", "command": "notes-server", "args": ["--all"]}`)
-	w.want(question, "notes-server", "--all", `"hosts": []`)
+	question, _ = w.reconfigure("mcp", `{"name": "notes", "command": "notes-server", "args": ["a && b"]}`)
+	w.want(question, "notes-server", "a && b", `"hosts": []`)
 	w.want(w.chela("mcp", "list"), "notes  notes-server  for main", "may connect to no host")
 	w.ask(fromOwner("hello"))
 	w.want(toolNames(w.lastRequest().Tools), " mcp ")

@@ -42,8 +42,7 @@ func proposeServer(a *assistant.Assistant, c policy.Caller, value string) (confi
 	name := clip.Code(clip.Exact(s.Name), 1000)
 	add := func(context.Context) (string, error) { return language.Say("configure.mcp.added", name), file.Add(s) }
 	if s.URL == "" {
-		entry, _ := json.MarshalIndent(s, "", "  ") // it has only strings
-		question := language.Say("configure.mcp.program", name, clip.Fenced(clip.Exact(string(entry))))
+		question := language.Say("configure.mcp.program", name, clip.Fenced(clip.Exact(entryOf(s))))
 		return configure.Change{Question: question, Make: add}, nil
 	}
 	destination, err := a.Services.Workspaces.Network.Destination(c, s.URL)
@@ -58,6 +57,16 @@ func proposeServer(a *assistant.Assistant, c policy.Caller, value string) (confi
 	}
 	question := language.Say("configure.mcp.remote", name, clip.Fenced(clip.Exact(s.URL)))
 	return configure.Change{Question: question, Make: checkAndAdd}, nil
+}
+
+// entryOf returns a server as JSON in which an owner can read a shell's &, < and >.
+func entryOf(s mcp.Server) string {
+	var entry strings.Builder
+	encoder := json.NewEncoder(&entry)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(s) // it has only strings
+	return entry.String()
 }
 
 // parseProposal reads only those fields of a server that give it nothing of the owner's.
