@@ -105,7 +105,8 @@ func TestTheAssistantAddsAServerAndAPackage(t *testing.T) {
 	}))
 	defer closed.Close()
 	routes := http.NewServeMux()
-	routes.Handle("/moved/", http.RedirectHandler(closed.URL+"/kit/info/refs?service=git-upload-pack", http.StatusFound))
+	elsewhere := closed.URL + "/kit/info/refs?service=git-upload-pack"
+	routes.Handle("/moved/", http.RedirectHandler(elsewhere, http.StatusFound))
 	routes.Handle("/", &cgi.Handler{
 		Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + w.dir, "GIT_HTTP_EXPORT_ALL=1"},
 	})
