@@ -10,7 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/fake/model"
 	"chela/internal/fake/telegram"
+	"chela/internal/state/models"
 )
 
 // reconfigure has main's model ask for a change, and the owner approve it. It returns
@@ -222,4 +224,15 @@ func TestTheModelNeedNotGuess(t *testing.T) {
 	w.want(string(w.lastRequest().Tools[0].Parameters), "at most 90")
 	refusal, _ := w.useFrom(fromOwner("tell them"), "send_message", args{"chat": "family", "text": "dinner at 7"})
 	w.want(refusal, "family is a group", "telegram:-100123")
+}
+
+func TestTheFirstRequestStaysSmall(t *testing.T) {
+	t.Parallel()
+	w := newWorldWith(t, model.Options{})
+	w.useModel(models.OpenAICompletions, 128_000, "")
+	w.household()
+	w.ask(fromOwner("hi"))
+	if size := len(w.lastRequest().Body); size > 9000 {
+		t.Errorf("the first request has %d bytes", size)
+	}
 }

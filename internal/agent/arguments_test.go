@@ -38,7 +38,8 @@ func TestArgumentsAreFittedOrRefusedInPlainWords(t *testing.T) {
 		`{"count":5}`:                    `no argument "count"; the arguments are ["all" "edits" "limit" "text"]`,
 	} {
 		call := llm.Block{Name: "echo", Arguments: []byte(given)}
-		if got := result(t.Context(), echo, call, Call{MaxBytes: MaxResultBytes}).Content.Text(); !strings.HasSuffix(got, want) {
+		got := result(t.Context(), echo, call, Call{MaxBytes: MaxResultBytes}).Content.Text()
+		if !strings.HasSuffix(got, want) {
 			t.Errorf("%s gave %s, want %s", given, got, want)
 		}
 	}

@@ -27,7 +27,7 @@ const instructions = "You are a personal assistant whom people reach by chat. Yo
 	"Never promise to do something later without scheduling it.\n" +
 	"When you learn something worth keeping, such as a preference or a fact about someone, " +
 	"add it to " + workspace.GroupDir + "/" + memory.MainFile + " at once. " +
-	"Keep that file short, and put longer notes in " + workspace.GroupDir + "/notes/."
+	"Keep it short, and put longer notes in notes/ beside it."
 
 const refusedMemory = "[Left out, because the model's provider refused it. Do not read or overwrite this file.]"
 

@@ -28,7 +28,7 @@ func Bash(exec Exec, limit time.Duration, background func(sandbox.Command) (stri
 		Timeout    float64 `json:"timeout"`
 		Background bool    `json:"background"`
 	}
-	return agent.Define("bash", "Run a bash command in your sandbox. Returns the end of its output.",
+	return agent.Define("bash", "Run a command, and get the end of its output.",
 		`{"type": "object", "required": ["command"], "properties": {
 			"command": {"type": "string"},
 			"timeout": {"type": "number", "description": "Seconds, at most `+fmt.Sprint(limit.Seconds())+`"},

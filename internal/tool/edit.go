@@ -28,7 +28,7 @@ func Edit(open Open) agent.Tool {
 		Path  string `json:"path"`
 		Edits []edit `json:"edits"`
 	}
-	return agent.Define("edit", "Replace exact pieces of a file. Each oldText must occur once, and none may overlap.",
+	return agent.Define("edit", "Replace exact pieces of a file. Each oldText must occur once.",
 		`{"type": "object", "required": ["path", "edits"], "properties": {
 			"path": {"type": "string"},
 			"edits": {"type": "array", "items": {"type": "object", "required": ["oldText", "newText"], "properties": {

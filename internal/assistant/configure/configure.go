@@ -40,7 +40,7 @@ type arguments struct {
 // Tool returns configure, for a run of main's. confirm tells the person who asked of a change that is made.
 func (all Options) Tool(c policy.Caller, asker approval.Asker, confirm func(*store.Tx, string)) agent.Tool {
 	const description = "Change your name, language, timezone, model, budget or voice, or add an MCP server " +
-		"or skill package. An owner is asked. No arguments: list them."
+		"or skill package. No arguments: list them."
 	const schema = `{"type": "object", "properties": {"setting": {"type": "string"}, "value": {"type": "string"}}}`
 	run := func(ctx context.Context, _ agent.Call, a arguments) (llm.Content, error) {
 		if a.Value == "" {

@@ -41,7 +41,7 @@ type registerArgs struct {
 
 // Tool returns register_group, for a run of main's.
 func (r Registrar) Tool(c policy.Caller, asker approval.Asker) agent.Tool {
-	const description = "Create or change a group. What widens rights waits for an owner's approval. " +
+	const description = "Create or change a group. An owner is asked if that widens rights. " +
 		"inspect lists the chats."
 	const schema = `{"type": "object", "required": ["folder"], "properties": {
 		"folder": {"type": "string"},

@@ -42,7 +42,7 @@ func (m Manager) scheduleTool() agent.Tool {
 			"description": "Bash run before a prompt; last line {\"wakeAgent\": bool, \"data\": any}"},
 		"silent": {"type": "boolean", "description": "Only send_message speaks"},
 		"context_mode": {"type": "string", "enum": ["isolated", "group"], "description": "group: in this conversation"},
-		"run_now": {"type": "boolean", "description": "Also try it now, and get the outcome"}` + group + `}}`
+		"run_now": {"type": "boolean", "description": "Also try it, and get the outcome"}` + group + `}}`
 	run := func(ctx context.Context, _ agent.Call, a args) (llm.Content, error) {
 		return m.write(ctx, a.Spec, func(tx *store.Tx) store.Task { return m.Add(tx, a.Group, a.Spec) })
 	}

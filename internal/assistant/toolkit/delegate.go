@@ -37,7 +37,7 @@ func delegateTool(r *runner.Runner, parent runner.Request) agent.Tool {
 		}
 		return llm.Text(cmp.Or(strings.TrimSpace(answer.Text()), "(it gave no result)")), nil
 	}
-	const description = "Have a sub-task done in a fresh context, and get its result. Several calls run at once."
+	const description = "Have a sub-task done in a fresh context. Several calls run at once."
 	const schema = `{"type": "object", "required": ["task"], "properties": {"task": {"type": "string"}}}`
 	return agent.Define("delegate", description, schema, run)
 }

@@ -25,7 +25,8 @@ func TestApprovedSitesAreRights(t *testing.T) {
 		"public beyond ask":        {public.Beyond(sender, phrase.English), []string{"the public network"}},
 		"listed beyond ask":        {listed.Beyond(reader, phrase.English), nil},
 		"ask beyond listed": {
-			sender.Beyond(listed, phrase.English), []string{"web searches, and the pages that they and people name", site},
+			sender.Beyond(listed, phrase.English),
+			[]string{"web searches, and the pages that they and people name", site},
 		},
 	} {
 		if !slices.Equal(c.got, c.want) {
