@@ -3,6 +3,7 @@ package slack
 import (
 	"context"
 	"errors"
+	"strings"
 
 	slackapi "github.com/slack-go/slack"
 
@@ -28,7 +29,7 @@ func (a *app) deliver(ctx context.Context, chat string, out channel.Outgoing) (s
 	if out.File != nil {
 		return a.upload(ctx, thread{chat, out.Thread}, out.File)
 	}
-	if out.Replaces != "" {
+	if out.Replaces != "" && !hasLink(out.Chunk) {
 		id, err := a.write(ctx, chat, slackapi.MsgOptionUpdate(out.Replaces), out)
 		if !channel.Refused(err) {
 			return id, err
@@ -38,7 +39,18 @@ func (a *app) deliver(ctx context.Context, chat string, out channel.Outgoing) (s
 	if out.Thread != "" {
 		action = slackapi.MsgOptionCompose(action, slackapi.MsgOptionTS(out.Thread))
 	}
-	return a.write(ctx, chat, action, out)
+	id, err := a.write(ctx, chat, action, out)
+	if err == nil && out.Replaces != "" && hasLink(out.Chunk) {
+		// Should this fail, the draft stays above the answer, which has arrived.
+		_ = a.Retract(ctx, out.Chat, out.Thread, out.Replaces)
+	}
+	return id, err
+}
+
+// hasLink reports whether a chunk must not be sent as an edit. Slack documents a
+// way to refuse previews only for a new message.
+func hasLink(chunk chats.Chunk) bool {
+	return strings.Contains(chunk.Markup, `"type":"link"`) || strings.Contains(chunk.Plain, "://")
 }
 
 // write posts or updates a message: as blocks, or as plain text if Slack refuses those.
@@ -79,6 +91,9 @@ func (a *app) Draft(ctx context.Context, out channel.Outgoing) (string, error) {
 	chat, err := chatID(out.Chat)
 	if err != nil {
 		return "", err
+	}
+	if out.Replaces != "" && hasLink(out.Chunk) {
+		return out.Replaces, nil // the draft stays as it is until the answer comes
 	}
 	return a.deliver(ctx, chat, out)
 }

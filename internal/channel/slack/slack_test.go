@@ -80,6 +80,21 @@ func TestFullChunkFitsAnEdit(t *testing.T) {
 	})
 }
 
+func TestALinkNeverComesByAnEdit(t *testing.T) {
+	inWorld(t, func(w *world) {
+		out := channel.Outgoing{Chat: address(fake.Direct), Chunk: w.Render("so far")[0]}
+		out.Replaces = w.send(out).TS
+		out.Chunk = w.Render("see https://example.com/a.png")[0]
+		if id, err := w.Draft(w.Context(), out); err != nil || id != out.Replaces {
+			w.Errorf("the draft became %s: %v", id, err)
+		}
+		w.send(out)
+		if sent := w.server.Sent(); len(sent) != 1 || sent[0].Previews || !strings.Contains(sent[0].Text, "a.png") {
+			w.Errorf("people see %+v", sent)
+		}
+	})
+}
+
 func TestTypingShowsOnlyInAThread(t *testing.T) {
 	inWorld(t, func(w *world) {
 		for want, thread := range []string{"", w.server.Post(fake.Incoming{Chat: fake.Direct, Text: "parent"})} {

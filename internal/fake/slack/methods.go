@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // A method runs under the lock.
@@ -165,6 +166,8 @@ func (s *Server) update(m *message, r *http.Request) object {
 		return refuse("msg_too_long")
 	}
 	m.shown = shown
+	// chat.update has no documented way to refuse previews.
+	m.previews = m.previews || strings.Contains(r.FormValue("text"), "://")
 	s.edit(m, r.FormValue("text"))
 	return object{"channel": m.Chat, "ts": m.ts}
 }
