@@ -42,7 +42,8 @@ func TestTheAssistantChangesItsOwnSettings(t *testing.T) {
 	w.want(w.lastRequest().System, "Your name is 小蟹", "Chela", "on the channel telegram")
 
 	w.ask(fromOwner("/model anthropic/claude-opus-4-5"))
-	w.reconfigure("model", "anthropic/claude-haiku-4-5")
+	question, _ = w.reconfigure("model", "anthropic/claude-haiku-4-5")
+	w.want(question, "also replaces")
 	w.ask(fromOwner("hello"))
 	w.want(w.lastRequest().Model, "claude-haiku-4-5")
 

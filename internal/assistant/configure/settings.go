@@ -12,6 +12,7 @@ import (
 	"chela/internal/state"
 	"chela/internal/state/config"
 	"chela/internal/state/home"
+	"chela/internal/state/phrase"
 	"chela/internal/state/store"
 )
 
@@ -23,6 +24,8 @@ type setting struct {
 	key, usage string
 	inForce    func(*config.Config) string                   // what an empty value means; may be nil
 	check      func(ctx context.Context, value string) error // beyond what config checks; may be nil
+	// warning returns what the question says of follow. It may be nil.
+	warning func(phrase.Language) string
 	// follow changes what the database holds in the setting's place. It may be nil.
 	follow func(tx *store.Tx, before *config.Config)
 }
@@ -49,6 +52,7 @@ func Settings(s *state.State, models *clients.Models) Options {
 		option("model", setting{
 			key: "agents.defaults.model", usage: "PROVIDER/ID, for main and each group without its own",
 			check: canOpen, follow: followModel,
+			warning: func(l phrase.Language) string { return l.Say("configure.model_too") },
 			inForce: func(*config.Config) string { return models.Name("") },
 		}),
 		option("budget", setting{key: "agents.defaults.daily_budget_usd", usage: "dollars a day"}),
@@ -101,6 +105,9 @@ func (s setting) propose(ctx context.Context, _ policy.Caller, value string) (Ch
 		return after.Assistant.Language.Say("configure.saved", s.key, s.shown(after)), nil
 	}
 	question := before.Assistant.Language.Say("configure.question", s.key, s.shown(before), s.shown(after))
+	if s.warning != nil {
+		question += "\n\n" + s.warning(before.Assistant.Language)
+	}
 	return Change{Question: question, Make: save}, nil
 }
 

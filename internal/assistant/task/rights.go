@@ -34,11 +34,19 @@ func (m Manager) checkRights(tx *store.Tx, t store.Task, runNow bool) {
 	request, err := json.Marshal(map[string]any{
 		"group": t.Group, string(t.Kind): t.Body, "script": t.Script, "silent": t.Silent,
 		"schedule_type": t.ScheduleType, "schedule_value": t.ScheduleValue, "run_now": runNow,
+		"context_mode": contextMode(t),
 	})
 	tx.Fail(err)
 	if !m.asker.Use(tx, store.ForTask, string(request)) {
 		tx.Fail(&needsApproval{task: t, runNow: runNow, request: string(request)})
 	}
+}
+
+func contextMode(t store.Task) string {
+	if t.Isolated {
+		return "isolated"
+	}
+	return "group"
 }
 
 func (m Manager) showMessage(tx *store.Tx, t store.Task) {
@@ -57,6 +65,12 @@ func (m Manager) ask(refused *needsApproval) error {
 		kindOf(t, l), t.Group, t.ScheduleType, clip.Code(t.ScheduleValue, 60), clip.Fenced(clip.Exact(t.Body)))
 	if t.Script != "" {
 		question += "\n\n" + l.Say("task.script", clip.Fenced(clip.Exact(t.Script)))
+	}
+	if t.Silent {
+		question += "\n\n" + l.Say("task.is_silent")
+	}
+	if !t.Isolated {
+		question += "\n\n" + l.Say("task.sees_chat")
 	}
 	if refused.runNow {
 		question += "\n\n" + l.Say("task.runs_now")
