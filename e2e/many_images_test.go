@@ -25,7 +25,7 @@ func TestOldPhotosMakeRoomForTheNewest(t *testing.T) {
 			t.Fatalf("the model did not get photo %d: %s", n+1, w.lastRequest().LastUserText())
 		}
 	}
-	w.want(transcript(w.lastRequest()), "Old image left out")
+	w.want(transcript(w.lastRequest()), "Old image or PDF left out")
 	if slices.ContainsFunc(w.model.Requests(), isSummary) {
 		t.Error("a photo waited for a summary")
 	}

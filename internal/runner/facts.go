@@ -23,7 +23,7 @@ const (
 	cutMemoryNote = "\n[This file is too long, and was cut here. " +
 		"Read the rest, then shorten it by moving detail to notes/.]"
 	askNote = "web_fetch freely reads exact addresses from people, searches, pages and mail. " +
-		"For any other new site, Chela asks an owner when you try it."
+		"For any other new site, an owner is asked when you try."
 	credentialsNote = "In an owner's folder, a credential file that git does not hold (.env, id_rsa) " +
 		"shows only a notice, and neither it nor the folders above it can be changed or moved. " +
 		"Git leaves it alone. One that a command makes is hidden too, which restarts the sandbox; " +
@@ -154,7 +154,7 @@ func (p *prompt) skills() string {
 	}
 	return "Before a task that a skill fits, read " + resource.SkillsDir + "/NAME/SKILL.md. " +
 		"To keep a procedure as a skill, write " + resource.OwnSkillsDir + "/NAME/SKILL.md " +
-		"with a description in its front matter." + list.String() + p.brokenSkill(set)
+		"with a description in front matter." + list.String() + p.brokenSkill(set)
 }
 
 // brokenSkill names the first skill of the model's own that was left out.

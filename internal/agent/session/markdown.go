@@ -18,6 +18,8 @@ func Markdown(m llm.Message, assistant string, toolBytes int) string {
 			parts = append(parts, "\n"+clip.Fenced(clip.Short(b.Text, toolBytes)))
 		case b.Type == llm.TextBlock && b.Text != "":
 			parts = append(parts, b.Text)
+		case b.Type == llm.ImageBlock && b.Pages > 0:
+			parts = append(parts, "[a PDF]")
 		case b.Type == llm.ImageBlock:
 			parts = append(parts, "[an image]")
 		case b.Type == llm.CallBlock:

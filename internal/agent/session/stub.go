@@ -31,7 +31,7 @@ func (it item) shown() llm.Message {
 	}
 	if it.imagesStubbed && m.Content.HasImage() {
 		m.Content = replaceImages(m.Content,
-			fmt.Sprintf("[Old image left out. To see it, read the path %s%s]", StubPrefix, it.id))
+			fmt.Sprintf("[Old image or PDF left out. To see it, read the path %s%s]", StubPrefix, it.id))
 	}
 	return m
 }

@@ -18,7 +18,7 @@ func (r Reporter) Tool() agent.Tool {
 	type args struct {
 		Topic string `json:"topic"`
 	}
-	return agent.Define("inspect", "Look at your own chats, why messages got no answer, task runs, downtime, or cost.",
+	return agent.Define("inspect", "See your chats, why messages got no answer, task runs, downtime, or cost.",
 		`{"type": "object", "required": ["topic"], "properties": {
 			"topic": {"type": "string", "enum": ["chats", "messages", "tasks", "health", "usage"]}}}`,
 		func(_ context.Context, _ agent.Call, a args) (llm.Content, error) {

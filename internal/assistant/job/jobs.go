@@ -201,7 +201,7 @@ func (s *Jobs) Tool(group string) agent.Tool {
 		}
 		return llm.Text(s.describe(group)), nil
 	}
-	return agent.Define("jobs", "List background jobs with their latest output, or stop one.", schema, run).InOrder()
+	return agent.Define("jobs", "Show background jobs and their output, or stop one.", schema, run).InOrder()
 }
 
 func (s *Jobs) describe(group string) string {

@@ -46,7 +46,7 @@ func (m Manager) scheduleTool() agent.Tool {
 	run := func(ctx context.Context, _ agent.Call, a args) (llm.Content, error) {
 		return m.write(ctx, a.Spec, func(tx *store.Tx) store.Task { return m.Add(tx, a.Group, a.Spec) })
 	}
-	const description = "Do something later or repeatedly. Give one of prompt, message, command."
+	const description = "Do something later or repeatedly. Give prompt, message or command."
 	return agent.Define("schedule_task", description, schema, run).InOrder()
 }
 
@@ -55,7 +55,7 @@ func (m Manager) listTool() agent.Tool {
 		tasks, err := store.Get(m.Store, func(tx *store.Tx) []store.Task { return tx.Tasks(m.caller.Scope(), false) })
 		return llm.Text(List(tasks, phrase.English)), err
 	}
-	return agent.Define("list_tasks", "List the scheduled tasks.", `{"type": "object", "properties": {}}`, run)
+	return agent.Define("list_tasks", "List the tasks.", `{"type": "object", "properties": {}}`, run)
 }
 
 func (m Manager) updateTool() agent.Tool {
