@@ -109,33 +109,40 @@ func TestToolchainsComeWithoutCredentials(t *testing.T) {
 		} {
 			w.write(name, "canary")
 		}
+		w.write("sdk/go/go.env", "GOPROXY=https://me:canary@example.com,direct\n")
 		w.write("shop/.nvmrc", "\uFEFFv22\r\n")
 		w.write("shop/.python-version", "3.12\n")
 		w.env = append(w.env, "PATH="+w.dir+"/sdk/go/bin:/usr/bin:/bin")
 
 		got := w.bash(`type -p go node python3 rustc; touch $(type -p go); grep -rs canary /opt/host
+			cat /opt/host/`+w.dir+`/sdk/go/go.env
 			git config --list; `+w.dir+`/sdk/go/bin/go && ls `+w.dir+`/shop/`, "--cwd", "shop")
 		w.want(got, "/sdk/go/bin/go\n", "/v22.10.0/bin/node\n", "/3.12.1/bin/python3\n", "/stable-x86/bin/rustc\n",
-			"Read-only file system", "user.email=owner@example.com", "README")
+			"Read-only file system", "user.email=owner@example.com", "README", "GOPROXY=https://example.com,direct")
 		w.wantNot(got, "canary", "init.defaultbranch")
 
 		w.write("shop/.python-version", "../../sdk\n")
 		w.want(w.bash("type -p python3", "--cwd", "shop"), "/3.9.1/bin/python3")
+		w.onHost(".", `uv=$PWD/.local/share/uv/python; mkdir -p $uv shop/.venv/bin
+			cp -r .pyenv/versions/3.9.1 $uv/cpython-3.9.1; ln -s $uv/cpython-3.9.1 $uv/cpython-3.9
+			ln -s $uv/cpython-3.9/bin/python3 shop/.venv/bin`)
+		w.want(w.bash(".venv/bin/python3 && echo it ran", "--cwd", "shop"), "it ran")
 		w.wantNot(w.bash("ls /opt/host; git config user.email"), "owner@example.com", "tmp")
 	})
 }
 
 func TestWorktreesAndSubmodules(t *testing.T) {
 	const work = "echo more >>README; git stash -q; git stash pop -q; git add -A; git commit -qm inside; " +
-		"git branch x; git branch -qD x; git worktree prune; git status --short; cat .env"
+		"git branch x; git branch -qD x; git worktree prune; git status --short; git remote -v; cat .env"
 	asEachCoder(t, func(_ *testing.T, w *world) {
 		w.onHost(".", `git clone -q shop lib; cd shop; git submodule -q add ../lib deps/lib; git commit -qm lib
 			git worktree add -q ../other; git worktree add -q ../feature; git -C ../feature submodule -q update --init
+			for dir in . deps/lib; do git -C $dir config remote.up.url https://me:canary@example.com; done
 			echo canary | tee private .git/modules/private {.,../feature,deps/lib}/.env`)
 		for _, dir := range []string{"feature", "shop/deps/lib", "shop"} {
 			got := w.bash("set -e; "+work, "--cwd", dir)
 			w.want(got, "Chela hid this")
-			w.wantNot(got, "ERROR", "fatal", "?? ", "Tell the owner")
+			w.wantNot(got, "ERROR", "fatal", "?? ", "Tell the owner", "canary")
 			w.want(w.onHost(dir, "git log -1 --format=%s; git status -s --ignore-submodules"), "inside\n?? .env\n")
 		}
 		w.want(w.onHost("other", "git status"), "On branch other")
@@ -255,6 +262,35 @@ func TestOrdinaryUseOfGitIsLeftAlone(t *testing.T) {
 		got := w.onHost("shop", "git -C own config alias.st; git ls-files; git show :.npmrc; git status -suno")
 		if got != want {
 			t.Errorf("the owner finds %q", got)
+		}
+	})
+}
+
+func TestTheOwnersHooksAndIndexAreKept(t *testing.T) {
+	asEachCoder(t, func(_ *testing.T, w *world) {
+		w.onHost("shop", `install /dev/null check; ln -s ../../check .git/hooks/pre-push
+			echo a | tee skipped.env assumed.env; git add -A; git commit -qm second
+			git update-index --skip-worktree skipped.env; git update-index --assume-unchanged assumed.env
+			echo canary | tee skipped.env assumed.env planned.env; git add -N planned.env`)
+		const state = "git ls-files -vs; git status --short; ls .git/hooks; cat check"
+		before := w.onHost("shop", state)
+		w.want(w.bash("echo changed >>check", "--cwd", "shop"), "Read-only")
+		if after := w.onHost("shop", state); after != before {
+			w.t.Errorf("the owner had\n%s\nand now has\n%s", before, after)
+		}
+	})
+}
+
+func TestAProjectsMemoryLeadsToNoHiddenFile(t *testing.T) {
+	asEachCoder(t, func(_ *testing.T, w *world) {
+		w.write("shop/docs/rules.md", "Use tabs.")
+		w.onHost("shop", `echo canary | tee .env prod; ln -s prod .envrc; ln -s docs/rules.md CLAUDE.md
+			git remote add origin https://me:canary@example.com`)
+		for _, target := range []string{".env", "prod", ".git/config"} {
+			w.onHost("shop", "ln -sf "+target+" AGENTS.md")
+			w.chela("--cwd", "shop", "-p", "hello")
+			w.want(w.lastRequest().System, "Use tabs.", "Not loaded")
+			w.wantNot(w.lastRequest().System, "canary")
 		}
 	})
 }

@@ -58,17 +58,20 @@ func (p *prompt) facts() []fact {
 	if !p.library.IsOn(c, resource.Context) {
 		return facts
 	}
-	facts = append(facts, p.memoryIn(p.home.Group(home.Global), workspace.GlobalDir)...)
-	facts = append(facts, p.memoryIn(p.home.Group(c.Group), workspace.GroupDir)...)
+	limit := memory.Limit(p.link.model.ContextWindow)
+	facts = append(facts, memoryFacts(memory.Read(p.home.Group(home.Global), limit), workspace.GlobalDir)...)
+	facts = append(facts, memoryFacts(memory.Read(p.home.Group(c.Group), limit), workspace.GroupDir)...)
 	if c.Project != "" {
-		facts = append(facts, p.memoryIn(home.Hostile(c.Project), workspace.ProjectDir)...)
+		hides := func(name string) bool { return p.workspaces.HidesInProject(c, name) }
+		files := memory.ReadProject(home.Hostile(c.Project), limit, hides)
+		facts = append(facts, memoryFacts(files, workspace.ProjectDir)...)
 	}
 	return facts
 }
 
-// memoryIn returns the memory files of a folder that the sandbox has at the path inside.
-func (p *prompt) memoryIn(dir home.Hostile, inside string) (facts []fact) {
-	for _, f := range memory.Read(dir, memory.Limit(p.link.model.ContextWindow)) {
+// memoryFacts takes the memory files of a folder that the sandbox has at the path inside.
+func memoryFacts(files []memory.File, inside string) (facts []fact) {
+	for _, f := range files {
 		if f.Cut {
 			f.Text += cutMemoryNote
 		}

@@ -1,12 +1,15 @@
 package sandbox
 
 import (
-	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/google/renameio/v2"
 
 	"chela/internal/sandbox/wire"
 	"chela/internal/state/home"
@@ -25,7 +28,14 @@ func (m Mount) unchangeable() []string {
 		_, err := os.Readlink(filepath.Join(m.Source, name))
 		return err == nil || withinAny(name, hidden) // a link cannot be mounted
 	})
-	return m.outermost(slices.Concat(names, m.frozen, slices.Collect(maps.Keys(m.Replace))))
+	return m.outermost(slices.Concat(names, m.frozen, m.replaced()))
+}
+
+// replaced returns the files of m.Replace that are not hidden.
+func (m Mount) replaced() []string {
+	hidden := m.hidden()
+	isHidden := func(name string) bool { return withinAny(name, hidden) }
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.Replace)), isHidden)
 }
 
 func (m Mount) outermost(names []string) []string {
@@ -41,8 +51,7 @@ func (m Mount) outermost(names []string) []string {
 
 // shown returns how to mount one entry read-only, with the hidden entries in it.
 func (m Mount) shown(name string, hidden []string) wire.Bind {
-	source := cmp.Or(m.Replace[name], filepath.Join(m.Source, name))
-	b := wire.Bind{Source: source, Target: filepath.Join(m.Target, name), Notice: true}
+	b := wire.Bind{Source: filepath.Join(m.Source, name), Target: filepath.Join(m.Target, name), Notice: true}
 	for _, entry := range hidden {
 		if rest, inside := strings.CutPrefix(entry, name+"/"); inside {
 			b.Hide = append(b.Hide, rest)
@@ -51,7 +60,7 @@ func (m Mount) shown(name string, hidden []string) wire.Bind {
 	return b
 }
 
-// binds works out how to mount m, parents first.
+// binds works out how to mount m, parents first. It leaves out the replaced files.
 //
 // In a writable mount the folders above a hidden entry are pinned, or renaming
 // one could uncover the entry at the next start. A pin is a mount, and nothing can
@@ -62,23 +71,17 @@ func (m Mount) binds(spare string) []wire.Bind {
 	hidden := m.hidden()
 	main := wire.Bind{Source: m.Source, Target: m.Target, Writable: m.Writable, Notice: true, Hide: hidden}
 	if !m.Writable {
-		binds := []wire.Bind{main}
-		for name := range m.Replace {
-			if !withinAny(name, hidden) {
-				binds = append(binds, m.shown(name, nil))
-			}
-		}
-		return binds
+		return []wire.Bind{main}
 	}
-	frozen := slices.DeleteFunc(m.unchangeable(), func(name string) bool {
-		return m.Replace[name] != "" && withinAny(name, hidden)
-	})
+	frozen := m.unchangeable()
 	isListed := func(name string) bool { return slices.Contains(m.Hide, name) }
 	main.Pin = foldersAbove(slices.DeleteFunc(slices.Clone(hidden), func(name string) bool { return !isListed(name) }))
 	main.Hide = slices.DeleteFunc(slices.Clone(hidden), func(name string) bool { return withinAny(name, frozen) })
 	binds := []wire.Bind{main}
 	for _, name := range frozen {
-		binds = append(binds, m.shown(name, hidden))
+		if _, replaced := m.Replace[name]; !replaced {
+			binds = append(binds, m.shown(name, hidden))
+		}
 	}
 	if pins := foldersAbove(slices.Concat(main.Hide, frozen)); !slices.Equal(pins, main.Pin) {
 		// Here the frozen entries are hidden too, because a container's pins are writable.
@@ -86,6 +89,31 @@ func (m Mount) binds(spare string) []wire.Bind {
 		binds = append(binds, wire.Bind{Source: m.Source, Target: spare, Notice: true, Pin: pins, Hide: hide})
 	}
 	return binds
+}
+
+// replacements returns the binds of the replaced files, whose contents it keeps under dir.
+func (m Mount) replacements(dir string) ([]wire.Bind, error) {
+	var binds []wire.Bind
+	for _, name := range m.replaced() {
+		file, err := keep(filepath.Join(dir, "replaced"), m.Replace[name])
+		if err != nil {
+			return nil, err
+		}
+		binds = append(binds, wire.Bind{Source: file, Target: filepath.Join(m.Target, name)})
+	}
+	return binds, nil
+}
+
+// keep returns a file in dir that has the given content. Running sandboxes may show one that is there already.
+func keep(dir, content string) (string, error) {
+	path := filepath.Join(dir, fmt.Sprintf("%x", sha256.Sum256([]byte(content))))
+	if exists(path) {
+		return path, nil
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	return path, renameio.WriteFile(path, []byte(content), 0o600)
 }
 
 // foldersAbove returns the folders that lead to names, parents first.

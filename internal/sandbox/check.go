@@ -85,7 +85,7 @@ func (p *Pool) scratchDir() (string, error) {
 func (p *Pool) try(ctx context.Context, b backend, dir string) (Report, error) {
 	const target = "/workspace/check"
 	spec := Spec{Mounts: []Mount{{Source: dir, Target: target, Writable: true}}, Dir: target}
-	planned, err := spec.plan(p.options.DiskReserve)
+	planned, err := spec.plan(p.options)
 	if err != nil {
 		return Report{}, err
 	}

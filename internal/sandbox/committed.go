@@ -62,7 +62,7 @@ func (b *backends) askGit(ctx context.Context, mounts []Mount, questions []quest
 	for i := range spec.Mounts {
 		spec.Mounts[i].Writable = false
 	}
-	p, err := spec.plan(0)
+	p, err := spec.plan(b.options)
 	if err != nil {
 		return nil, err
 	}

@@ -25,9 +25,11 @@ exec cat
 
 // refreshFunction defines "refresh", which has git note that a hidden file is as the index has it.
 // Git takes a file of another size for changed without asking the filter, and git stash would
-// then fail halfway, when it tries to restore the file.
+// then fail halfway, when it tries to restore the file. Only a modified file needs this: one
+// that the owner has marked with "git add -N" would be staged as empty.
 const refreshFunction = `refresh() {
 	cd "$1" && [ -f "$2" ] && [ ! -L "$2" ] && [[ $(git check-attr filter -- "$2") = *": chela-hidden" ]] &&
+		[[ $(git --literal-pathspecs diff-files --name-status -- "$2") = M* ]] &&
 		git -c core.fileMode=false update-index -- "$2"
 }
 `

@@ -13,8 +13,8 @@ func TestARepositoryIsGuarded(t *testing.T) {
 		dir := repository(t)
 		s := project(t, options, Mount{
 			Source: dir, Search: true, Git: &repo.Git{Getenv: func(string) string { return "" }},
-			ReadOnly: repo.Sensitive(dir+"/.git", dir+"/.git"),
-			Replace:  map[string]string{"app/main.js": write(t, tempDir(t), "other", "replaced")},
+			ReadOnly: repo.Sensitive(dir+"/.git", dir+"/.git", repo.Settings{}),
+			Replace:  map[string]string{"app/main.js": "replaced"},
 		}, true)
 		prints(t, s, "cat app/main.js", "replaced")
 		for _, script := range []string{

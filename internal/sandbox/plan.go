@@ -21,7 +21,7 @@ type plan struct {
 	proxy   func(context.Context, net.Conn)
 }
 
-func (s Spec) plan(diskReserve int64) (plan, error) {
+func (s Spec) plan(options Options) (plan, error) {
 	if err := s.check(); err != nil {
 		return plan{}, err
 	}
@@ -36,7 +36,7 @@ func (s Spec) plan(diskReserve int64) (plan, error) {
 			Files:       s.gitFiles(),
 			Proxy:       s.Proxy != nil,
 			HostPorts:   s.HostPorts,
-			DiskReserve: diskReserve,
+			DiskReserve: options.DiskReserve,
 		},
 	}
 	if p.setup.Files != nil {
@@ -51,13 +51,17 @@ func (s Spec) plan(diskReserve int64) (plan, error) {
 		if m.Writable {
 			p.setup.Writable = append(p.setup.Writable, m.Target)
 		}
-		for _, name := range slices.Concat(m.Hide, m.covered, m.unchangeable()) {
+		for _, name := range slices.Concat(m.Hide, m.covered, m.unchangeable(), m.replaced()) {
 			p.setup.Hidden = append(p.setup.Hidden, m.Target+"/"+name)
 		}
-		if m.Alias {
-			p.aliases[m.Source] = m.Target
+		for _, alias := range m.Aliases {
+			p.aliases[alias] = m.Target
 		}
-		binds := m.binds(fmt.Sprint("/var/pins/", i))
+		replacements, err := m.replacements(options.Dir)
+		if err != nil {
+			return plan{}, err
+		}
+		binds := append(m.binds(fmt.Sprint("/var/pins/", i)), replacements...)
 		if m.NativeOnly {
 			p.native = append(p.native, binds...)
 		} else {

@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"chela/internal/sandbox/credential"
+	"chela/internal/sandbox/repo"
 	"chela/internal/state/home"
 )
 
@@ -169,14 +172,45 @@ func (s *screen) consultGit(ctx context.Context, surveys []survey) error {
 func (m *screenedMount) survey(mount Mount) survey {
 	findings := m.tree.Search()
 	names := slices.Clone(mount.Credentials)
+	replace := make(map[string]string) // the spec's own must not change
+	maps.Copy(replace, mount.Replace)
+	mount.Replace = replace
 	for _, name := range findings.Found {
-		names = append(names, throughLinks(mount.Source, name)...)
+		if !mount.redact(name) {
+			names = append(names, throughLinks(mount.Source, name)...)
+		}
 	}
 	slices.Sort(names)
 	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool {
 		return withinAny(name, mount.Hide)
 	})
 	return survey{mount: mount, findings: findings, secrets: m.reader.read(names)}
+}
+
+// redact takes the tokens out of a file that programs cannot work without: a repository's settings,
+// or one that the mount replaces. It returns false for a file that must be hidden whole.
+func (m Mount) redact(name string) bool {
+	text, replaced := m.Replace[name]
+	if !replaced {
+		path := filepath.Join(m.Source, name)
+		if credential.IsFile(path) || !credential.IsGitConfig(path) {
+			return false
+		}
+		data, more, err := home.ReadWithoutLinks(path, maxSecretSize)
+		if err != nil || more {
+			return false
+		}
+		text = string(data)
+	}
+	redacted := repo.Redact(text)
+	if redacted == text {
+		return true
+	}
+	if !utf8.ValidString(name) { // a sandbox cannot be told of it
+		return false
+	}
+	m.Replace[name] = redacted
+	return true
 }
 
 // throughLinks returns what must be hidden for a credential's name. For a link
@@ -213,6 +247,7 @@ func (m Mount) Hidden() (hides func(name string) bool, complete bool) {
 	found := screened.survey(m)
 	refused := found.refused()
 	hidden := slices.Concat(m.Hide, m.Credentials, found.strictest().covered)
+	hidden = slices.AppendSeq(hidden, maps.Keys(found.mount.Replace))
 	hides = func(name string) bool {
 		// The name is judged too, since a file may have come after the search.
 		return refused || withinAny(name, hidden) || credential.IsFile(filepath.Join(m.Source, name))

@@ -282,3 +282,35 @@ func BenchmarkLargeMount(b *testing.B) {
 		}
 	})
 }
+
+func TestTokensInGitsSettingsAreLeftOut(t *testing.T) {
+	t.Parallel()
+	eachBackend(t, func(t *testing.T, options Options) {
+		dir := repository(t)
+		onHost(t, dir, `git remote add origin https://me:canary@example.com/a; git init -q deep/er
+			git -C deep/er config http.https://example.com/.extraHeader 'Authorization: canary'
+			git config extensions.worktreeConfig true; git worktree add -q other
+			git -C other config --worktree github.token canary`)
+		config := read(t, dir, ".git/config")
+		for _, writable := range []bool{false, true} {
+			m := Mount{Source: dir, Search: true, ReadOnly: []string{dir + "/.git/worktrees/other"}}
+			s := project(t, options, m, writable)
+			prints(t, s, noCanary+" && grep url .git/config", "\turl = https://example.com/a")
+			fails(t, s, "echo >>.git/config")
+			onHost(t, dir, "git -C deep/er config remote.new.url https://canary0123456789abcdef@example.com")
+			succeeds(t, s, noCanary)
+		}
+		if got := read(t, dir, ".git/config"); got != config {
+			t.Errorf("the owner finds %q", got)
+		}
+	})
+}
+
+func TestABranchMayBeNamedAsACredentialIs(t *testing.T) {
+	t.Parallel()
+	dir := repository(t)
+	onHost(t, dir, "git checkout -qb fix-credentials; git branch credentials/rotate; git tag prod.env")
+	s := searched(t, nativeOptions(t), dir)
+	succeeds(t, s, gitIdentity+"git commit -q --allow-empty -m next")
+	prints(t, s, "git log --format=%s credentials/rotate prod.env ^HEAD~ HEAD", "next")
+}

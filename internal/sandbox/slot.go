@@ -43,7 +43,7 @@ func (s *slot) Start(ctx context.Context) error {
 	if s.screen.notes != "" {
 		s.options.Log.Warn("a mounted folder was not searched in full", "key", s.key, "effect", s.screen.notes)
 	}
-	p, err := screened.plan(s.options.DiskReserve)
+	p, err := screened.plan(s.options)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ type Mount struct {
 	// be changed or moved.
 	Hide []string
 	// Search has the credential files at any depth hidden too, except those
-	// whose content a repository in the mount already holds.
+	// whose content a repository in the mount already holds, and the tokens in git's settings.
 	Search bool
 	// Credentials lists entries that the search treats as found, under any
 	// name. The host's programs use them, so they can never be changed.
@@ -40,14 +40,15 @@ type Mount struct {
 	// ReadOnly lists absolute paths. Those that lead into Source when a sandbox
 	// starts cannot be changed or moved. A change of the list starts no new sandbox.
 	ReadOnly []string
-	// Replace shows other files of the host, read-only, in place of the named ones.
+	// Replace has contents to show, read-only, in place of those of the named files.
+	// The search does not hide such a file, but takes the tokens out of one that it finds.
 	Replace map[string]string
 	// Git, if set, has a [repo.Guard] check the repositories in the mount after each operation.
 	Git *repo.Git
 	// GitFolder is the Target of the mount that has this one's git folder, if another does.
 	GitFolder string
-	// Alias has the path Source lead to Target in the built-in sandbox, if that path is free.
-	Alias bool
+	// Aliases are paths of the host that lead to Target in the built-in sandbox, if they are free.
+	Aliases []string
 	// NativeOnly leaves the mount out of containers, which have their own programs.
 	NativeOnly bool
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -44,7 +45,26 @@ func isMemoryFile(name string) bool {
 }
 
 // Read returns a folder's memory files, in at most limit bytes together.
-func Read(dir home.Hostile, limit int) []File {
+func Read(dir home.Hostile, limit int) []File { return readWith(dir.Read, dir, limit) }
+
+// ReadProject is [Read] for a folder in which the sandbox hides files. The model can
+// make a memory file a link to one, so hides is asked where such a link leads.
+func ReadProject(dir home.Hostile, limit int, hides func(name string) bool) []File {
+	read := func(name string, limit int) ([]byte, bool, error) {
+		path, err := filepath.EvalSymlinks(filepath.Join(string(dir), name))
+		if err != nil {
+			return nil, false, err
+		}
+		target, inside := strings.CutPrefix(path, string(dir)+"/")
+		if !inside || !isMemoryFile(target) && hides(target) {
+			return nil, false, fs.ErrPermission
+		}
+		return home.ReadWithoutLinks(path, limit)
+	}
+	return readWith(read, dir, limit)
+}
+
+func readWith(read func(name string, limit int) ([]byte, bool, error), dir home.Hostile, limit int) []File {
 	// The usual names are tried even when they are links, or the folder is too full to list.
 	names := []string{MainFile, "AGENTS.md"}
 	listed, _ := dir.Files(isMemoryFile)
@@ -55,7 +75,7 @@ func Read(dir home.Hostile, limit int) []File {
 	}
 	var files []File
 	for _, name := range names {
-		data, more, err := dir.Read(name, limit)
+		data, more, err := read(name, limit)
 		text := Decode(data, more)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):

@@ -1,17 +1,11 @@
 package workspace
 
 import (
-	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-
-	"github.com/google/renameio/v2"
 
 	"chela/internal/runner/policy"
 	"chela/internal/sandbox"
@@ -36,20 +30,18 @@ func (w *Workspaces) addProject(c policy.Caller, spec *sandbox.Spec) error {
 	dotGit := filepath.Join(c.Project, ".git")
 	project.Target = ProjectDir
 	project.Writable = true
-	project.Alias = true // a virtual environment has the project's path in its scripts
+	project.Aliases = []string{project.Source} // a virtual environment has the project's path in its scripts
 	project.Git = &git
-	project.ReadOnly = slices.Concat(repo.Sensitive(dotGit, dotGit), settings.Hooks, settings.Includes)
+	project.ReadOnly = repo.Sensitive(dotGit, dotGit, settings)
 
 	if link, shared, _ := w.gitFolder(c); link != nil { // the model is told if it cannot be mounted
 		if err := w.Policy.RecordWritable(policy.Caller{Project: shared.Source}, store.Group{}); err != nil {
 			return fmt.Errorf("the sandbox is not started: %w", err)
 		}
 		shared.Git = &git
-		shared.ReadOnly = slices.Concat(repo.Sensitive(link.Shared, link.Own), settings.Hooks, settings.Includes)
+		shared.ReadOnly = repo.Sensitive(link.Shared, link.Own, settings)
 		project.GitFolder = shared.Target
-		if err := w.relink(c, link, &project, &shared); err != nil {
-			return err
-		}
+		relink(link, &project, &shared)
 		spec.Mounts = append(spec.Mounts, shared)
 	}
 	spec.Mounts = append(spec.Mounts, project)
@@ -57,6 +49,16 @@ func (w *Workspaces) addProject(c policy.Caller, spec *sandbox.Spec) error {
 		w.addToolchains(c, spec)
 	}
 	return nil
+}
+
+// HidesInProject searches the caller's project, and reports whether its sandbox may be kept from an entry.
+func (w *Workspaces) HidesInProject(c policy.Caller, name string) bool {
+	project, err := w.Policy.Mounts().Stored(c.Project)
+	if err != nil {
+		return true
+	}
+	hides, _ := project.Hidden() // what was not searched is hidden
+	return hides(name)
 }
 
 // GitProblem returns why git cannot work in the caller's project, or nil.
@@ -86,7 +88,7 @@ func (w *Workspaces) gitFolder(c policy.Caller) (*repo.Link, sandbox.Mount, erro
 }
 
 // relink makes the project and its git folder name each other by their places in the sandbox.
-func (w *Workspaces) relink(c policy.Caller, link *repo.Link, project, shared *sandbox.Mount) error {
+func relink(link *repo.Link, project, shared *sandbox.Mount) {
 	place := func(path string) (*sandbox.Mount, string) {
 		m := shared
 		if home.IsUnder(path, project.Source) {
@@ -101,23 +103,9 @@ func (w *Workspaces) relink(c policy.Caller, link *repo.Link, project, shared *s
 	project.Replace = make(map[string]string)
 	shared.Replace = make(map[string]string)
 	for path, content := range link.Rewrite(inside) {
-		file, err := w.keep(c, content)
-		if err != nil {
-			return err
-		}
 		m, name := place(path)
-		m.Replace[name] = file
+		m.Replace[name] = content
 	}
-	return nil
-}
-
-// keep returns a file with the given content, which no sandbox can write.
-func (w *Workspaces) keep(c policy.Caller, content string) (string, error) {
-	path := filepath.Join(w.Home.AgentHomes(c.Group), fmt.Sprintf("git-%x", sha256.Sum256([]byte(content))))
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		return path, err
-	}
-	return path, renameio.WriteFile(path, []byte(content), 0o600)
 }
 
 // addToolchains puts the owner's toolchains after what the model has installed, and before the system's.

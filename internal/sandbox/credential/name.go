@@ -52,7 +52,25 @@ func IsFile(path string) bool {
 	return isData(extension) && (parent == "credentials" || namesKeys(strings.TrimSuffix(name, extension)))
 }
 
-// matchCredential is the [Matcher] of credentials.
+// IsGitConfig reports whether the file at path holds a repository's settings, which may include a token.
+func IsGitConfig(path string) bool {
+	dir, name := filepath.Split(path)
+	return (name == "config" || name == "config.worktree") && isGitFolder(dir)
+}
+
+// isGitFolder judges by names alone, because a sandbox could give any folder the content of a repository.
+func isGitFolder(dir string) bool {
+	dir = filepath.Clean(dir) + "/"
+	for _, ending := range []string{".git/", "/.bare/"} {
+		if strings.HasSuffix(dir, ending) ||
+			strings.Contains(dir, ending+"modules/") || strings.Contains(dir, ending+"worktrees/") {
+			return true
+		}
+	}
+	return false
+}
+
+// matchCredential is the [Matcher] of credentials, and of the git settings that may hold one.
 func matchCredential(path string, kind fs.FileMode) (found, enter bool) {
 	switch kind {
 	case fs.ModeDir:
@@ -61,7 +79,7 @@ func matchCredential(path string, kind fs.FileMode) (found, enter bool) {
 	case fs.ModeSymlink:
 		return IsFolder(path) || IsFile(path), false
 	}
-	return kind.IsRegular() && IsFile(path), false
+	return kind.IsRegular() && (IsFile(path) || IsGitConfig(path)), false
 }
 
 // withoutBackupEnding returns the name of the file that name is a copy of.
@@ -92,12 +110,17 @@ func namesKeys(stem string) bool {
 	return strings.HasSuffix(words, "_credentials_") || strings.HasSuffix(words, "_private_key_") || stem == ".secrets"
 }
 
-// isSkipped reports whether a folder holds published packages or git's objects.
-// They are many, they are not the owner's keys, and a hidden file among them
-// would keep a package manager from replacing them.
+// isSkipped reports whether a folder holds published packages or git's history.
+// They are many, and they are not the owner's keys. A hidden file among them would keep
+// a package manager from replacing it, or git from using a branch such as fix-credentials.
 func isSkipped(path string) bool {
-	parent, name := lastNames(path)
-	return name == "node_modules" || name == "site-packages" || parent == ".git" && name == "objects"
+	switch _, name := lastNames(path); name {
+	case "node_modules", "site-packages":
+		return true
+	case "objects", "refs", "logs":
+		return isGitFolder(filepath.Dir(path))
+	}
+	return false
 }
 
 func lastNames(path string) (parent, name string) {

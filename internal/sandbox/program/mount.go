@@ -41,6 +41,10 @@ func (f Finder) place(path string) (Program, error) {
 		}
 	}
 	m.Target = inside(m.Source)
+	// Go's defaults are named as a credential is, and without them it downloads no module.
+	if defaults := readSmall(m.Source, "go.env"); defaults != "" {
+		m.Replace = map[string]string{"go.env": defaults}
+	}
 	if filepath.Base(m.Source) == "bin" { // the owner's other scripts may hold keys
 		others, err := os.ReadDir(m.Source)
 		if err != nil {

@@ -72,10 +72,24 @@ func (f Finder) toolchain(program string) (bin string, mounts []sandbox.Mount, o
 			}
 		}
 		m.NativeOnly = true
-		m.Alias = true // its scripts and libraries name each other by their paths on the host
+		m.Aliases = pathsOf(m.Source) // its scripts and libraries name each other by their paths on the host
 		mounts = append(mounts, m)
 	}
 	return inside(bin), mounts, true
+}
+
+// pathsOf returns a folder and the links to it beside it. uv makes a virtual
+// environment with such a link, which names the version without its last number.
+func pathsOf(dir string) []string {
+	paths := []string{dir}
+	entries, _ := os.ReadDir(filepath.Dir(dir)) // the folder works without them
+	for _, entry := range entries {
+		path := filepath.Join(filepath.Dir(dir), entry.Name())
+		if target, _ := filepath.EvalSymlinks(path); target == dir && path != dir {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 func (f Finder) nvm(project string) []string {

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -58,4 +59,43 @@ func FuzzConfig(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestRedact(t *testing.T) {
+	for text, want := range map[string]string{
+		"url = https://me:pw@host/a@b\n":                      "url = https://host/a@b\n",
+		"url = https://me@example.com:pw@host\n":              "url = https://host\n",
+		"[url \"https://ghp_0123456789abcdefghij@host/\"]\n":  "[url \"https://host/\"]\n",
+		"[http] extraHeader = a \\\r\n b\r\nsslVerify = true": "[http]\nsslVerify = true",
+		"\thelper = \"!f() { echo password=pw; }; f\"\n":      "\n",
+		"\tsmtpPass=pw\n\toauth-token = pw\n":                 "\n\n",
+	} {
+		if got := Redact(text); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
+		}
+	}
+	const plain = "url = https://me@host:8443/a\nurl = ssh://git@host:22/a\nurl = git@host:a\nhelper = store\n" +
+		"[branch \"token\"]\nmerge = refs/heads/secret\nemail = me@example.com\n"
+	if got := Redact(plain); got != plain {
+		t.Errorf("settings without a token became %q", got)
+	}
+}
+
+func TestADisabledSettingLeavesTheFilesMode(t *testing.T) {
+	dir := t.TempDir()
+	guard := NewGuard(dir, nil, Git{Getenv: os.Getenv})
+	guard.Begin()
+	config := filepath.Join(dir, ".git/config")
+	err := errors.Join(
+		os.Mkdir(filepath.Dir(config), 0o700),
+		os.WriteFile(config, []byte("[alias]\nst = status\n"), 0o600),
+		os.Chmod(config, 0o664), // as in a repository that several users share
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+	done := guard.Check(1)
+	if info, err := os.Stat(config); err != nil || len(done) != 1 || info.Mode() != 0o664 {
+		t.Errorf("after %q: %v, %v", done, info, err)
+	}
 }

@@ -44,6 +44,9 @@ func (s *sweep) rewrite(name, old, text string) {
 		if err := root.WriteFile(spare, []byte(text), 0o600); err != nil {
 			return errors.Join(err, root.Rename(name, spare))
 		}
+		if info, err := root.Stat(name); err == nil {
+			_ = root.Chmod(spare, info.Mode().Perm()) // it is disabled with any mode
+		}
 		return root.Rename(spare, name)
 	}
 	s.change(fmt.Sprintf("commented out new lines in %q", name), name, replace)

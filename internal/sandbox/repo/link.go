@@ -3,6 +3,7 @@ package repo
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -85,19 +86,34 @@ func (l *Link) Rewrite(inside func(path string) string) map[string]string {
 
 // Sensitive returns the paths that a sandbox with this git folder must not change.
 // own is as in [Link].
-func Sensitive(gitDir, own string) []string {
-	var paths []string
-	for _, name := range []string{"config", "config.worktree", "hooks"} {
+func Sensitive(gitDir, own string, settings Settings) []string {
+	paths := slices.Clone(settings.Includes)
+	for _, name := range []string{"config", "config.worktree"} {
 		paths = append(paths, filepath.Join(gitDir, name), filepath.Join(own, name))
 	}
-	for _, submodule := range submodulesIn(filepath.Join(own, "modules")) {
-		paths = append(paths, filepath.Join(submodule, "hooks"))
+	for _, dir := range append(submodulesIn(filepath.Join(own, "modules")), gitDir, own) {
+		paths = append(paths, withLinkedHooks(filepath.Join(dir, "hooks"))...)
+	}
+	for _, dir := range settings.Hooks {
+		paths = append(paths, withLinkedHooks(dir)...)
 	}
 	// In the sandbox the other worktrees seem to be gone, and git would prune them.
 	worktrees, _ := os.ReadDir(filepath.Join(gitDir, "worktrees")) // there may be none
 	for _, entry := range worktrees {
 		if path := filepath.Join(gitDir, "worktrees", entry.Name()); path != own {
 			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// withLinkedHooks returns a folder of hooks, and those in it that are links. They may lead to the project's files.
+func withLinkedHooks(dir string) []string {
+	paths := []string{dir}
+	entries, _ := os.ReadDir(dir) // there may be none
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink && slices.Contains(strings.Fields(hookNames), entry.Name()) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
 		}
 	}
 	return paths
