@@ -27,6 +27,9 @@ func TestNames(t *testing.T) {
 			t.Errorf("%s is hidden", name)
 		}
 	}
+	if !IsFolder("/project/.git/git-crypt") || IsFolder("/project/git-crypt") {
+		t.Error("git-crypt's keys are shown, or its source is hidden")
+	}
 	if IsFolder("/project/.env") { // a usual name for a Python environment
 		t.Error("the folder .env is hidden")
 	}

@@ -22,6 +22,8 @@ func IsFolder(path string) bool {
 		return true
 	case "gcloud":
 		return parent == ".config"
+	case "git-crypt":
+		return isGitFolder(filepath.Dir(path))
 	}
 	return false
 }
