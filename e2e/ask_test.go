@@ -201,9 +201,9 @@ func TestThePageShowsASiteAndTakesItBack(t *testing.T) {
 	w.household()
 	d := w.openWeb()
 	cookie := d.logIn()
-	w.want(d.expect(200, "GET /page/groups", "", cookie), `"host":"example.org:8443"`)
-	const takeBack = "DELETE /page/groups/main/sites/example.org%3A8443"
-	d.expect(403, takeBack, "", cookie, "Origin: https://elsewhere.example")
-	d.expect(200, takeBack, "", cookie, "Origin: "+d.url)
+	w.want(d.expect(200, "GET /page/groups", "", cookie), `"value":"example.org:8443"`)
+	const takeBack, site = "POST /page/groups/main/revoke", `{"kind": "site", "value": "example.org:8443"}`
+	d.expect(403, takeBack, site, cookie, "Origin: https://elsewhere.example")
+	d.expect(200, takeBack, site, cookie, "Origin: "+d.url)
 	w.wantNot(w.chela("group", "list"), "example.org")
 }

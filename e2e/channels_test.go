@@ -206,7 +206,8 @@ func TestAChannelCanBeLeftOut(t *testing.T) {
 		"list", "-deps", "-tags", "no_discord,no_email,no_matrix,no_signal,no_slack,no_whatsapp", "chela/cmd/chela")
 	linked := w.run(list).stdout
 	w.want(linked, "channel/telegram")
-	w.wantNot(linked, "whatsmeow", "mautrix", "slack", "emersion", "channel/discord", "channel/signal", "internal/fake")
+	w.wantNot(linked, "whatsmeow", "mautrix", "slack", "go-imap", "go-smtp", "go-message", "go-msgauth",
+		"channel/discord", "channel/signal", "internal/fake")
 }
 
 func TestTheMailTool(t *testing.T) {

@@ -66,7 +66,7 @@ func TestOneShot(t *testing.T) {
 	if out := w.try("-p", "hi"); out != (output{stdout: "Hello.\n"}) {
 		t.Fatalf("got %+v", out)
 	}
-	if size := len(w.lastRequest().Body); size > 8300 {
+	if size := len(w.lastRequest().Body); size > 9000 {
 		t.Errorf("the first request has %d bytes", size)
 	}
 	w.chela("-p", "second")

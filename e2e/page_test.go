@@ -319,9 +319,10 @@ func TestSavingThePolicyKeepsItsComments(t *testing.T) {
 	w.serve()
 	d := w.openWeb()
 	cookie, own := d.logIn(), "Origin: "+d.url
-	d.expect(200, "PUT /page/policy", `{"policy": {"timeout_seconds": 5, "strict": true, "enabled": true, `+
-		`"custom_deny_patterns": ["a&b"], "custom_allow_patterns": []}}`, cookie, own)
-	d.expect(400, "PUT /page/policy", `{"policy": {"timeout_seconds": 6, "custom_allow_patterns": ["("]}}`, cookie, own)
+	d.expect(200, "PUT /page/policy", `{"values": {"timeout_seconds": 5, "strict": true, "enabled": true}, `+
+		`"added": {"custom_deny_patterns": ["a&b"]}}`, cookie, own)
+	d.expect(400, "PUT /page/policy", `{"values": {"timeout_seconds": 6}, "added": {"custom_allow_patterns": ["("]}}`,
+		cookie, own)
 	saved := w.read(".chela/config.json")
 	w.want(saved, "// For builds.", "Never again.", `"timeout_seconds": 5`, `"strict": true`)
 	w.wantNot(saved, "enabled", "custom_allow_patterns")
