@@ -23,14 +23,24 @@ type program struct {
 
 type object = map[string]any
 
-// contenders returns Chela and, if there is one, the peer, each in a new home.
+const baselineName = "the baseline"
+
+// contenders returns Chela, and then the peer or else the baseline if there is one, each in a new home.
 func (b *bench) contenders(ctx context.Context) ([]*rig, error) {
 	ours, err := b.newChela(ctx, "Chela", b.chela)
-	if err != nil || b.picoclaw == "" {
-		return []*rig{ours}, err
+	if err != nil {
+		return nil, err
 	}
-	peer, err := b.newPicoClaw(ctx)
-	return []*rig{ours, peer}, err
+	var other *rig
+	switch {
+	case b.picoclaw != "":
+		other, err = b.newPicoClaw(ctx)
+	case b.baseline != "":
+		other, err = b.newChela(ctx, baselineName, b.baseline)
+	default:
+		return []*rig{ours}, nil
+	}
+	return []*rig{ours, other}, err
 }
 
 // newChela sets only where the fakes are and who the owner is. A model on

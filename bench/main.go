@@ -73,7 +73,7 @@ func main() {
 	keep := flag.Bool("keep", false, "leave the binaries and the homes behind, for profiling")
 	flag.StringVar(&b.picoclaw, "picoclaw", "", "compare with the PicoClaw binary at `PATH`")
 	flag.StringVar(&b.locomoDir, "locomo", "", "read LoCoMo's conversations, a JSON file each, from `FOLDER`")
-	flag.StringVar(&b.baseline, "baseline", "", "compare the rhythms' bills with the Chela binary at `PATH`")
+	flag.StringVar(&b.baseline, "baseline", "", "compare with the earlier Chela binary at `PATH`")
 	flag.BoolVar(&b.quick, "quick", false, "take a tenth of the samples, to see that the rows work")
 	flag.Parse()
 

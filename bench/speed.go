@@ -169,9 +169,14 @@ func (b *bench) manyChats(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	chats, err := attachChats(ctx, rigs[0], b.scaled(50))
-	if err != nil {
-		return err
+	var chats []int64
+	for _, r := range rigs {
+		if r.binary == b.picoclaw { // it answers every chat
+			continue
+		}
+		if chats, err = attachChats(ctx, r, b.scaled(50)); err != nil {
+			return err
+		}
 	}
 	if err := serveAll(ctx, rigs); err != nil {
 		return err
