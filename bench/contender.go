@@ -23,7 +23,8 @@ type program struct {
 
 type object = map[string]any
 
-const baselineName = "the baseline"
+// standIn names the baseline where it takes the place of the peer.
+const standIn = "an earlier Chela"
 
 // contenders returns Chela, and then the peer or else the baseline if there is one, each in a new home.
 func (b *bench) contenders(ctx context.Context) ([]*rig, error) {
@@ -36,7 +37,7 @@ func (b *bench) contenders(ctx context.Context) ([]*rig, error) {
 	case b.picoclaw != "":
 		other, err = b.newPicoClaw(ctx)
 	case b.baseline != "":
-		other, err = b.newChela(ctx, baselineName, b.baseline)
+		other, err = b.newChela(ctx, standIn, b.baseline)
 	default:
 		return []*rig{ours}, nil
 	}

@@ -52,7 +52,7 @@ func (f figure) judge() (goal, verdict string) {
 		return fmt.Sprintf("≥ "+f.unit, t.least), verdictOf(ours >= t.least)
 	case t.ratio == 0:
 		return "", ""
-	case len(f.values) == 1 || f.values[1].of == baselineName: // the ratio is meant for the peer
+	case len(f.values) == 1 || f.values[1].of == standIn: // the ratio is meant for the peer
 		return fmt.Sprintf("≤ %.3g×", t.ratio), "not compared"
 	default:
 		return fmt.Sprintf("≤ %.3g×", t.ratio), verdictOf(ours <= t.ratio*f.values[1].amount)

@@ -89,7 +89,7 @@ func (b *bench) rhythmBills(ctx context.Context) error {
 				return err
 			}
 			b.report("The bill for "+chat.name, inDollars, target{ratio: 1},
-				value{"Chela", ours}, value{baselineName, before})
+				value{"Chela", ours}, value{"the baseline", before})
 		}
 		longer, err := b.bill(ctx, b.chela, chat, hourCache)
 		if err != nil {
