@@ -22,7 +22,8 @@ const (
 // the owner's settings and resources, or a copy of the database.
 func isOurs(name string) bool {
 	top, _, _ := strings.Cut(name, "/")
-	return slices.Contains([]string{"groups", "sessions", "agents", "archive", "uploads", "sent", home.HistoryFile}, top)
+	names := []string{"groups", "sessions", "agents", "archive", "uploads", "sent", home.HistoryFile}
+	return slices.Contains(names, top)
 }
 
 func isSession(name string) bool {
