@@ -90,7 +90,7 @@ func TestImportOpenClaw(t *testing.T) {
 		"123456789, @ann", "the account work on slack", "run chela auth set discord", "the channel whatsapp",
 		"server bank: its tools were limited", "server thief", "chela auth login tracker", "the skill loud",
 		"the keys of the skill tides", "the settings gateway", "Put the bins out", "0 7 * * 1",
-		"HEARTBEAT.md", "tides/.env")
+		"HEARTBEAT.md", "tides/.env", "the network of notes: it reaches no host")
 	want := "map[anthropic:{canary-claude} gate:{" + apiKey + "} gemini:{canary-gemini} slack:{canary-slack} " +
 		"slack-app:{canary-app} telegram:{canary-telegram} xai:{canary-xai}]"
 	if got := w.storedKeys(); got != want {
@@ -196,7 +196,8 @@ func TestImportHermes(t *testing.T) {
 	}
 
 	w.want(w.moveIn("hermes", source), "the fallback nous/hermes-4", "42, 43", "the channel whatsapp", "server bank",
-		"server old: the old SSE", "loud, serving-llms", "Sum up the news", "auth.json", "the settings telegram")
+		"server old: the old SSE", "loud, serving-llms", "Sum up the news", "auth.json", "the settings telegram",
+		"the network of notes: it reaches no host")
 	want := "map[anthropic:{canary-claude} my-gate:{" + apiKey + "} telegram:{canary-telegram} zai:{canary-glm}]"
 	if got := w.storedKeys(); got != want {
 		t.Errorf("the keys are %s", got)

@@ -210,7 +210,8 @@ func TestImportPicoClaw(t *testing.T) {
 
 		left := w.moveIn("picoclaw", source)
 		w.want(left, "PicoClaw heard everyone", `[123, "@ann"]`, "channel irc", "pattern SUDO", "it is encrypted",
-			"restrict_to_workspace", "server thief", "job d", "the start of PicoClaw's job c")
+			"restrict_to_workspace", "server thief", "job d", "the start of PicoClaw's job c",
+			"the network of notes: it reaches no host")
 		settings := w.read(".chela/config.json")
 		w.want(settings, `"openai-custom/qwen/qwen3"`, `["anthropic/claude-haiku-4-5"]`, `["^git push origin$"]`)
 		w.wantNot(settings, "zhipu", `"openai"`, "restrict_to_workspace", "canary")

@@ -190,6 +190,7 @@ func (p *picoClaw) addToolList() {
 }
 
 func (p *picoClaw) addServers() {
+	file := mcp.Open(p.state.Home)
 	for _, name := range slices.Sorted(maps.Keys(p.config.Tools.MCP.Servers)) {
 		s := p.config.Tools.MCP.Servers[name]
 		what := "the MCP server " + name
@@ -203,7 +204,9 @@ func (p *picoClaw) addServers() {
 			server := mcp.Server{
 				Name: name, Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL, Headers: s.Headers,
 			}
-			p.ledger.once(what, func() error { return saveServer(mcp.Open(p.state.Home), server) })
+			if p.ledger.once(what, func() error { return saveServer(file, server) }) {
+				p.report.leaveNetwork(file, name)
+			}
 		}
 	}
 }

@@ -22,6 +22,7 @@ type foundServer struct {
 // addServer carries an MCP server, for main alone, with the source's variables filled in.
 func (m *move) addServer(found foundServer, env variables) {
 	name := found.server.Name
+	file := mcp.Open(m.state.Home)
 	carried := m.ledger.once("the MCP server "+name, func() error {
 		switch {
 		case found.off:
@@ -37,10 +38,23 @@ func (m *move) addServer(found foundServer, env variables) {
 		if err != nil {
 			return err
 		}
-		return saveServer(mcp.Open(m.state.Home), server)
+		return saveServer(file, server)
 	})
-	if carried && found.hasLogin {
+	if !carried {
+		return
+	}
+	m.report.leaveNetwork(file, name)
+	if found.hasLogin {
 		m.report.leave("the login to "+name, "run chela auth login %s", name)
+	}
+}
+
+// leaveNetwork says that a carried server's program reaches no host, for as long as that is so.
+func (r *Report) leaveNetwork(file *mcp.File, name string) {
+	s, err := file.Find(name)
+	if err == nil && s.Hosts != nil && len(s.Hosts) == 0 {
+		r.leave("the network of "+name, "it reaches no host until you list its hosts in mcp.json, "+
+			"with any registry that npx or uvx downloads it from")
 	}
 }
 

@@ -52,8 +52,9 @@ func noServer(name string) error {
 	return fmt.Errorf("there is no MCP server %q; chela mcp list shows them", name)
 }
 
-// Add saves a new server.
+// Add saves a new server, [Server.Confined].
 func (f *File) Add(s Server) error {
+	s = s.Confined()
 	if err := s.Check(); err != nil {
 		return err
 	}

@@ -53,8 +53,9 @@ func TestReadAsPeopleSaveIt(t *testing.T) {
 			t.Errorf("%q: got %v, %v", text, servers, err)
 		}
 		must(t, f.Add(Server{Name: "new", Command: "run"}))
-		_, err := f.Find("new")
+		added, err := f.Find("new")
 		must(t, err)
+		want(t, added.Reach(), "no host")
 	}
 }
 

@@ -106,6 +106,14 @@ func (s Server) Launch() string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(compact(s))))
 }
 
+// Confined gives a program that lists no hosts an empty list, or it would reach every public host.
+func (s Server) Confined() Server {
+	if s.Command != "" && s.Hosts == nil {
+		s.Hosts = []string{}
+	}
+	return s
+}
+
 // Check reports what is wrong with a server's entry.
 func (s Server) Check() error {
 	if _, err := netpolicy.ParseEntries(s.Hosts); err != nil {

@@ -146,7 +146,7 @@ func (tx *Tx) MessageFrom(source string) (Message, bool) {
 
 // Received finds a message by its id, and returns the source of its first version too.
 func (tx *Tx) Received(id int64) (m Message, source string) {
-	m, _ = first(tx.messages("FROM messages WHERE id = ?", id))
+	m, _ = tx.Message(id)
 	source = scalar[string](tx, "SELECT coalesce(source, '') FROM messages WHERE id = ?", id)
 	source, _, _ = strings.Cut(source, "\n")
 	return m, source

@@ -68,10 +68,7 @@ func addServerCommand() *cobra.Command {
 		if cmd.Flags().Changed("client-secret") && s.App.ClientSecret == "" {
 			return kit.Misuse("--client-secret is empty; put single quotes around '${NAME}'")
 		}
-		if s.Command != "" && s.Hosts == nil {
-			s.Hosts = []string{} // an entry without a list would reach every public host
-		}
-		return addServer(call, s)
+		return addServer(call, s.Confined())
 	}
 	cmd = kit.Command("add NAME URL|COMMAND [ARG...]", "Add a server; put -- before a command that has flags", add)
 	cmd.Example = "  chela mcp add notes --env 'NOTES_KEY=${notes}' --host api.example.com -- notes-server\n" +

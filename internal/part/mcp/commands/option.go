@@ -83,11 +83,8 @@ func parseProposal(value string) (mcp.Server, error) {
 	s := mcp.Server{
 		Name: proposal.Name, URL: proposal.URL, Command: proposal.Command, Args: proposal.Args, Hosts: proposal.Hosts,
 	}
-	if s.Command != "" && s.Hosts == nil {
-		s.Hosts = []string{} // an entry without a list would reach every public host
-	}
 	if s.CheckForeign() != nil || strings.Contains(s.Command, "/") {
 		return s, errors.New("a server that is added from here can name no secret, and no path of the host")
 	}
-	return s, s.Check()
+	return s.Confined(), s.Check()
 }
