@@ -50,6 +50,13 @@ await visit(async (page, context) => {
   assert.equal(await deny.inputValue(), "^curl\n^wget");
   assert.equal(await section.getByLabel("Timeout").inputValue(), "700");
 
+  // One pattern with a comma is not two patterns.
+  await deny.fill("^curl,^wget");
+  await page.reload();
+  await see(setting("Also from chats"), "CHELA_TOOLS_EXEC_ALLOW_REMOTE");
+  assert.equal(await deny.inputValue(), "^curl,^wget");
+  await section.getByRole("button", { name: "Discard" }).click();
+
   await command.fill("curl example.org");
   await see(verdict, "In family, where it is always allowed");
   await section.getByRole("button", { name: "Revoke" }).click();

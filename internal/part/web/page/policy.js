@@ -144,6 +144,9 @@ class Value {
 /** @param {string} text */
 const linesOf = (text) => text.split("\n").filter((line) => line.trim() !== "");
 
+/** @param {string} one @param {string} other */
+const sameLines = (one, other) => linesOf(one).join("\n") === linesOf(other).join("\n");
+
 /** A list of patterns. Only the lines that were added or removed are saved. @implements {Setting} */
 class Patterns {
   note = h("div", { className: "note" });
@@ -175,7 +178,7 @@ class Patterns {
     const inForce = in_force[this.name] ?? [];
     const variable = variables[this.name];
     const isReplaced = variable !== undefined && this.name !== denyList; // a variable only adds to the deny list
-    const isAsItWas = this.draft && document.activeElement !== this.area && linesOf(this.draft.text).join() === linesOf(this.draft.base).join();
+    const isAsItWas = this.draft && document.activeElement !== this.area && sameLines(this.draft.text, this.draft.base);
     if (isReplaced || isAsItWas) this.discard();
     this.written = (isReplaced ? inForce : (written[this.name] ?? [])).join("\n");
     const shown = this.draft?.text ?? this.written;
