@@ -193,7 +193,7 @@ func (p *picoClaw) addServers() {
 	file := mcp.Open(p.state.Home)
 	for _, name := range slices.Sorted(maps.Keys(p.config.Tools.MCP.Servers)) {
 		s := p.config.Tools.MCP.Servers[name]
-		what := "the MCP server " + name
+		what := serverTitle(name)
 		switch {
 		case !s.Enabled || !p.config.Tools.MCP.Enabled:
 			p.report.leave(what, "it is switched off")
@@ -204,9 +204,7 @@ func (p *picoClaw) addServers() {
 			server := mcp.Server{
 				Name: name, Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL, Headers: s.Headers,
 			}
-			if p.ledger.once(what, func() error { return saveServer(file, server) }) {
-				p.report.leaveNetwork(file, name)
-			}
+			p.ledger.serverOnce(file, name, func() error { return saveServer(file, server) })
 		}
 	}
 }

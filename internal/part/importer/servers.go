@@ -23,7 +23,7 @@ type foundServer struct {
 func (m *move) addServer(found foundServer, env variables) {
 	name := found.server.Name
 	file := mcp.Open(m.state.Home)
-	carried := m.ledger.once("the MCP server "+name, func() error {
+	carried := m.ledger.serverOnce(file, name, func() error {
 		switch {
 		case found.off:
 			return errors.New("it is switched off")
@@ -40,22 +40,26 @@ func (m *move) addServer(found foundServer, env variables) {
 		}
 		return saveServer(file, server)
 	})
-	if !carried {
-		return
-	}
-	m.report.leaveNetwork(file, name)
-	if found.hasLogin {
+	if carried && found.hasLogin {
 		m.report.leave("the login to "+name, "run chela auth login %s", name)
 	}
 }
 
-// leaveNetwork says that a carried server's program reaches no host, for as long as that is so.
-func (r *Report) leaveNetwork(file *mcp.File, name string) {
+// serverTitle names a server in the report and in the ledger.
+func serverTitle(name string) string { return "the MCP server " + name }
+
+// serverOnce is [ledger.once] for a server. It reports that the server's program reaches no host,
+// for as long as that is so.
+func (l *ledger) serverOnce(file *mcp.File, name string, carry func() error) bool {
+	if !l.once(serverTitle(name), carry) {
+		return false
+	}
 	s, err := file.Find(name)
 	if err == nil && s.Hosts != nil && len(s.Hosts) == 0 {
-		r.leave("the network of "+name, "it reaches no host until you list its hosts in mcp.json, "+
+		l.report.leave("the network of "+name, "it reaches no host until you list its hosts in mcp.json, "+
 			"with any registry that npx or uvx downloads it from")
 	}
+	return true
 }
 
 // fillServer leaves no ${NAME}, which here would be filled from the owner's secrets.
