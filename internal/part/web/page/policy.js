@@ -144,8 +144,8 @@ class Value {
 /** @param {string} text */
 const linesOf = (text) => text.split("\n").filter((line) => line.trim() !== "");
 
-/** @param {string} one @param {string} other */
-const sameLines = (one, other) => linesOf(one).join("\n") === linesOf(other).join("\n");
+/** @param {string[]} one @param {string[]} other */
+const sameLines = (one, other) => one.join("\n") === other.join("\n");
 
 /** A list of patterns. Only the lines that were added or removed are saved. @implements {Setting} */
 class Patterns {
@@ -178,14 +178,14 @@ class Patterns {
     const inForce = in_force[this.name] ?? [];
     const variable = variables[this.name];
     const isReplaced = variable !== undefined && this.name !== denyList; // a variable only adds to the deny list
-    const isAsItWas = this.draft && document.activeElement !== this.area && sameLines(this.draft.text, this.draft.base);
+    const isAsItWas = this.draft && document.activeElement !== this.area && sameLines(linesOf(this.draft.text), linesOf(this.draft.base));
     if (isReplaced || isAsItWas) this.discard();
     this.written = (isReplaced ? inForce : (written[this.name] ?? [])).join("\n");
     const shown = this.draft?.text ?? this.written;
     if (this.area.value !== shown) this.area.value = shown;
     this.area.disabled = isReplaced;
 
-    const differs = linesOf(shown).join("\n") !== inForce.join("\n");
+    const differs = !sameLines(linesOf(shown), inForce);
     const padded = inForce.filter((pattern) => pattern !== pattern.trim());
     const listed = (/** @type {string[]} */ patterns) => patterns.flatMap((pattern) => [" ", h("code", {}, pattern)]);
     fill(this.note,
