@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"chela/internal/assistant/outbox"
-	"chela/internal/base/clip"
 	"chela/internal/runner/approval"
 	"chela/internal/runner/links"
 	"chela/internal/runner/policy"
@@ -286,37 +285,6 @@ func inZone(t store.Task, at time.Time) time.Time {
 	return at
 }
 
-// Describe says in one line what a task is and when it runs next.
-func Describe(t store.Task, l phrase.Language) string {
-	return l.Say("task.line", t.ID, t.Group, kindOf(t, l), clip.Code(t.Body, 120),
-		t.ScheduleType, clip.Code(t.ScheduleValue, 60), standing(t, l))
-}
-
-func kindOf(t store.Task, l phrase.Language) string {
-	switch t.Kind {
-	case store.MessageTask:
-		return l.Say("task.message")
-	case store.CommandTask:
-		return l.Say("task.command")
-	}
-	return l.Say("task.prompt")
-}
-
-func standing(t store.Task, l phrase.Language) string {
-	switch t.Status {
-	case store.Paused:
-		return l.Say("task.paused")
-	case store.Completed:
-		if t.Failures > 0 {
-			return l.Say("state.failed")
-		}
-		return l.Say("task.completed")
-	case store.Cancelled:
-		return l.Say("task.cancelled")
-	}
-	return l.Say("task.next_run", local(t, t.NextRun, l))
-}
-
 // Obstacles says what will keep an active task from reaching anyone, or "".
 func (m Manager) Obstacles(tx *store.Tx, t store.Task) string {
 	var found []string
@@ -330,13 +298,4 @@ func (m Manager) Obstacles(tx *store.Tx, t store.Task) string {
 		return ""
 	}
 	return strings.Join(found, "; ")
-}
-
-// List describes tasks, one to a line.
-func List(tasks []store.Task, l phrase.Language) string {
-	lines := make([]string, len(tasks))
-	for i, t := range tasks {
-		lines[i] = "- " + Describe(t, l)
-	}
-	return cmp.Or(strings.Join(lines, "\n"), l.Say("task.none"))
 }
