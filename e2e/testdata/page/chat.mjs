@@ -70,11 +70,15 @@ await visit(async (page, context) => {
   await page.locator(".composer canvas").nth(1).waitFor();
   await look(page, "upload");
   await cue("pass");
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "page.html" }).click()]);
-  assert.equal(await readFile(await download.path(), "utf8"), "<script>alert(1)</script>");
-  const headers = (await context.request.get(download.url())).headers();
-  assert.equal(headers["content-type"], "application/octet-stream");
-  assert.match(headers["content-security-policy"], /sandbox/);
+  // The owner's upload and the reply's file have the same name, and each has its own route.
+  for (const route of ["attachments", "files"]) {
+    const link = page.getByRole("link", { name: "page.html" }).and(page.locator(`[href*="/${route}/"]`));
+    const [download] = await Promise.all([page.waitForEvent("download"), link.click()]);
+    assert.equal(await readFile(await download.path(), "utf8"), "<script>alert(1)</script>");
+    const headers = (await context.request.get(download.url())).headers();
+    assert.equal(headers["content-type"], "application/octet-stream");
+    assert.match(headers["content-security-policy"], /sandbox/);
+  }
   await see(page, "It is sent.");
 
   await say(page, "/status");
